@@ -18,8 +18,8 @@ from pathlib import Path
 
 from common import UPCANARY, WORK, BareClient, upcanary
 
-from upcanary.errors import Problem
-from upcanary.workflows.history import find_package
+from upcanary.commands.history import find_package
+from upcanary.support.errors import Problem
 
 # Only replay can find these. Every other rule shows in a comparison of listings.
 NEEDS_REPLAY = ("call-", "response-", "json-became-prose", "output-schema-violated", "changed-mid-run")

@@ -5,12 +5,20 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "src/upcanary"
 LAYERS = [
+    ["support"],
+    ["model"],
     ["wire"],
+    ["schemas", "redaction"],
+    ["shapes", "classify"],
+    ["answers"],
     ["judge"],
+    ["packages"],
     ["store", "clients"],
-    ["replay"],
+    ["launch"],
+    ["observe"],
     ["proxy", "report"],
-    ["workflows"],
+    ["experiment"],
+    ["commands"],
     ["cli"],
     ["__main__"],
 ]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from upcanary.clients.edits import apply
 from upcanary.clients.entries import discover
-from upcanary.workflows.config_plans import plan_unwrap, plan_wrap
-from upcanary.workflows.edits import apply
+from upcanary.clients.plans import plan_unwrap, plan_wrap
 
 
 @dataclass

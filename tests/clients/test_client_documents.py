@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from upcanary.clients.document import Document
-from upcanary.errors import UsageError
+from upcanary.support.errors import UsageError
 
 STRINGS = ["", "a", "é😀", "C:\\x\\", "// no", "/* no */", '",]', ",}", "\n", "#", "'"]
 GAPS = ["", "", " ", "\n  ", "\r\n\t", '/* ", */', " // ] \\\n"]

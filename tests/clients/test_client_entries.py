@@ -5,8 +5,8 @@ from client_files import machine_fixture  # noqa: F401
 
 from upcanary.clients import catalog
 from upcanary.clients.entries import AbsentAtRevision, at_revision, discover
-from upcanary.errors import UsageError
-from upcanary.model import Target
+from upcanary.model.servers import Target
+from upcanary.support.errors import UsageError
 
 URL = "https://example.com/mcp"
 LOCAL = Target(command=("srv", "from-the-shell"), env={"K": "v"})

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from client_files import machine_fixture  # noqa: F401
 
-from upcanary import places
+from upcanary.clients.edits import apply
 from upcanary.clients.entries import at_revision, discover
-from upcanary.errors import UsageError
-from upcanary.workflows.config_plans import plan_bump, plan_wrap
-from upcanary.workflows.edits import apply
+from upcanary.clients.plans import plan_bump, plan_wrap
+from upcanary.support import places
+from upcanary.support.errors import UsageError
 
 URL = "https://example.com/mcp"
 NPX = {"command": "npx", "args": ["-y", "shop@1.0.0", "${TOKEN}"]}

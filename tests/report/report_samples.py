@@ -2,8 +2,8 @@
 
 from dataclasses import fields, replace
 
-from upcanary.judge.rules import finding
-from upcanary.model import Coverage, Finding, Report, Summary, ToolCoverage
+from upcanary.judge.rules import RULES
+from upcanary.model.reports import Coverage, Finding, Report, Summary, ToolCoverage
 
 HOSTILE = (
     "x\x1b[2J\x1b]0;title\x07\x00\x9b\r::error::a\n::stop-commands::b\n  ::add-mask::c ##[error]d ##vso[task.e]"
@@ -11,6 +11,10 @@ HOSTILE = (
     "\"'&amp; {{ 7*7 }} {0} [link](https://example.com) ![image](https://example.com/i.png) www.example.com @octocat "
     "#1 a|b\\|c `tick` \n```\n\n# heading\n| x | y |\n|---|---|\n%0A, **bold** `"
 )
+
+
+def finding(rule, *args, **details):
+    return RULES[rule].finding(*args, **details)
 
 
 def failing(*args, **details):
@@ -77,11 +81,11 @@ def _filled(value):
 
 def hostile():
     """Every string that a server or a config can choose is hostile."""
-    base = _filled(Finding("call-now-fails", "breaking", "", "", calls=2, failing=True))
+    base = _filled(Finding(RULES["call-now-fails"], "breaking", "", "", calls=2, failing=True))
     findings = (
         replace(base, accepted="", now=f"##{HOSTILE[::-1]}"),
-        replace(base, accepted="", rule="tool-added", level="warning", failing=False, was="", path="::p::"),
-        replace(base, rule="call-skipped", level="note", failing=False, accepted="", subject="::s::"),
+        replace(base, accepted="", rule=RULES["tool-added"], level="warning", failing=False, was="", path="::p::"),
+        replace(base, rule=RULES["call-skipped"], level="note", failing=False, accepted="", subject="::s::"),
         replace(base, level="note", failing=False),
     )
     subject = replace(_filled(ToolCoverage("", 1, 1, 1.0, 2.0)), shape_now=HOSTILE[::-1])

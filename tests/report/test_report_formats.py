@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
-from report_samples import HOSTILE, alone, failing, hostile, upgrade
+from report_samples import HOSTILE, alone, failing, finding, hostile, upgrade
 
-from upcanary.judge.rules import RULES, finding
-from upcanary.model import Report, Summary
+from upcanary.judge.rules import RULES
+from upcanary.model.reports import Report, Summary
 from upcanary.report import FORMATS, render
 from upcanary.report.github import annotations
 from upcanary.report.locations import file_of
@@ -55,7 +55,7 @@ def test_json_has_the_promised_fields():
         ("verdict", "do-not-upgrade"),
         ("exit_code", 1),
     ]
-    assert report["findings"] == [vars(finding) for finding in upgrade().findings]
+    assert report["findings"] == [vars(found) | {"rule": found.rule.id} for found in upgrade().findings]
     counts = {"recorded": 40, "distinct": 21, "replayed": 17, "skipped": 4, "inconclusive": 0}
     assert report["coverage"].items() >= counts.items()
 

@@ -5,10 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from report_samples import alone, failing, hostile, upgrade
+from report_samples import alone, failing, finding, hostile, upgrade
 
-from upcanary.judge.rules import finding
-from upcanary.model import Coverage, Finding, Report, Summary
+from upcanary.model.reports import Coverage, Report, Summary
 from upcanary.report import render, terminal
 
 TYPICAL = """\
@@ -149,7 +148,7 @@ def test_a_pipe_gets_plain_text_without_heavy_imports():
 
 def test_one_line_warnings_of_a_rule_share_a_block():
     flips = [("a", "readOnlyHint"), ("b", "readOnlyHint"), ("c", "openWorldHint")]
-    findings = tuple(Finding("annotations-changed", "warning", name, message) for name, message in flips)
+    findings = tuple(finding("annotations-changed", name, message) for name, message in flips)
     lines = render(alone(Report("replay", "shop", 0, findings=findings)), "terminal").splitlines()
     assert [line.split() for line in lines[2:5]] == [
         ["WARNING", "3", "items", "annotations-changed"],

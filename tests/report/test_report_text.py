@@ -3,7 +3,7 @@ import random
 import pytest
 
 from upcanary.report import changes
-from upcanary.report.text import visible
+from upcanary.support.display import visible
 
 
 def tagged(text):

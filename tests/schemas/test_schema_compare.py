@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from upcanary import codec
-from upcanary.errors import LimitExceeded
-from upcanary.judge.schemas.compare import compare
+from upcanary.schemas.compare import compare
+from upcanary.support import codec
+from upcanary.support.errors import LimitExceeded
 
 STRING, INTEGER, NUMBER, NULL = ({"type": name} for name in ("string", "integer", "number", "null"))
 SAFE = 2**53 - 1

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from upcanary.judge.schemas.inputs import InputChange
+from upcanary.judge.contract.inputs import InputChange
 
 STRING, INTEGER, NUMBER = ({"type": name} for name in ("string", "integer", "number"))
 CLOSED = {"additionalProperties": False}
@@ -25,7 +25,7 @@ def judged(old, new, calls, hidden=()):
 
 
 def summary(change):
-    return [(found.rule, found.path, found.calls) for found in change.findings()]
+    return [(found.rule.id, found.path, found.calls) for found in change.findings()]
 
 
 RESPELLED = [("schema-respelled", "", 0)]
@@ -128,7 +128,7 @@ def test_order_changes_nothing_and_calls_change_no_fingerprint():
 
 def test_the_validator_is_not_loaded_until_a_call_is_seen():
     program = (
-        "import sys; from upcanary.judge.schemas.inputs import InputChange;"
+        "import sys; from upcanary.judge.contract.inputs import InputChange;"
         "InputChange('tool', {}, {'required': ['a']}).findings(); print('jsonschema_rs' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "False"

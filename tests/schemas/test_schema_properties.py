@@ -11,11 +11,11 @@ from random import Random
 import pytest
 from jsonschema import Draft202012Validator
 
-from upcanary.errors import LimitExceeded
-from upcanary.judge.schemas.compare import compare
-from upcanary.judge.schemas.inputs import InputChange
-from upcanary.judge.schemas.keywords import WELL_FORMED
-from upcanary.judge.schemas.validation import Checker
+from upcanary.judge.contract.inputs import InputChange
+from upcanary.schemas.compare import compare
+from upcanary.schemas.keywords import WELL_FORMED
+from upcanary.schemas.validation import Checker
+from upcanary.support.errors import LimitExceeded
 
 SCALARS = [-1, 0, 0.5, 1, 2, 3, 4, "", "a", "b", "ab", "abc", True, False]
 SEEDS = range(4)

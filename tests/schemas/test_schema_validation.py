@@ -1,8 +1,8 @@
 import pytest
 
-from upcanary import codec
-from upcanary.errors import LimitExceeded
-from upcanary.judge.schemas.validation import MAX_VIOLATIONS, Checker
+from upcanary.schemas.validation import MAX_VIOLATIONS, Checker
+from upcanary.support import codec
+from upcanary.support.errors import LimitExceeded
 
 STRING, NULL = {"type": "string"}, {"type": "null"}
 ROW = {"type": "object", "properties": {"id": STRING}, "required": ["id"], "additionalProperties": False}

@@ -4,12 +4,13 @@ import random
 import pytest
 from harness import text
 
-from upcanary.judge.declared_maps import fold_declared_maps
-from upcanary.judge.pruning import pruned
-from upcanary.judge.shape_diff import compare_shapes, shown_path, without_data
-from upcanary.judge.shapes import shape_of
-from upcanary.model import Target
-from upcanary.redaction import Redactor
+from upcanary.answers.abridging import short_block
+from upcanary.judge.answers.shapes import compare_shapes, shown_path
+from upcanary.model.servers import Target
+from upcanary.redaction.redactor import Redactor
+from upcanary.shapes.builder import shape_of
+from upcanary.shapes.concealment import without_data
+from upcanary.shapes.declared_maps import fold_declared_maps
 
 LOST, RETYPED, VARIES, EMPTY = "response-field-lost", "response-field-retyped", "varies-with-data", "results-went-empty"
 ADDED = "response-field-added"
@@ -21,7 +22,7 @@ def shape(value):
 
 def differences(old, new):
     found = compare_shapes(old, new).differences
-    return {(each.rule, shown_path(each.path).removeprefix("content[0].text")) for each in found}
+    return {(each.rule.id, shown_path(each.path).removeprefix("content[0].text")) for each in found}
 
 
 TABLE = [
@@ -150,7 +151,7 @@ def test_shapes_survive_pruning_redaction_and_other_values(seed):
     rng = random.Random(seed)
     result = random_result(rng)
     whole = shape_of(result)
-    assert shape_of(pruned(result)) == whole
+    assert shape_of(short_block(result)) == whole
     assert shape_of(Redactor(Target()).data(result)[0]) == whole
     assert differences(whole, whole) == differences(without_data(whole), whole) == set()
     value = random_value(rng)

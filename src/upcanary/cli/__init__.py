@@ -7,7 +7,7 @@ import os
 import sys
 
 from upcanary.cli import shared_options as shared
-from upcanary.errors import Problem
+from upcanary.support.errors import Problem
 
 
 def _plain_record(arguments: list[str]) -> tuple[dict[shared.Flag, str], list[str]] | None:
@@ -26,7 +26,7 @@ def _plain_record(arguments: list[str]) -> tuple[dict[shared.Flag, str], list[st
 
 
 def _record(options: dict[shared.Flag, str], command: list[str]) -> int:
-    from upcanary.workflows.record import record_command
+    from upcanary.commands.record import record_command
 
     env = shared.environment(options.get(shared.ENV_FILE))
     return record_command(options[shared.NAME], options.get(shared.STORE), command, env)
@@ -41,7 +41,7 @@ def _run(arguments: list[str]) -> int:
 
 
 def _complain(message: str) -> None:
-    from upcanary.report.text import visible
+    from upcanary.support.display import visible
 
     print(visible(f"upcanary: {message}"), file=sys.stderr)
 

@@ -10,8 +10,8 @@ import typer
 
 from upcanary import __version__
 from upcanary.cli import output, proxies, upkeep, verdicts
-from upcanary.errors import UsageError
-from upcanary.model import Report, Summary
+from upcanary.model.reports import Report, Summary
+from upcanary.support.errors import UsageError
 
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (

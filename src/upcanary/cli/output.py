@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from upcanary import report
-from upcanary.errors import Problem, UsageError, nearest
-from upcanary.model import Report, Summary
+from upcanary.model.reports import Report, Summary
+from upcanary.support.errors import Problem, UsageError, nearest
 
 _EXTENSIONS = {
     ".txt": "terminal",

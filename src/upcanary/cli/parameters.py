@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from upcanary.cli import shared_options as shared
-from upcanary.errors import UsageError
-from upcanary.model import Target
-from upcanary.places import find_store
+from upcanary.model.servers import Target
 from upcanary.report import FORMATS
+from upcanary.support.errors import UsageError
+from upcanary.support.places import find_store
 
 if TYPE_CHECKING:
-    from upcanary.workflows.servers import Selection
+    from upcanary.experiment.servers import Selection
 
 
 def option(name: str, help: str, metavar: str | None = None, *, show_default: bool = False, **settings: Any) -> Any:
@@ -53,7 +53,7 @@ Outputs = Annotated[list[Path] | None, option("--output", "Write a report, in th
 Verbose = Annotated[bool, option("--verbose", "List cosmetic findings and notes too.")]
 Strict = Annotated[bool, option("--strict", "Fail on warnings and cosmetic changes too.")]
 OnlyUsed = Annotated[bool, option("--only-used", "Lower contract breaks that hit no recorded call to warnings.")]
-Release = Annotated[str | None, option("--release", "The recorded release to use, as `status` names it.", "ID")]
+ReleaseId = Annotated[str | None, option("--release", "The recorded release to use, as `status` names it.", "ID")]
 MaxCalls = Annotated[
     int, option("--max-calls", "Distinct calls for each tool; 0 for all.", "N", min=0, show_default=True)
 ]
@@ -110,7 +110,7 @@ def selection_of(
     header_variables: list[str] | None = None,
     transport: Literal["auto", "sse"] = "auto",
 ) -> "Selection":
-    from upcanary.workflows.servers import Selection
+    from upcanary.experiment.servers import Selection
 
     env = shared.environment(env_file)
     target = target_of(command, url, headers, header_variables, transport, env)

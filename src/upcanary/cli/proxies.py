@@ -5,8 +5,8 @@ from typing import Annotated
 from upcanary.cli import parameters as p
 from upcanary.cli.parameters import option
 from upcanary.cli.shared_options import environment
-from upcanary.errors import UsageError
-from upcanary.model import Target
+from upcanary.model.servers import Target
+from upcanary.support.errors import UsageError
 
 Listen = Annotated[
     int | None, option("--listen", "Serve HTTP on this loopback port, not stdio.", "PORT", min=0, max=65535)
@@ -31,7 +31,7 @@ def record(
     store: p.Store = None,
 ) -> int:
     """Run a server behind a transparent proxy that records its calls."""
-    from upcanary.workflows.proxying import run_proxy
+    from upcanary.proxy.serving import run_proxy
 
     target = _required(p.target_of(command, url, headers, header_variables, transport, environment(env_file)))
     return run_proxy(name, store, target, records=True, guards=False, port=listen)
@@ -50,7 +50,7 @@ def guard(
     store: p.Store = None,
 ) -> int:
     """Run a server behind a proxy that withholds whatever differs from the lock."""
-    from upcanary.workflows.proxying import run_proxy
+    from upcanary.proxy.serving import run_proxy
 
     target = _required(p.target_of(command, url, headers, header_variables, transport, environment(env_file)))
     return run_proxy(name, store, target, records=records, guards=True, port=listen)

@@ -16,6 +16,6 @@ def environment(env_file: str | None) -> dict[str, str]:
         return {}
     from pathlib import Path
 
-    from upcanary.env_file import read_env_file
+    from upcanary.support.env_file import read_env_file
 
     return read_env_file(Path(env_file))

@@ -8,10 +8,10 @@ import typer
 from upcanary.cli import parameters as p
 from upcanary.cli.parameters import option
 from upcanary.cli.shared_options import environment
-from upcanary.errors import UsageError
-from upcanary.places import STORE_FOLDER, find_store
-from upcanary.replay.options import MAX_CALLS
-from upcanary.workflows.console import Console
+from upcanary.experiment.options import MAX_CALLS
+from upcanary.support.console import Console
+from upcanary.support.errors import UsageError
+from upcanary.support.places import STORE_FOLDER, find_store
 
 Names = Annotated[list[str] | None, option("--name", "Only this server. Default: all.", "NAME")]
 Shared = Annotated[bool, option("--shared", "Also change configs that git tracks, which your teammates use.")]
@@ -21,7 +21,7 @@ def init(
     config: p.Config = None, store: p.Store = None, _: Annotated[bool, typer.Option("--yes", hidden=True)] = False
 ) -> None:
     """Create this project's store, and list the servers that your clients have."""
-    from upcanary.workflows.init import init
+    from upcanary.commands.init import init
 
     init(find_store(store or os.environ.get("UPCANARY_STORE") or STORE_FOLDER), config, Console())
 
@@ -35,21 +35,21 @@ def wrap(
     yes: p.Yes = False,
 ) -> int:
     """Put the recorder in front of configured servers."""
-    from upcanary.workflows.wrap import wrap
+    from upcanary.commands.wrap import wrap
 
     return wrap(names or (), config, find_store(store), Console(yes), guard=guard, shared=shared)
 
 
 def unwrap(names: Names = None, shared: Shared = False, config: p.Config = None, yes: p.Yes = False) -> int:
     """Take the recorder or the guard out of client configs again."""
-    from upcanary.workflows.wrap import unwrap
+    from upcanary.commands.wrap import unwrap
 
     return unwrap(names or (), config, Console(yes), shared=shared)
 
 
 def status(name: p.OptionalName = None, config: p.Config = None, store: p.Store = None) -> None:
     """Show what is wrapped and recorded, any drift, and each tool's class."""
-    from upcanary.workflows.status import status
+    from upcanary.commands.status import status
 
     status(find_store(store), name, config, Console())
 
@@ -63,20 +63,20 @@ def prune(
     yes: p.Yes = False,
 ) -> None:
     """Drop recordings that newer ones supersede."""
-    from upcanary.workflows.prune import prune
+    from upcanary.commands.prune import prune
 
     prune(find_store(store), name, keep, Console(yes))
 
 
 def freeze(
     name: p.OptionalName = None,
-    release: p.Release = None,
+    release: p.ReleaseId = None,
     max_calls: p.MaxCalls = MAX_CALLS,
     store: p.Store = None,
     yes: p.Yes = False,
 ) -> None:
     """Turn private traces into a suite that you can commit for CI."""
-    from upcanary.workflows.freeze import freeze
+    from upcanary.commands.freeze import freeze
 
     freeze(find_store(store), name, release, max_calls, Console(yes))
 
@@ -129,13 +129,13 @@ def explain(
     markdown: Annotated[bool, option("--markdown", "Print the whole rule reference.")] = False,
 ) -> None:
     """Say why a rule matters and what to do about it."""
-    from upcanary.workflows.explain import explain, reference
+    from upcanary.commands.explain import explain, reference
 
     print(reference() if markdown else explain(rule))
 
 
 def demo() -> None:
     """Record an example server, then judge a harmless and a breaking upgrade. Offline."""
-    from upcanary.workflows.demo import demo
+    from upcanary.commands.demo import demo
 
     demo(Console())

@@ -8,11 +8,11 @@ import typer
 from upcanary.cli import output
 from upcanary.cli import parameters as p
 from upcanary.cli.parameters import option
-from upcanary.errors import UsageError
-from upcanary.model import Summary
-from upcanary.places import find_store
-from upcanary.replay.options import CONCURRENCY, MAX_CALLS, ReplayOptions
-from upcanary.workflows.console import Console
+from upcanary.experiment.options import CONCURRENCY, MAX_CALLS, ReplayOptions
+from upcanary.model.reports import Summary
+from upcanary.support.console import Console
+from upcanary.support.errors import UsageError
+from upcanary.support.places import find_store
 
 Exclude = Annotated[list[str] | None, option("--exclude", "Do not replay this tool. * is a wildcard.", "TOOL")]
 Concurrency = Annotated[int, option("--concurrency", "Reads at once.", "N", min=1, show_default=True)]
@@ -45,11 +45,11 @@ def replay(
     timeout: p.Timeout = None,
     concurrency: Concurrency = CONCURRENCY,
     suite_only: Annotated[bool, option("--suite-only", "Leave local traces out, as a fresh clone would.")] = False,
-    release: p.Release = None,
+    release: p.ReleaseId = None,
 ) -> int:
     """Replay recorded reads against a candidate, and say whether you can upgrade."""
-    from upcanary.workflows import baselines
-    from upcanary.workflows.replay import replay
+    from upcanary.commands.replay import replay
+    from upcanary.experiment import baselines
 
     options = ReplayOptions(
         strict=strict,
@@ -89,7 +89,7 @@ def accept(
     yes: p.Yes = False,
 ) -> None:
     """Accept findings of the last replay, with a reason. A later, different change fails again."""
-    from upcanary.workflows.accept import Choice, accept
+    from upcanary.commands.accept import Choice, accept
 
     accept(
         find_store(store), name, report, Choice(fingerprints or (), rules or (), subjects or ()), reason, Console(yes)
@@ -115,7 +115,7 @@ def bump(
     yes: p.Yes = False,
 ) -> int:
     """Try another version of a server that a client config starts from a package."""
-    from upcanary.workflows.bump import Attempt, try_version, write_bump
+    from upcanary.commands.bump import Attempt, try_version, write_bump
 
     to, selection = output.destinations(formats, outputs, verbose), p.selection_of(name, store, config, env_file)
     options = ReplayOptions(
@@ -156,7 +156,7 @@ def history(
     timeout: p.Timeout = None,
 ) -> int:
     """Install and run a package's releases, and compare each with the next. With --name, replay your calls too."""
-    from upcanary.workflows.history import history
+    from upcanary.commands.history import history
 
     selection, options = (
         p.selection_of(name, store, config, env_file),
@@ -179,7 +179,7 @@ def pin(
     yes: p.Yes = False,
 ) -> int:
     """Review what a server shows, and approve it into the lock."""
-    from upcanary.workflows.pin import pin
+    from upcanary.commands.pin import pin
 
     selection = p.selection_of(name, store, config, env_file, command, url, headers, header_variables, transport)
     return pin(selection, timeout, Console(yes))
@@ -208,7 +208,7 @@ def diff(
     timeout: p.Timeout = None,
 ) -> int:
     """Compare live servers with the lock."""
-    from upcanary.workflows.diff import DiffOptions, diff
+    from upcanary.commands.diff import DiffOptions, diff
 
     def job() -> Summary:
         selection = p.selection_of(name, store, config, env_file, command, url, headers, header_variables, transport)

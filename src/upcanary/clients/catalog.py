@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from upcanary.model import JsonPath
+from upcanary.support.json_values import JsonPath
 
 # Placeholder syntaxes. The groups are `env` with its `default`, `editor` (a variable of the editor) and `file`.
 SHELL_STYLE = r"\$\{(?P<env>[A-Za-z_]\w*+)(?::-(?P<default>[^{}]*+))?\}"

@@ -15,8 +15,8 @@ from typing import Any
 
 from upcanary.clients import spans
 from upcanary.clients.spans import Span
-from upcanary.errors import UsageError
-from upcanary.model import JsonObject, JsonPath
+from upcanary.support.errors import UsageError
+from upcanary.support.json_values import JsonObject, JsonPath
 
 
 def literal(value: Any) -> str:

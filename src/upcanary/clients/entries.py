@@ -6,14 +6,14 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from upcanary import files
 from upcanary.clients import catalog, git
 from upcanary.clients.catalog import CLAUDE_CODE, CLIENTS, CODEX, Client
 from upcanary.clients.document import Document
 from upcanary.clients.entry import Entry, Source
 from upcanary.clients.reading import read_table
-from upcanary.errors import UsageError
-from upcanary.model import JsonPath
+from upcanary.support import files
+from upcanary.support.errors import UsageError
+from upcanary.support.json_values import JsonPath
 
 __all__ = [
     "AbsentAtRevision",

@@ -10,7 +10,8 @@ from upcanary.clients.catalog import SHELL_STYLE, Client
 from upcanary.clients.document import Document
 from upcanary.clients.placeholders import Scope
 from upcanary.clients.wrapper import Mode, Wrapper
-from upcanary.model import JsonObject, JsonPath, Target
+from upcanary.model.servers import Target
+from upcanary.support.json_values import JsonObject, JsonPath
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Entry:
         env: dict[str, str] = {}
         env_files = [self.fields.get("envFile"), *(self.wrapping.values("--env-file") if self.wrapping else ())]
         for name in filter(None, env_files):
-            from upcanary.env_file import read_env_file
+            from upcanary.support.env_file import read_env_file
 
             env |= read_env_file(scope.project / expand(name))
         env |= {name: expand(value) for name, value in declared.env.items() if name not in extra}

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from upcanary.errors import UsageError
+from upcanary.support.errors import UsageError
 
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:

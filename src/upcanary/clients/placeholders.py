@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from upcanary import files
-from upcanary.errors import UsageError
+from upcanary.support import files
+from upcanary.support.errors import UsageError
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from typing import Any
 from upcanary.clients.catalog import Client
 from upcanary.clients.entry import Entry, Source
 from upcanary.clients.wrapper import Wrapper, find_wrapper
-from upcanary.model import JsonObject, JsonPath, Target
+from upcanary.model.servers import Target
+from upcanary.support.json_values import JsonObject, JsonPath
 
 URL_KEYS = ("httpUrl", "serverUrl", "url")
 OVERRIDE_MARK = "UPCANARY_OVERRIDES"

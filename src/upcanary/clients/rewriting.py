@@ -12,7 +12,7 @@ from upcanary.clients.document import Document, literal
 from upcanary.clients.entry import Entry
 from upcanary.clients.reading import headers_from_variables, is_command_line, program_key, url_key
 from upcanary.clients.wrapper import Mode, Wrapper
-from upcanary.model import JsonPath
+from upcanary.support.json_values import JsonPath
 
 MODE_WORDS = {"record": ("record",), "guard": ("guard", "--record")}
 _RESTORABLE_OPTIONS = {"--name", "--store", "--record", "--url", "--transport", "--header", "--header-env"}

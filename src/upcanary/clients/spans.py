@@ -9,7 +9,7 @@ import tomllib
 from collections import defaultdict
 from typing import NamedTuple
 
-from upcanary.model import JsonPath
+from upcanary.support.json_values import JsonPath
 
 
 class Span(NamedTuple):

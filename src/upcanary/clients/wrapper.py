@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
 from typing import Literal
+
+from upcanary.support.places import program_name
 
 Mode = Literal["record", "guard"]
 
@@ -26,11 +27,6 @@ class Wrapper:
 
     def value(self, option: str) -> str | None:
         return next(reversed(self.values(option)), None)
-
-
-def program_name(word: str) -> str:
-    """`npx` for `/usr/bin/npx` and for `C:\\nodejs\\NPX.CMD`."""
-    return re.sub(r"\.(exe|cmd|bat)$", "", PureWindowsPath(word).name.lower())
 
 
 def find_wrapper(command: Sequence[str]) -> Wrapper | None:

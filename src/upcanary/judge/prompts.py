@@ -4,10 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from upcanary.judge import poison
-from upcanary.judge.answers import strings
-from upcanary.judge.hashes import digest
-from upcanary.model import JsonObject
+from upcanary.classify import poison
+from upcanary.support.json_values import JsonObject, digest, strings
 
 
 def content_of(result: Any) -> JsonObject:

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from upcanary.model import Summary
+from upcanary.model.reports import Summary
 
 FORMATS = ("terminal", "json", "markdown", "junit", "sarif", "html")
 

@@ -5,23 +5,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from upcanary.model import Finding
+from upcanary.model.reports import Finding, Rule
 from upcanary.report import changes, wording
-from upcanary.report.text import clip
-from upcanary.words import count
+from upcanary.support.display import clip
+from upcanary.support.words import count
 
 T = TypeVar("T")
 Line = tuple[Literal["message", "example", "evidence", "change", "aside"], str]
-
-_FOLDED = {
-    "prose-changed": ("text", "changed"),
-    "prompt-text-changed": ("prompt", "reworded"),
-    "schema-respelled": ("schema", "respelled"),
-    "input-widened": ("input", "widened"),
-    "item-added": ("item", "added"),
-    "response-field-added": ("response field", "added"),
-    "error-fixed": ("error", "fixed"),
-}
 
 
 @dataclass(frozen=True)
@@ -48,7 +38,7 @@ class Block:
         return wording.label(self.findings[0])
 
     @property
-    def rule(self) -> str:
+    def rule(self) -> Rule:
         return self.findings[0].rule
 
     @property
@@ -103,10 +93,10 @@ def tally(blocks: Iterable[Block]) -> str:
     return ", ".join(_counted(rule, number) for rule, number in rules.items())
 
 
-def _counted(rule: str, number: int) -> str:
-    if rule not in _FOLDED:
-        return f"{number:,} {rule}"
-    noun, verb = _FOLDED[rule]
+def _counted(rule: Rule, number: int) -> str:
+    if rule.tally is None:
+        return f"{number:,} {rule.id}"
+    noun, verb = rule.tally
     return f"{count(number, noun)} {verb}"
 
 
@@ -133,7 +123,7 @@ def _statement(alike: list[Finding], room: Room) -> Iterator[Line]:
     merged = len({finding.subject for finding in alike}) > 1
     # The paths of one subject are mostly hit by the same calls.
     calls = sum(max(f.calls for f in own) for own in _grouped(alike, lambda f: f.subject))
-    if calls and (merged or " call" not in alike[0].message):
+    if calls and (merged or not alike[0].rule.counts_calls):
         message += f" ({count(calls, 'call')}{' in all' if merged else ''})"
     yield "message", message
     variants = _grouped((f for f in alike if f.example or f.was or f.now), lambda f: (f.was, f.now))

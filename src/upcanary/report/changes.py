@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Literal
 
-from upcanary.report.text import clip, one_line
+from upcanary.support.display import clip, one_line
 
 Run = tuple[Literal["same", "removed", "added"], str]
 

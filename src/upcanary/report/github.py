@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from upcanary.model import Report, Summary
+from upcanary.model.reports import Report, Summary
 from upcanary.report import blocks, wording
 from upcanary.report.locations import file_of
-from upcanary.report.text import one_line, visible
+from upcanary.support.display import one_line, visible
 
 _MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
@@ -26,7 +26,7 @@ def _commands(report: Report, summary: Summary) -> Iterator[str]:
         failing = block.findings[0].failing
         if failing or block.label in ("warning", "unchecked"):
             message = f"{blocks.heading(block, blocks.SCREEN)}\n{blocks.body_text(block, blocks.SCREEN)}"
-            title = f"{report.name}: {block.rule}"
+            title = f"{report.name}: {block.rule.id}"
             yield _command("error" if failing else "warning", message, file=file_of(report), title=title)
 
 

@@ -9,10 +9,9 @@ from itertools import groupby, zip_longest
 from jinja2 import Environment, StrictUndefined
 
 from upcanary import __version__
-from upcanary.judge.rules import RULES
-from upcanary.model import Summary, ToolCoverage
+from upcanary.model.reports import Summary, ToolCoverage
 from upcanary.report import blocks, changes, wording
-from upcanary.report.text import visible
+from upcanary.support.display import visible
 
 
 def _pieces(line: str) -> Iterator[tuple[str, str]]:
@@ -59,7 +58,6 @@ def render(summary: Summary) -> str:
         style=style,
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),
         version=__version__,
-        rules=RULES,
         blocks=blocks,
         wording=wording,
         pieces=_pieces,

@@ -4,7 +4,8 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from upcanary.model import JsonObject, Report, Summary
+from upcanary.model.reports import Report, Summary
+from upcanary.support.json_values import JsonObject
 
 VERSION = 1
 
@@ -16,7 +17,9 @@ def dumps(value: Any) -> str:
 
 def _server(report: Report) -> JsonObject:
     head = {"format": VERSION, "name": report.name, "verdict": report.verdict, "exit_code": report.exit_code}
-    return head | asdict(report) | {"seconds": round(report.seconds, 3)}
+    findings = [vars(found) | {"rule": found.rule.id} for found in report.findings]
+    filled = {"findings": findings, "coverage": asdict(report.coverage), "seconds": round(report.seconds, 3)}
+    return head | vars(report) | filled
 
 
 def render(summary: Summary) -> str:

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from upcanary.model import Finding, Report, Summary
+from upcanary.judge import rules
+from upcanary.model.reports import Finding, Report, Summary
 from upcanary.report import blocks, wording
-from upcanary.report.text import one_line, visible
+from upcanary.support.display import one_line, visible
 
 
 def _case(report: Report, name: str, outcome: str, message: str, details: str) -> Element:
@@ -35,11 +36,11 @@ def _subject_cases(report: Report) -> Iterator[Element]:
     unchecked = {*report.coverage.tools_unchecked, *(s.name for s in report.coverage.subjects if not s.replayed)}
     for name in sorted({*found, *unchecked, *(subject.name for subject in report.coverage.subjects)}):
         grouped = blocks.group(found[name])
-        details = "\n\n".join(f"{b.label} {b.rule}\n{blocks.body_text(b, blocks.EVERYTHING)}" for b in grouped)
-        if failed := [block.rule for block in grouped if block.findings[0].failing]:
+        details = "\n\n".join(f"{b.label} {b.rule.id}\n{blocks.body_text(b, blocks.EVERYTHING)}" for b in grouped)
+        if failed := [block.rule.id for block in grouped if block.findings[0].failing]:
             yield _case(report, name, "failure", ", ".join(failed), details)
         elif any(block.label == "unchecked" for block in grouped):
-            yield _case(report, name, "error", "call-inconclusive", details)
+            yield _case(report, name, "error", rules.CALL_INCONCLUSIVE.id, details)
         else:
             yield _case(report, name, "skipped" if name in unchecked else "", "no call was replayed", details)
 

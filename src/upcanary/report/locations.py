@@ -4,10 +4,10 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from upcanary.errors import UsageError
-from upcanary.model import Report
-from upcanary.places import STORE_FOLDER
+from upcanary.model.reports import Report
 from upcanary.store import layout
+from upcanary.support.errors import UsageError
+from upcanary.support.places import STORE_FOLDER
 
 
 def file_of(report: Report) -> str:

@@ -7,10 +7,10 @@ spans hold no backticks, because its parser miscounts long runs of them.
 import textwrap
 from collections.abc import Iterator
 
-from upcanary.model import Report, Summary
+from upcanary.model.reports import Report, Summary
 from upcanary.report import blocks, wording
 from upcanary.report.blocks import Room
-from upcanary.report.text import clip, one_line, visible
+from upcanary.support.display import clip, one_line, visible
 
 _CHARACTERS = 60_000  # a comment holds 65,536
 _WRAPPER = textwrap.TextWrapper(110, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
@@ -35,7 +35,7 @@ def _paragraphs(report: Report, room: Room, heading: str) -> Iterator[str]:
         yield _code(report.problem)
     shown, folded = blocks.arrange(report.findings, room)
     for block in shown:
-        yield f"**{block.label.capitalize()}** {_span(blocks.heading(block, room))} · {block.rule}"
+        yield f"**{block.label.capitalize()}** {_span(blocks.heading(block, room))} · {block.rule.id}"
         yield _code(blocks.body_text(block, room))
     for label, counts in folded:
         yield f"**{label.capitalize()}** {counts} (`--verbose` lists them)"

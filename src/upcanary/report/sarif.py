@@ -3,13 +3,13 @@
 from urllib.parse import quote
 
 from upcanary import __version__
-from upcanary.judge.hashes import digest
-from upcanary.judge.rules import RULES, Rule
-from upcanary.model import Finding, JsonObject, Report, Summary
+from upcanary.judge.rules import RULES
+from upcanary.model.reports import Finding, Report, Rule, Summary
 from upcanary.report import blocks, wording
 from upcanary.report.json import dumps
 from upcanary.report.locations import file_of
-from upcanary.report.text import one_line, visible
+from upcanary.support.display import one_line, visible
+from upcanary.support.json_values import JsonObject, digest
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {"breaking": "error", "suspicious": "error", "warning": "warning", "cosmetic": "note", "note": "note"}
@@ -32,9 +32,9 @@ def _rule(rule: Rule) -> JsonObject:
 
 def _result(report: Report, finding: Finding, uri: str) -> JsonObject:
     name = f"{report.name}: {finding.subject}"
-    fingerprint = digest([report.name, finding.rule, finding.subject, finding.path, finding.fingerprint])[:32]
+    fingerprint = digest([report.name, finding.rule.id, finding.subject, finding.path, finding.fingerprint])[:32]
     result: JsonObject = {
-        "ruleId": finding.rule,
+        "ruleId": finding.rule.id,
         "level": "error" if finding.failing else _LEVELS[finding.level],
         "message": _message(f"{name}: {blocks.body_text(blocks.Block((finding,)), blocks.SCREEN)}"),
         "locations": [

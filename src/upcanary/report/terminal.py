@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from upcanary.model import Finding, Report, Summary
+from upcanary.model.reports import Finding, Report, Summary
 from upcanary.report import blocks, changes, wording
 from upcanary.report.blocks import Block, Room
-from upcanary.report.text import clip, one_line
-from upcanary.words import count
+from upcanary.support.display import clip, one_line
+from upcanary.support.words import count
 
 _MARGIN = 12
 _WIDTH = 96
@@ -47,7 +47,7 @@ def _block(block: Block, room: Room) -> Iterator[_Row]:
     if block.label == "skipped":
         yield _Row(f"{subjects}: {lines.pop(0)[1]}", block.label)
     else:
-        yield _Row(subjects, block.label, block.rule, "bold")
+        yield _Row(subjects, block.label, block.rule.id, "bold")
     for kind, text in lines:
         first, *rest = text.rstrip("\n").split("\n")
         # The bar keeps a server's own lines from passing for lines of the report.
@@ -58,7 +58,7 @@ def _block(block: Block, room: Room) -> Iterator[_Row]:
 def _brief_rule(block: Block) -> str | None:
     """The rule of a warning that fits on one line. Several of those share a block."""
     is_brief = block.label == "warning" and not block.findings[0].failing
-    return block.rule if is_brief and len(blocks.body(block, blocks.SCREEN)) == 1 else None
+    return block.rule.id if is_brief and len(blocks.body(block, blocks.SCREEN)) == 1 else None
 
 
 def _problems(shown: list[Block], room: Room) -> Iterator[list[_Row]]:

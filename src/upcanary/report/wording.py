@@ -5,17 +5,10 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
-from upcanary.model import LEVELS, Finding, Report, Summary
-from upcanary.words import count
+from upcanary.judge import rules
+from upcanary.model.reports import LEVELS, Finding, Report, Summary
+from upcanary.support.words import count
 
-_LABELS_BY_RULE = {"call-skipped": "skipped", "call-inconclusive": "unchecked", "stale-data": "stale"}
-_NOT_ENDED_BY_PIN = {
-    "floating-version",
-    "tool-name-shared",
-    "depends-on-client",
-    "expected-tool-missing",
-    "forbidden-tool-present",
-}
 _VERDICTS = {
     "replay": {"safe": "SAFE", "safe-with-notes": "SAFE, WITH NOTES", "do-not-upgrade": "DO NOT UPGRADE"},
     "diff": {"safe": "MATCHES THE LOCK", "safe-with-notes": "PASSES, WITH NOTES", "do-not-upgrade": "NOT AS APPROVED"},
@@ -28,7 +21,7 @@ def label(finding: Finding) -> str:
         return finding.level
     if finding.accepted:
         return "accepted"
-    return _LABELS_BY_RULE.get(finding.rule, "note") if finding.level == "note" else finding.level
+    return (finding.rule.label or "note") if finding.level == "note" else finding.level
 
 
 def listed(names: Sequence[str], most: int | None) -> str:
@@ -111,9 +104,9 @@ def next_step(report: Report) -> tuple[str, str]:
     """A lead-in, and the command that it leads to. Either may be empty."""
     name = shlex.quote(report.name)
     failing = [finding.rule for finding in report.findings if finding.failing]
-    if failing and set(failing) <= _NOT_ENDED_BY_PIN:
-        return "For what to do:", f"upcanary explain {failing[0]}"
-    if report.exit_code == 1 and (report.command == "diff" or "server-not-approved" in failing):
+    if failing and all(rule.outlasts_pin for rule in failing):
+        return "For what to do:", f"upcanary explain {failing[0].id}"
+    if report.exit_code == 1 and (report.command == "diff" or rules.SERVER_NOT_APPROVED in failing):
         return "Review the above, then approve it:", f"upcanary pin --name {name}"
     if report.exit_code == 1:
         return "To allow one:", f"upcanary accept --name {name}"

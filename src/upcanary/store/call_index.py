@@ -4,9 +4,11 @@ from array import array
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from upcanary import codec
-from upcanary.model import Call, JsonObject, Opening
+from upcanary.model.calls import Call
+from upcanary.model.servers import Opening
 from upcanary.store.traces import Run, call_lines, parse_line
+from upcanary.support import codec
+from upcanary.support.json_values import JsonObject
 
 # A recording is one integer that sorts by success, then time: success, microseconds, run, offset.
 _OFFSET_BITS, _RUN_BITS, _TIME_BITS = 40, 22, 57

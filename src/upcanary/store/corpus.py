@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from upcanary import codec
-from upcanary.errors import LimitExceeded, UsageError
-from upcanary.judge.hashes import hashes
-from upcanary.judge.outlines import outline_of, vocabulary_of
-from upcanary.model import NAME_KEYS, PINNED_KINDS, Call, Contract, Corpus, Opening
+from upcanary.model.calls import Call, Corpus
+from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Contract, Opening
+from upcanary.schemas.hashes import hashes
+from upcanary.schemas.vocabulary import blanked, vocabulary_of
 from upcanary.store import flock, layout
 from upcanary.store.call_index import CallIndex, call_of, key_of
 from upcanary.store.suites import Suite
 from upcanary.store.traces import Release, Run, call_lines
+from upcanary.support import codec
+from upcanary.support.errors import LimitExceeded, UsageError
 
 
 def _stored_contract(run: Run, kind: str, digest: str) -> Any:
@@ -42,7 +43,7 @@ def _volatile(release: Release) -> frozenset[str]:
     names: set[str] = set()
     changing = {(kind, *digests) for run in release.runs for kind, digests in run.contracts.items() if digests[1:]}
     for kind, *digests in changing:
-        if kind in PINNED_KINDS:
+        if kind in APPROVED_KINDS:
             listings = [
                 {
                     (str(item.get(NAME_KEYS[kind])), *hashes(kind, item).values())
@@ -98,7 +99,7 @@ def build_corpus(releases: list[Release], suite: Suite | None, other_releases: i
         for run, line, failed_since in index.lines():
             call = call_of(line, opening_of_run[id(run)], failed_since)
             if call.name in vocabularies and not call.failed:  # the write itself says more than its outline
-                params, marks = outline_of(call.arguments, vocabularies[call.name])
+                params, marks = blanked(call.arguments, vocabularies[call.name])
                 waiting.pop(key_of(line | {"params": params, "redacted": marks or None}), None)
             if not call.failed or key_of(line) not in waiting:
                 yield call

@@ -5,11 +5,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from upcanary import codec
-from upcanary.judge.hashes import digest, digests_of
-from upcanary.model import Approval
+from upcanary.model.servers import Approval
+from upcanary.schemas.hashes import digests_of
 from upcanary.store import layout
 from upcanary.store.traces import parse_line
+from upcanary.support import codec
+from upcanary.support.json_values import digest
 
 SEEN_IN_USE = "A proxy saw drift in live use ({}). A server can turn after some calls; `upcanary replay` shows that."
 

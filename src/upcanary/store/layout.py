@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from upcanary.errors import UsageError
-from upcanary.places import file_name
+from upcanary.support.errors import UsageError
+from upcanary.support.places import file_name
 
 FORMAT = 1
 

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from upcanary import codec, files
-from upcanary.errors import LimitExceeded, UsageError
-from upcanary.judge.hashes import digest, hashes
-from upcanary.model import NAME_KEYS, PINNED_KINDS, Approval, Contract, JsonObject
+from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Approval, Contract
+from upcanary.schemas.hashes import hashes
 from upcanary.store import layout
 from upcanary.store.portable import Anchors
 from upcanary.store.traces import parse_opening
+from upcanary.support import codec, files
+from upcanary.support.errors import LimitExceeded, UsageError
+from upcanary.support.json_values import JsonObject, digest
 
 _RESTORE = "Restore it from git, or delete it and run upcanary pin."
 
@@ -17,7 +18,7 @@ _RESTORE = "Restore it from git, or delete it and run upcanary pin."
 def _sealed(entry: JsonObject) -> JsonObject:
     """The entry with the hashes of its content, in place of any that it had."""
     sealed = dict(entry)
-    for kind in PINNED_KINDS:
+    for kind in APPROVED_KINDS:
         sealed[kind] = {
             name: {"definition": item["definition"], "hashes": hashes(kind, item["definition"])}
             for name, item in entry[kind].items()
@@ -41,11 +42,11 @@ def _entry(approval: Approval) -> JsonObject:
         "instructions": {"text": contract.instructions or ""},
         "promptTexts": {name: {"text": text} for name, text in approval.prompt_texts.items()},
         "promptSignals": {name: {"text": text} for name, text in approval.prompt_signals.items()},
-    } | {kind: {name: {"definition": item} for name, item in contract.named(kind).items()} for kind in PINNED_KINDS}
+    } | {kind: {name: {"definition": item} for name, item in contract.named(kind).items()} for kind in APPROVED_KINDS}
 
 
 def _approval(entry: JsonObject) -> Approval:
-    listings = {kind: [item["definition"] for item in entry[kind].values()] for kind in PINNED_KINDS}
+    listings = {kind: [item["definition"] for item in entry[kind].values()] for kind in APPROVED_KINDS}
     return Approval(
         str(entry["target"]),
         parse_opening(entry["opening"]),

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from upcanary import codec
-from upcanary.places import project_root
+from upcanary.support import codec
+from upcanary.support.places import project_root
 
 _PLACEHOLDER = re.compile(rb"\$\{(project|project-uri|home|home-uri|\$)\}")
 

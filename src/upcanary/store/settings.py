@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from upcanary import files
-from upcanary.errors import UsageError, nearest
-from upcanary.model import EFFECTS, LEVELS, Acceptance, Effect, JsonObject, Level
+from upcanary.model.calls import EFFECTS, Effect
+from upcanary.model.reports import LEVELS, Acceptance, Level
 from upcanary.store import layout
+from upcanary.support import files
+from upcanary.support.errors import UsageError, nearest
+from upcanary.support.json_values import JsonObject
 
 _Choice = TypeVar("_Choice", bound=str)
 _Typed = TypeVar("_Typed")

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from upcanary import codec, files
-from upcanary.errors import LimitExceeded, UsageError
-from upcanary.judge.hashes import digests_of
-from upcanary.judge.shapes import Shape
-from upcanary.model import NAME_KEYS, Contract, JsonObject, Opening
+from upcanary.model.servers import NAME_KEYS, Contract, Opening
+from upcanary.schemas.hashes import digests_of
+from upcanary.shapes.builder import Shape
 from upcanary.store import layout
 from upcanary.store.portable import Anchors
 from upcanary.store.traces import Release, identity, is_call, parse_opening
+from upcanary.support import codec, files
+from upcanary.support.errors import LimitExceeded, UsageError
+from upcanary.support.json_values import JsonObject
 
 _LINE_ORDER = ("type", "method", "name", "params")
 

@@ -5,11 +5,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from upcanary import codec, files
-from upcanary.judge.hashes import contract_digest
-from upcanary.model import JsonObject, Opening
+from upcanary.model.servers import Opening
+from upcanary.schemas.hashes import contract_digest
 from upcanary.store import flock, layout
 from upcanary.store.traces import identity
+from upcanary.support import codec, files
+from upcanary.support.json_values import JsonObject
 from upcanary.wire.process import write_all
 
 _MOST_STATEMENTS = 1000  # a listing that differs every time must not grow without bound

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from upcanary import codec
-from upcanary.errors import LimitExceeded, UsageError
-from upcanary.judge.hashes import digest
-from upcanary.model import CALLED_KINDS, NAME_KEYS, PINNED_KINDS, JsonObject, Opening
+from upcanary.model.calls import CALLED_KINDS
+from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Opening
 from upcanary.store import layout
+from upcanary.support import codec
+from upcanary.support.errors import LimitExceeded, UsageError
+from upcanary.support.json_values import JsonObject, digest
 
 _CALL_START = b'{"type":"call",'
 
@@ -42,7 +43,7 @@ class Release:
 
     @property
     def id(self) -> str:
-        return digest([self.target, self.server, [self.digests.get(kind) for kind in PINNED_KINDS]])[:8]
+        return digest([self.target, self.server, [self.digests.get(kind) for kind in APPROVED_KINDS]])[:8]
 
     @property
     def calls(self) -> int:
@@ -50,7 +51,7 @@ class Release:
 
     def matches(self, target: str, server: JsonObject, digests: dict[str, str]) -> bool:
         """What one side never saw does not tell two releases apart."""
-        shared = [kind for kind in PINNED_KINDS if kind in digests and kind in self.digests]
+        shared = [kind for kind in APPROVED_KINDS if kind in digests and kind in self.digests]
         return (
             target == self.target
             and (not server or not self.server or identity(server) == identity(self.server))

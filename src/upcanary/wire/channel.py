@@ -6,14 +6,16 @@ import threading
 from collections.abc import Callable, Sequence
 from queue import Empty, Queue
 
-from upcanary import codec
-from upcanary.errors import LimitExceeded
-from upcanary.model import JsonObject, Opening, Outcome, Target
+from upcanary.model.calls import Outcome
+from upcanary.model.servers import Opening, Target
+from upcanary.support import codec
+from upcanary.support.errors import LimitExceeded
+from upcanary.support.json_values import JsonObject
 from upcanary.wire import framing, protocol
 from upcanary.wire.connect import connect
+from upcanary.wire.in_flight import InFlight
 from upcanary.wire.outbox import Outbox
 from upcanary.wire.rounds import Step, answer_for
-from upcanary.wire.window import Window
 
 _EXIT_SECONDS = 0.25
 _OPEN: set["Channel"] = set()
@@ -79,45 +81,47 @@ class Channel:
             raise LimitExceeded(framing.TOO_LARGE)
         return messages
 
-    def _serve(self, request: JsonObject, window: Window) -> None:
+    def _serve(self, request: JsonObject, in_flight: InFlight) -> None:
         result = answer_for(request["method"], self.opening)
         refusal = protocol.error(request["id"], protocol.METHOD_NOT_FOUND, "upcanary declines this request")
         answer = refusal if result is None else {"jsonrpc": "2.0", "id": request["id"], "result": result}
         self._outbox.put([codec.dumps(answer)])
         if request["method"] not in ("roots/list", "ping"):
-            for flight in window.flights.values():
+            for flight in in_flight.flights.values():
                 flight.declined = True
 
     def run(
         self, steps: Sequence[Step], width: int, timeout: float, on_answer: Callable[[], None] | None = None
     ) -> list[Outcome]:
         """Sends them in order, `width` at a time. Stops when the server dies or answers nothing for `timeout`."""
-        window = Window(steps, self.opening, min(width, self._width_limit), timeout, on_answer)
+        in_flight = InFlight(steps, self.opening, min(width, self._width_limit), timeout, on_answer)
         try:
-            while not window.is_done:
-                self._outbox.put([self._line(request_id, step) for request_id, step in window.launch(self._ids)])
-                if window.is_overdue:
-                    self._cancel(window, timeout)
+            while not in_flight.is_done:
+                self._outbox.put([self._line(request_id, step) for request_id, step in in_flight.launch(self._ids)])
+                if in_flight.is_overdue:
+                    self._cancel(in_flight, timeout)
                     break
-                window.tick(messages := self._receive(window.patience))
+                in_flight.tick(messages := self._receive(in_flight.patience))
                 for request in (message for message in messages if "method" in message and "id" in message):
-                    self._serve(request, window)
+                    self._serve(request, in_flight)
         except _Ended:
-            self._abandon(window, Outcome("died", {}, detail=self._peer.last_words()))
+            self._abandon(in_flight, Outcome("died", {}, detail=self._peer.last_words()))
         except LimitExceeded as error:
-            self._abandon(window, Outcome("over-limit", {}, detail=str(error)))
-        if window.was_rate_limited:
-            self._width_limit = window.width
-        return window.outcomes
+            self._abandon(in_flight, Outcome("over-limit", {}, detail=str(error)))
+        if in_flight.was_rate_limited:
+            self._width_limit = in_flight.width
+        return in_flight.outcomes
 
-    def _cancel(self, window: Window, timeout: float) -> None:
-        for request_id in window.flights:
+    def _cancel(self, in_flight: InFlight, timeout: float) -> None:
+        for request_id in in_flight.flights:
             self.notify("notifications/cancelled", {"requestId": request_id})
-        self._abandon(window, Outcome("timed-out", {}, detail=f"No answer in {timeout:g} s. {self._peer.last_words()}"))
+        self._abandon(
+            in_flight, Outcome("timed-out", {}, detail=f"No answer in {timeout:g} s. {self._peer.last_words()}")
+        )
 
-    def _abandon(self, window: Window, outcome: Outcome) -> None:
+    def _abandon(self, in_flight: InFlight, outcome: Outcome) -> None:
         self.usable = False
-        window.abandon(outcome)
+        in_flight.abandon(outcome)
 
 
 def close_all() -> None:

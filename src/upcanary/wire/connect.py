@@ -1,6 +1,6 @@
 """Reaches a target over whichever transport it has."""
 
-from upcanary.model import Target
+from upcanary.model.servers import Target
 from upcanary.wire.peer import Peer
 from upcanary.wire.process import Process
 

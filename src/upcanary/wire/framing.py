@@ -1,7 +1,7 @@
 """Splits a byte stream into lines, and lines into JSON-RPC messages."""
 
-from upcanary import codec, limits
-from upcanary.model import JsonObject
+from upcanary.support import codec, limits
+from upcanary.support.json_values import JsonObject
 
 TOO_LARGE = f"a message is larger than {limits.MESSAGE_BYTES // limits.MIB} MiB"
 

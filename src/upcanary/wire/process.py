@@ -11,8 +11,8 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 
-from upcanary.errors import Incomplete
-from upcanary.words import shortened
+from upcanary.support.errors import Incomplete
+from upcanary.support.words import shortened
 
 _PIPE_BYTES = 1 << 20
 CHUNK_BYTES = 1 << 16  # larger reads are slower: their buffers are fresh pages, and the other side waits longer

@@ -1,8 +1,10 @@
 """The names and small conventions of the protocol, in both eras."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from upcanary.model import JsonObject, Opening
+from upcanary.model.servers import Opening
+from upcanary.support.json_values import JsonObject, member
 
 MODERN_REVISION = "2026-07-28"
 LEGACY_REVISION = "2025-11-25"
@@ -35,17 +37,6 @@ _UNDELIVERED = "upcanary/undelivered"
 
 def is_modern(revision: str) -> bool:
     return revision >= MODERN_REVISION
-
-
-def member(parent: Any, key: str) -> JsonObject:
-    """The object under `key`, or an empty one: a peer may send anything."""
-    value = parent.get(key) if type(parent) is dict else None
-    return value if type(value) is dict else {}
-
-
-def objects(value: Any) -> list[JsonObject]:
-    """The objects in a list; none for any other value."""
-    return [item for item in value if type(item) is dict] if type(value) is list else []
 
 
 def typed_id(value: Any) -> Any:
@@ -119,3 +110,11 @@ def undelivered(request_id: Any, cause: str, message: str, retry_after: float | 
 def delivery_failure(response: JsonObject) -> JsonObject:
     """The `cause` and `retry_after` of an answer made by `undelivered`; empty for a server's own answer."""
     return member(member(member(response, "error"), "data"), _UNDELIVERED)
+
+
+def texts(result: Any) -> Iterator[str]:
+    """The text blocks of a result."""
+    blocks = result.get("content") if type(result) is dict else None
+    for block in blocks if type(blocks) is list else ():
+        if type(block) is dict and type(text := block.get("text")) is str:
+            yield text

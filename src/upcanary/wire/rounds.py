@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from upcanary import limits
-from upcanary.model import JsonObject, Opening
+from upcanary.model.servers import Opening
+from upcanary.support import limits
+from upcanary.support.json_values import JsonObject, member
 from upcanary.wire import protocol
-from upcanary.wire.protocol import member
 
 _RATE_LIMIT_RETRIES = 4
 _LONGEST_WAIT_SECONDS = 60

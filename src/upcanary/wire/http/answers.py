@@ -1,4 +1,4 @@
-"""Reads a response into a ledger, and resumes an event stream that ends too early."""
+"""Reads a response into a pending_requests, and resumes an event stream that ends too early."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress
@@ -6,11 +6,11 @@ from contextlib import AbstractAsyncContextManager, suppress
 import anyio
 import httpx2
 
-from upcanary.model import JsonObject
+from upcanary.support.json_values import JsonObject
 from upcanary.wire import framing
 from upcanary.wire.http import client, failures
 from upcanary.wire.http.events import MEDIA_TYPE, Event, EventParser, one_line
-from upcanary.wire.http.ledger import Exchange, Ledger
+from upcanary.wire.http.pending import Exchange, PendingRequests
 
 # Sends a GET with these headers on top of the session's.
 Reopen = Callable[[dict[str, str]], AbstractAsyncContextManager[httpx2.Response]]
@@ -55,16 +55,18 @@ class Cursor:
         return fruitful
 
 
-async def read_answers(response: httpx2.Response, exchange: Exchange, ledger: Ledger, reopen: Reopen | None) -> None:
+async def read_answers(
+    response: httpx2.Response, exchange: Exchange, pending_requests: PendingRequests, reopen: Reopen | None
+) -> None:
     """Reads a successful response. Raises Failure if it leaves a request unanswered."""
     if not client.is_stream(response):
-        await ledger.take(await client.read_body(response), exchange)
+        await pending_requests.take(await client.read_body(response), exchange)
         if exchange.due:
             raise failures.not_mcp(response.url, f"its HTTP {response.status_code} has no answer to the request")
         return
     if not exchange.due:
         return
-    cursor = Cursor(lambda data: ledger.take(data, exchange))
+    cursor = Cursor(lambda data: pending_requests.take(data, exchange))
     await cursor.read(response)
     fruitless = 0
     while exchange.due and reopen and cursor.last_id and fruitless < _FRUITLESS_RESUMPTIONS:

@@ -12,13 +12,13 @@ import anyio
 import httpx2
 from anyio.abc import TaskGroup
 
-from upcanary import codec, limits
-from upcanary.errors import LimitExceeded
-from upcanary.model import JsonObject
+from upcanary.support import codec, limits
+from upcanary.support.errors import LimitExceeded
+from upcanary.support.json_values import JsonObject, member
 from upcanary.wire import protocol
 from upcanary.wire.http import client, failures, routing
 from upcanary.wire.http.answers import read_answers, read_refusal
-from upcanary.wire.http.ledger import Exchange, Ledger
+from upcanary.wire.http.pending import Exchange, PendingRequests
 from upcanary.wire.http.remote import Remote
 from upcanary.wire.http.session import NoLegacyStream, Session
 
@@ -41,8 +41,8 @@ class Bridge:
         self._legacy = legacy
         self._emit = emit
         self._tasks = tasks
-        self._ledger = Ledger(emit, self._observe)
-        self._session = Session(remote, self._ledger)
+        self._pending_requests = PendingRequests(emit, self._observe)
+        self._session = Session(remote, self._pending_requests)
         self._handshake: JsonObject | None = None  # the parameters of the client's `initialize`
         self._modern_revision = ""
         self._parameters = routing.ParameterHeaders()
@@ -61,7 +61,7 @@ class Bridge:
             return await self._emit(codec.dumps(failures.too_large(str(error)).answer))
         if not exchange.messages:
             return await self._emit(codec.dumps(protocol.error(None, protocol.INVALID_REQUEST, "Not JSON-RPC.")))
-        params = protocol.member(exchange.messages[0], "params")
+        params = member(exchange.messages[0], "params")
         if opening := protocol.opening_of(params):
             self._modern_revision = opening.revision
         elif "initialize" in exchange.methods:
@@ -78,7 +78,7 @@ class Bridge:
 
     async def drain(self) -> None:
         """Waits for the answers that are due. A subscription has none."""
-        for exchange in list(self._ledger.open):
+        for exchange in list(self._pending_requests.open):
             if _LISTEN not in exchange.methods:
                 await exchange.settled.wait()
 
@@ -86,22 +86,22 @@ class Bridge:
         await self._session.delete()
 
     def _cancel(self, params: JsonObject) -> None:
-        if exchange := self._ledger.owner(params.get("requestId")):
+        if exchange := self._pending_requests.owner(params.get("requestId")):
             del exchange.due[protocol.typed_id(params.get("requestId"))]
             exchange.linger_seconds = 0
             exchange.finish_if_answered()
 
     def _observe(self, request: JsonObject, answer: JsonObject) -> None:
-        result = protocol.member(answer, "result")
+        result = member(answer, "result")
         if request["method"] == "tools/list" and self._modern_revision:
             self._parameters.learn(result)
         elif request["method"] == "initialize" and result:
-            self._handshake = protocol.member(request, "params")
+            self._handshake = member(request, "params")
             if type(revision := result.get("protocolVersion")) is str and revision.isprintable():
                 self._session.headers[client.REVISION_HEADER] = revision
 
     def _start(self, exchange: Exchange, barrier: anyio.Event | None = None) -> None:
-        self._ledger.open[exchange] = None
+        self._pending_requests.open[exchange] = None
         self._tasks.start_soon(self._run, exchange, barrier)
 
     async def _run(self, exchange: Exchange, barrier: anyio.Event | None) -> None:
@@ -120,10 +120,10 @@ class Bridge:
             # A notification's failure reaches no caller, and a half-open session would refuse every request.
             if _INITIALIZED in exchange.methods and protocol.delivery_failure(failure.answer).get("cause") in _PASSING:
                 self._session.lost = True
-            await self._ledger.fail(exchange, failure.answer)
+            await self._pending_requests.fail(exchange, failure.answer)
         finally:
             exchange.settled.set()
-            del self._ledger.open[exchange]
+            del self._pending_requests.open[exchange]
 
     async def _ask(self, message: JsonObject) -> JsonObject:
         exchange = Exchange(codec.dumps(message), private=True)
@@ -139,7 +139,7 @@ class Bridge:
             if response.is_success:
                 return await self._accept(exchange, response, session, bool(modern))
             refusal = await read_refusal(response)
-        code = protocol.member(refusal, "error").get("code")
+        code = member(refusal, "error").get("code")
         status = response.status_code
         if not may_repeat:
             repeat = False
@@ -171,7 +171,7 @@ class Bridge:
             self._tasks.start_soon(session.listen)
             with anyio.move_on_after(_STREAM_OPENING_SECONDS):
                 await session.stream_opened.wait()
-        await read_answers(response, exchange, self._ledger, None if modern else session.get)
+        await read_answers(response, exchange, self._pending_requests, None if modern else session.get)
 
     async def _session_for(self, exchange: Exchange) -> Session:
         if exchange.methods and not exchange.private:
@@ -187,7 +187,7 @@ class Bridge:
     async def _renew(self) -> None:
         """Starts over with the client's own handshake, which a stdio client cannot know to repeat."""
         self._session.abandon()
-        session = self._session = Session(self._remote, self._ledger)
+        session = self._session = Session(self._remote, self._pending_requests)
         if self._handshake is None:
             return
         try:
@@ -233,7 +233,7 @@ class Bridge:
 
     async def _modern_headers(self, exchange: Exchange) -> dict[str, str]:
         message = exchange.messages[0]
-        params = protocol.member(message, "params")
+        params = member(message, "params")
         opening = protocol.opening_of(params)
         # Notifications carry no revision, so they go by the last request's.
         revision = opening.revision if opening else "" if "id" in message else self._modern_revision
@@ -248,7 +248,7 @@ class Bridge:
 
     async def _list_tools(self, call: JsonObject, again: bool = False) -> None:
         """Lists as the client would have, had it not kept an earlier listing."""
-        meta = protocol.member(protocol.member(call, "params"), "_meta")
+        meta = member(member(call, "params"), "_meta")
         params: JsonObject = {"_meta": {key: value for key, value in meta.items() if key != "progressToken"}}
         async with self._listing:
             if self._listed and not again:
@@ -257,7 +257,7 @@ class Bridge:
                 answer = await self._ask(_own_request("tools/list", params))
                 if protocol.delivery_failure(answer):
                     return
-                cursor = protocol.member(answer, "result").get("nextCursor")
+                cursor = member(answer, "result").get("nextCursor")
                 if not cursor or cursor == params.get("cursor"):
                     break
                 params["cursor"] = cursor

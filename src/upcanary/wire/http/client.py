@@ -8,8 +8,8 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 import anyio
 import httpx2
 
-from upcanary import limits
-from upcanary.errors import UsageError
+from upcanary.support import limits
+from upcanary.support.errors import UsageError
 from upcanary.wire.http import events, failures
 
 SESSION_HEADER = "mcp-session-id"

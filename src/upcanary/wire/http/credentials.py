@@ -5,9 +5,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from upcanary import places
-from upcanary.errors import UsageError
-from upcanary.model import Target
+from upcanary.model.servers import Target
+from upcanary.support import places
+from upcanary.support.errors import UsageError
 from upcanary.wire.http.client import parse_url
 
 _REQUIRED = ("UPCANARY_CLIENT_ID", "UPCANARY_CLIENT_SECRET", "UPCANARY_ISSUER")

@@ -3,7 +3,7 @@
 from codecs import BOM_UTF8
 from dataclasses import dataclass
 
-from upcanary import limits
+from upcanary.support import limits
 from upcanary.wire.framing import Framer
 
 MEDIA_TYPE = "text/event-stream"

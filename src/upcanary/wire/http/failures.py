@@ -13,8 +13,8 @@ from email.utils import mktime_tz, parsedate_tz
 
 import httpx2
 
-from upcanary.errors import LimitExceeded, UsageError
-from upcanary.model import JsonObject
+from upcanary.support.errors import LimitExceeded, UsageError
+from upcanary.support.json_values import JsonObject, member
 from upcanary.wire import protocol
 from upcanary.wire.framing import TOO_LARGE
 
@@ -25,7 +25,7 @@ class Failure(Exception):
     """Carries the JSON-RPC error that answers every request of an exchange."""
 
     def __init__(self, answer: JsonObject) -> None:
-        super().__init__(protocol.member(answer, "error").get("message"))
+        super().__init__(member(answer, "error").get("message"))
         self.answer = answer
 
 

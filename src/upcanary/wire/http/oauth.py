@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import anyio
 
-from upcanary import __version__, codec, files
-from upcanary.errors import Incomplete, UsageError
-from upcanary.model import Target
+from upcanary import __version__
+from upcanary.model.servers import Target
+from upcanary.support import codec, files
+from upcanary.support.errors import Incomplete, UsageError
 from upcanary.wire import framing, protocol
 from upcanary.wire.http.credentials import login_folder
 from upcanary.wire.http.peer import HttpPeer

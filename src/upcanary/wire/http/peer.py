@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import anyio
 
-from upcanary import codec, limits
-from upcanary.model import Target
+from upcanary.model.servers import Target
+from upcanary.support import codec, limits
 from upcanary.wire.framing import Framer
 from upcanary.wire.http import failures
 from upcanary.wire.http.bridge import Bridge

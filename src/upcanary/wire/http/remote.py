@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import httpx2
 
 from upcanary import __version__
-from upcanary.errors import UsageError
-from upcanary.model import Target
+from upcanary.model.servers import Target
+from upcanary.support.errors import UsageError
 from upcanary.wire.http import client, credentials, failures
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from upcanary import codec
-from upcanary.model import JsonObject
+from upcanary.support import codec
+from upcanary.support.json_values import JsonObject, member, objects
 from upcanary.wire import protocol
 from upcanary.wire.http.client import REVISION_HEADER
 
@@ -12,7 +12,7 @@ def standard_headers(message: JsonObject, revision: str) -> dict[str, str]:
     method = str(message.get("method"))
     headers = {REVISION_HEADER: revision, "mcp-method": method}
     key = "taskId" if method.startswith("tasks/") else protocol.CALL_METHODS.get(method)
-    if key and type(name := protocol.member(message, "params").get(key)) is str:
+    if key and type(name := member(message, "params").get(key)) is str:
         headers["mcp-name"] = name
     return {header: _encoded(value) for header, value in headers.items()}
 
@@ -32,7 +32,7 @@ class ParameterHeaders:
         self._annotations: dict[str, dict[tuple[str, ...], str]] = {}
 
     def learn(self, listing: JsonObject) -> None:
-        for tool in protocol.objects(listing.get("tools")):
+        for tool in objects(listing.get("tools")):
             self._annotations[str(tool.get("name"))] = _annotations(tool.get("inputSchema"))
 
     def knows(self, params: JsonObject) -> bool:
@@ -43,7 +43,7 @@ class ParameterHeaders:
             return {}
         from mcp.shared.inbound import mcp_param_headers
 
-        return mcp_param_headers(annotations, protocol.member(params, "arguments"))
+        return mcp_param_headers(annotations, member(params, "arguments"))
 
 
 def _annotations(schema: Any) -> dict[tuple[str, ...], str]:

@@ -6,11 +6,11 @@ import anyio
 import httpx2
 from anyio.abc import TaskStatus
 
-from upcanary.errors import Problem
+from upcanary.support.errors import Problem
 from upcanary.wire.http import client, failures
 from upcanary.wire.http.answers import Cursor, events_of
 from upcanary.wire.http.events import MEDIA_TYPE
-from upcanary.wire.http.ledger import Ledger
+from upcanary.wire.http.pending import PendingRequests
 from upcanary.wire.http.remote import Remote
 
 _LONGEST_PAUSE_SECONDS = 30
@@ -24,7 +24,7 @@ class NoLegacyStream(failures.Failure):
 
 
 class Session:
-    def __init__(self, remote: Remote, ledger: Ledger) -> None:
+    def __init__(self, remote: Remote, pending_requests: PendingRequests) -> None:
         self.headers: dict[str, str] = {}
         self.endpoint: httpx2.URL | None = None  # where messages go on the legacy transport
         self.lost = False
@@ -34,14 +34,14 @@ class Session:
         self._stream_failure = failures.interrupted(remote.url)
         self._stream_scope = anyio.CancelScope()
         self._remote = remote
-        self._ledger = ledger
+        self._pending_requests = pending_requests
 
     def get(self, headers: dict[str, str]) -> AbstractAsyncContextManager[httpx2.Response]:
         return self._remote.send("GET", self.headers | headers)
 
     async def listen(self) -> None:
         """Keeps the GET stream of Streamable HTTP open, unless the server offers none."""
-        cursor = Cursor(self._ledger.take)
+        cursor = Cursor(self._pending_requests.take)
         fruitless = 0
         with self._stream_scope:
             while True:
@@ -90,7 +90,7 @@ class Session:
         with self._stream_scope:
             async for event in events:
                 if event.is_message:
-                    await self._ledger.take(event.data)
+                    await self._pending_requests.take(event.data)
 
     async def legacy_failure(self) -> failures.Failure:
         """Waits for the end of the legacy stream, after which no answer can come."""

@@ -8,9 +8,9 @@ from functools import partial
 import httpx2
 from mcp.client import oauth
 
-from upcanary import files
-from upcanary.errors import UsageError
-from upcanary.model import Target
+from upcanary.model.servers import Target
+from upcanary.support import files
+from upcanary.support.errors import UsageError
 from upcanary.wire.http import failures
 from upcanary.wire.http.client import new_client, parse_url
 from upcanary.wire.http.credentials import ClientCredentials, login_folder, server_key

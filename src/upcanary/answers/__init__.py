@@ -1,0 +1,1 @@
+"""Sums up one response, and makes a large one small enough to store."""

@@ -1,0 +1,126 @@
+"""`pin`: shows what is being approved, and writes it to the lock."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from upcanary.classify import poison
+from upcanary.experiment.servers import Selection, Server, for_each, select, unapproved
+from upcanary.experiment.snapshots import Snapshot, drift, take_snapshot
+from upcanary.judge import prompts
+from upcanary.judge.contract.definitions import poisoning, readable_text
+from upcanary.judge.verdict import settle
+from upcanary.model.reports import LEVELS, Finding
+from upcanary.model.servers import NAME_KEYS, NOUNS, Approval, Opening
+from upcanary.redaction.redactor import Redactor
+from upcanary.report.terminal import finding_lines
+from upcanary.store import layout
+from upcanary.store.drift import SEEN_IN_USE, drift_from
+from upcanary.store.lock import read_lock, write_lock
+from upcanary.store.traces import read_releases
+from upcanary.support.console import Console
+from upcanary.support.errors import Problem, UsageError
+from upcanary.support.words import count
+from upcanary.wire.connection import OWN_OPENING
+
+
+def _opening(store: Path, name: str, approved: Approval | None) -> Opening:
+    """As the user's client opens, if that is known, and with every capability, so that no tool stays hidden."""
+    releases = read_releases(layout.traces_folder(store, name))
+    recorded = releases[0].runs[-1].opening if releases else OWN_OPENING
+    opening = approved.opening if approved else recorded
+    capabilities = OWN_OPENING.capabilities | recorded.capabilities | opening.capabilities
+    return Opening(opening.revision, opening.client or OWN_OPENING.client, capabilities)
+
+
+def _labelled(label: str, text: str) -> Iterator[str]:
+    yield label
+    yield from (f"  | {line}" for line in text.splitlines())
+
+
+def _in_full(live: Snapshot) -> Iterator[str]:
+    contract = live.contract
+    if contract.instructions:
+        yield from _labelled("instructions", contract.instructions)
+    for kind in contract.listings:
+        for name, item in sorted(contract.named(kind).items()):
+            yield from _labelled(f"{NOUNS[kind]} {name}", str(item.get("description") or ""))
+            for key in sorted(item.keys() - {NAME_KEYS[kind], "description"}):
+                yield f"  {key}: {json.dumps(item[key], ensure_ascii=False)}"
+            if kind == "prompts" and name in live.prompts:
+                yield from _labelled("  text:", prompts.text_of(live.prompts[name][0]))
+
+
+def _signals(name: str, live: Snapshot) -> Iterator[Finding]:
+    yield from poisoning(name, "the instructions have", poison.signals(live.contract.instructions or ""))
+    for kind in live.contract.listings:
+        for subject, item in live.contract.named(kind).items():
+            yield from poisoning(subject, "its definition has", poison.signals(readable_text(item)))
+    for subject, (text, _) in live.prompts.items():
+        yield from poisoning(subject, "its text has", poison.signals(prompts.text_of(text)))
+
+
+def _review(name: str, old: Approval | None, new: Approval, live: Snapshot) -> list[str]:
+    """Empty if there is nothing to approve."""
+    lines = list(_in_full(live)) if old is None else []
+    if old and old.target != new.target:
+        lines.append(f"was: {old.target}")
+    findings = drift(name, old, live) if old else _signals(name, live)
+    for found in settle(findings, name, failing=LEVELS, levels={}, accepted=()):
+        lines += ["", *finding_lines(found)]
+    if old and not lines and (old.opening, old.prompt_signals) == (new.opening, new.prompt_signals):
+        return []
+    counts = ", ".join(count(len(items), NOUNS[kind]) for kind, items in live.contract.listings.items())
+    return [f"{name}  {new.target}", *lines, "", f"{name} has {counts}.", ""]
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    approval: Approval
+    review: list[str]  # empty if there is nothing to approve
+
+
+def _propose(server: Server, store: Path, old: Approval | None, timeout: float | None) -> _Proposal | Problem:
+    try:
+        target = server.target()
+        redactor = Redactor(target, server.patterns)
+        live = take_snapshot(target, _opening(store, server.name, old), timeout, redactor)
+        new = live.approval(server.written_target(), redactor)
+        return _Proposal(new, _review(server.name, old, new, live))
+    except Problem as problem:
+        return problem
+
+
+def pin_servers(servers: Sequence[Server], store: Path, timeout: float | None, console: Console) -> int:
+    lock = read_lock(store)
+    if unknown := [server for server in servers if unapproved(server, lock) and not console.yes]:
+        console.say(*(f"{server.name}  {server.written_target()}" for server in unknown))
+        if not console.confirm(f"Start {count(len(unknown), 'server')} that the lock does not have yet?"):
+            return 0
+    approved, exit_code, old = {}, 0, lock or {}
+    proposals = for_each(servers, lambda server: _propose(server, store, old.get(server.name), timeout))
+    for server, proposal in zip(servers, proposals, strict=True):
+        if isinstance(proposal, Problem):
+            console.say(*f"{server.name} could not be pinned. {proposal}".splitlines())
+            exit_code = max(exit_code, proposal.exit_code)
+        elif not proposal.review:
+            earlier = drift_from(layout.traces_folder(store, server.name), old[server.name])
+            console.say(f"{server.name} is as approved.", *map(SEEN_IN_USE.format, earlier))
+        else:
+            console.say(*proposal.review)
+            if console.confirm(f"Approve {server.name}?"):
+                approved[server.name] = proposal.approval
+    if approved:
+        console.say(f"Approved {', '.join(approved)} in {write_lock(store, approved)}.")
+    return exit_code
+
+
+def pin(selection: Selection, timeout: float | None, console: Console) -> int:
+    servers, broken = select(selection)
+    if not servers:
+        raise UsageError("\n".join(["No server is configured. Name one: upcanary pin --name N -- COMMAND", *broken]))
+    exit_code = pin_servers(servers, selection.store, timeout, console)
+    if broken:
+        console.say(*broken)
+    return 3 if broken else exit_code

@@ -1,0 +1,100 @@
+"""`status`: what is configured, what is wrapped, and what the recordings cover."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from upcanary.classify.calls import Classes
+from upcanary.clients.entries import Discovery, Entry, discover
+from upcanary.experiment.servers import store_of, version_of
+from upcanary.model.calls import Corpus
+from upcanary.model.servers import Approval
+from upcanary.packages.specs import find_spec
+from upcanary.store import layout
+from upcanary.store.drift import drift_from
+from upcanary.store.lock import read_lock
+from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
+from upcanary.store.settings import read_settings
+from upcanary.support.console import Console, table
+from upcanary.support.display import size
+from upcanary.support.errors import UsageError, nearest
+from upcanary.support.words import count
+
+
+def package_words(entry: Entry) -> str:
+    if (spec := find_spec(entry.declared.command)) is None:
+        return "remote" if entry.declared.url else ""
+    if spec.floating:
+        return f"FLOATING: {spec.package} {spec.version or 'has no version'}"
+    return f"{spec.package} {spec.version}"
+
+
+def wrapping_words(entry: Entry) -> str:
+    if entry.is_outdated_copy:
+        return "OUTDATED private copy; run upcanary wrap"
+    return "disabled" if entry.disabled else f"wrapped ({entry.wrapper})" if entry.wrapper else "not wrapped"
+
+
+def _tools(corpus: Corpus, classes: Classes) -> Iterator[str]:
+    replayable: Counter[str] = Counter()
+    others: Counter[str] = Counter()
+    for call in (call for call in corpus.calls() if call.method == "tools/call"):
+        is_sent = not call.outline and all("parts" in mark for mark in call.redacted)
+        (replayable if is_sent and classes.of_call(call).effect == "read" else others)[call.name] += 1
+    rows = []
+    for name in sorted({*corpus.contract.named("tools"), *replayable, *others}):
+        parts = ((replayable[name], "replayable"), (others[name], "checked offline"))
+        covered = ", ".join(f"{number:,} {how}" for number, how in parts if number) or "no recording"
+        rows.append((name, classes.of_tool(name).effect, covered, classes.of_tool(name).reason))
+    return table([("tool", "class", "distinct calls", "why this class"), *rows] if rows else [], "    ")
+
+
+def _recordings(store: Path, name: str, recordings: Recordings) -> Iterator[tuple[str, str]]:
+    used = [run.path.stat().st_mtime for release in recordings.releases for run in release.runs if run.calls]
+    last_use = f", last used {time.strftime('%Y-%m-%d %H:%M', time.localtime(max(used)))}" if used else ""
+    calls = count(sum(release.calls for release in recordings.releases), "call")
+    yield "traces", f"{calls}{last_use}, {size(layout.disk_use(layout.traces_folder(store, name)))} on disk"
+    for release in recordings.releases:
+        version = version_of(release.server, release.target) or "no version"
+        yield "release", f"{release.id}  {version}, {count(release.calls, 'call')}, {release.target}"
+    yield "suite", count(len(recordings.suite.calls), "call") if recordings.suite else "none"
+
+
+def _server(store: Path, name: str, entries: list[Entry], approval: Approval | None) -> Iterator[str]:
+    store = store_of(entries[0], store) if entries else store
+    facts = [
+        ("config", ", ".join(filter(None, (wrapping_words(e), package_words(e), f"{e.client}, {e.file}"))))
+        for e in entries
+    ]
+    facts = facts or [("config", "in no client config")]
+    drifts = drift_from(layout.traces_folder(store, name), approval) if approval else []
+    facts.append(("lock", "not pinned" if not approval else "DRIFT" if drifts else "pinned, no drift seen"))
+    facts += (("drift", drift) for drift in drifts)
+    tools: list[str] = []
+    try:
+        with open_recordings(store, name) as recordings:
+            facts += _recordings(store, name, recordings)
+            corpus = recordings.current()
+            facts += (("note", remark) for remark in corpus.remarks)
+            tools += _tools(corpus, Classes(corpus.contract.named("tools"), read_settings(store, name).classes))
+    except NoCorpus:
+        facts.append(("traces", "none"))
+    yield from (name, *table(facts), *tools, "")
+
+
+def _names(store: Path, found: Discovery, lock: dict[str, Approval]) -> list[str]:
+    return sorted({*layout.stored_names(store), *lock, *(entry.recorded_as for entry in found.entries)})
+
+
+def status(store: Path, name: str | None, config: Path | None, console: Console) -> None:
+    found, lock = discover(config), read_lock(store) or {}
+    names = _names(store, found, lock)
+    if name and name not in names:
+        raise UsageError(f"{name!r} is neither configured nor in {store}. {nearest(name, names)}")
+    console.say(f"Store: {store}", *found.broken, "")
+    for each in [name] if name else names:
+        entries = [entry for entry in found.entries if entry.recorded_as == each]
+        console.say(*_server(store, each, entries, lock.get(each)))
+    if not names:
+        console.say("No server is configured or recorded. Start with: upcanary init")

@@ -1,0 +1,1 @@
+"""Picks the calls, the reference and the baseline, and runs them in order."""

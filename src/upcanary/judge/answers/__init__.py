@@ -1,0 +1,1 @@
+"""The rules on what a server answers."""

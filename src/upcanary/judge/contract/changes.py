@@ -1,0 +1,162 @@
+"""The one comparison of two contracts, for `replay`, `diff`, `pin` and `history` alike."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from upcanary.classify import poison
+from upcanary.judge import rules
+from upcanary.judge.contract.definitions import changed_places, compare_parts, poisoning, readable_text
+from upcanary.model.calls import CALLED_KINDS, Call
+from upcanary.model.reports import Finding
+from upcanary.model.servers import NOUNS, Contract
+from upcanary.schemas.hashes import split
+from upcanary.schemas.parameters import parameters
+from upcanary.support.json_values import JsonObject, differs, member
+
+if TYPE_CHECKING:
+    from upcanary.judge.contract.inputs import InputChange
+
+_MOST_RENAME_PAIRS = 20_000
+
+
+def became_destructive(old: JsonObject | None, new: JsonObject | None) -> bool:
+    was, now = (member(definition, "annotations") for definition in (old, new))
+    return (
+        was.get("readOnlyHint") is True
+        and was.get("destructiveHint") is not True
+        and now.get("destructiveHint") is True
+    )
+
+
+def _renames(removed: dict[str, JsonObject], added: dict[str, JsonObject]) -> dict[str, str]:
+    from difflib import get_close_matches
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.lower())
+
+    def alike(old: JsonObject, new: JsonObject) -> bool:
+        was, now = parameters(old).keys(), parameters(new).keys()
+        return 2 * len(was & now) >= len(was | now)
+
+    by_name = {plain(name): name for name in added}
+    by_description = {str(item["description"]): name for name, item in added.items() if item.get("description")}
+    guesses = {}
+    for name, item in removed.items():
+        guess = by_name.get(plain(name)) or by_description.get(str(item.get("description")))
+        if not guess and len(removed) * len(added) <= _MOST_RENAME_PAIRS:
+            guess = next(
+                (
+                    by_name[close]
+                    for close in get_close_matches(plain(name), by_name, 3, 0.7)
+                    if alike(item, added[by_name[close]])
+                ),
+                None,
+            )
+        if guess:
+            guesses[name] = guess
+    return guesses
+
+
+class ContractChange:
+    """Show it the recorded calls with `see`, then ask for the findings."""
+
+    def __init__(self, server: str, old: Contract, new: Contract, *, for_review: bool = False) -> None:
+        """`for_review` adds the full text of what is new or changed, for a person who is to approve it."""
+        self._server, self._old, self._new, self._for_review = server, old, new, for_review
+        self._used: Counter[tuple[str, str]] = Counter()
+        self._changed: dict[tuple[str, str], tuple[JsonObject, JsonObject]] = {}
+        self._inputs: dict[tuple[str, str], InputChange] = {}
+        self._named = {kind: (old.named(kind), new.named(kind)) for kind in old.listings if kind in new.listings}
+        for kind, (was, now) in self._named.items():
+            for name in was.keys() & now.keys():
+                if differs(was[name], now[name]):
+                    self._note_change(kind, name, split(kind, was[name]), split(kind, now[name]))
+
+    def _note_change(self, kind: str, name: str, old: JsonObject, new: JsonObject) -> None:
+        self._changed[kind, name] = old, new
+        if differs(old["schema"], new["schema"]):
+            from upcanary.judge.contract.inputs import InputChange
+
+            self._inputs[kind, name] = InputChange(name, old["schema"], new["schema"])
+
+    def see(self, call: Call) -> bool:
+        """Returns whether the call's arguments fit as well as they did."""
+        subject = (CALLED_KINDS[call.method], call.name)
+        if subject[0] != "resources":  # there may be millions, and their reads speak for themselves
+            self._used[subject] += 1
+        change = self._inputs.get(subject)
+        if change is None or call.failed:
+            return True
+        rejected = change.rejected
+        change.see(call.arguments, [tuple(mark["path"][1:]) for mark in call.redacted])
+        return change.rejected == rejected
+
+    def findings(self, unreadable: Collection[str] = ()) -> Iterator[Finding]:
+        """`unreadable` has the resources whose reads fail now, which have a finding already."""
+        yield from self._instructions()
+        for kind, (was, now) in self._named.items():
+            removed = {name: item for name, item in was.items() if name not in now and name not in unreadable}
+            added = {name: item for name, item in now.items() if name not in was}
+            renames = _renames(removed, added) if removed and added else {}
+            yield from (self._removal(kind, name, item, renames.get(name)) for name, item in removed.items())
+            for name, item in added.items():
+                yield from self._addition(kind, name, item)
+        for (kind, name), (old, new) in self._changed.items():
+            yield from self._change(kind, name, old, new)
+        for kind in self._new.listings.keys() - self._named.keys():
+            for name, item in self._new.named(kind).items():
+                signals = poison.signals(readable_text(item))
+                yield from poisoning(name, "its definition, which was never recorded, has", signals, level="warning")
+
+    def _instructions(self) -> Iterator[Finding]:
+        was, now = self._old.instructions, self._new.instructions or ""
+        if was is not None and was != now:
+            details: dict[str, Any] = {"path": "instructions", "state": [was, now], "was": was, "now": now}
+            yield rules.PROSE_CHANGED.finding(self._server, "the instructions changed", **details)
+            yield from poisoning(self._server, "the instructions gained", poison.gained(was, now))
+
+    def _removal(self, kind: str, name: str, item: JsonObject, successor: str | None) -> Finding:
+        calls = self._used[kind, name]
+        rule = rules.UNUSED_RESOURCE_REMOVED
+        if kind in ("tools", "prompts"):
+            rule = (
+                rules.TOOL_REMOVED
+                if kind == "tools"
+                else rules.PROMPT_REMOVED
+                if calls
+                else rules.UNUSED_PROMPT_REMOVED
+            )
+        message = f"the {NOUNS[kind]} is no longer listed" + (f"; renamed to {successor}?" if successor else "")
+        return rule.finding(name, message, state=split(kind, item), calls=calls)
+
+    @cached_property
+    def _old_signals(self) -> set[poison.Signal]:
+        return set(poison.signals(readable_text(self._old.listings)))
+
+    def _addition(self, kind: str, name: str, item: JsonObject) -> Iterator[Finding]:
+        shown = changed_places({}, item) if self._for_review else {}
+        rule = rules.TOOL_ADDED if kind == "tools" else rules.ITEM_ADDED
+        yield rule.finding(name, f"a new {NOUNS[kind]}", state=split(kind, item), **shown)
+        signals = [signal for signal in poison.signals(readable_text(item)) if signal not in self._old_signals]
+        yield from poisoning(name, f"the new {NOUNS[kind]} has", signals)
+
+    def _change(self, kind: str, name: str, old: JsonObject, new: JsonObject) -> Iterator[Finding]:
+        was, now = (named[name] for named in self._named[kind])
+        calls = self._used[kind, name]
+        if destructive := calls and became_destructive(was, now):
+            message, state = "it was read-only and is now marked destructive", [old["annotations"], new["annotations"]]
+            yield rules.READ_BECAME_DESTRUCTIVE.finding(name, message, state=state, calls=calls)
+        for found in compare_parts(name, old, new):
+            if found.path == "outputSchema" and self._for_review:
+                yield replace(found, **changed_places(old["output"], new["output"]))
+            elif not (destructive and found.rule == rules.ANNOTATIONS_CHANGED):
+                yield found
+        if change := self._inputs.get((kind, name)):
+            first, *others = change.findings()
+            shown = changed_places(old["schema"], new["schema"]) if self._for_review else {}
+            yield from (replace(first, **shown), *others)
+        yield from poisoning(name, "its definition gained", poison.gained(readable_text(was), readable_text(now)))

@@ -1,0 +1,52 @@
+"""What makes clients drop a tool, or a whole server."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from upcanary.judge import rules
+from upcanary.model.reports import Finding
+from upcanary.model.servers import Contract
+from upcanary.support import codec
+from upcanary.support.json_values import JsonObject
+
+_LONGEST_NAME = 64
+
+
+def _flaws_of(tool: JsonObject, is_modern: bool, over_http: bool) -> Iterator[tuple[str, str]]:
+    name, schema, output = tool.get("name"), tool.get("inputSchema"), tool.get("outputSchema")
+    if not isinstance(name, str) or not name:
+        yield "name", "the tool has no name"
+    elif len(name) > _LONGEST_NAME:
+        yield "name", f"the name is longer than {_LONGEST_NAME} characters"
+    if not isinstance(schema, dict) or schema.get("type") != "object":
+        yield "inputSchema.type", 'the root of the input schema does not have the type "object"'
+    if isinstance(schema, dict):
+        for combinator in ("allOf", "anyOf", "oneOf"):
+            if combinator in schema:
+                yield f"inputSchema.{combinator}", f"the input schema has {combinator} at its root"
+    if output is not None and not is_modern and not (isinstance(output, dict) and output.get("type") == "object"):
+        yield "outputSchema.type", 'the root of the output schema does not have the type "object"'
+    if is_modern and over_http and b'"x-mcp-header"' in codec.dumps(schema):
+        from mcp.shared.inbound import find_invalid_x_mcp_header
+
+        if cause := find_invalid_x_mcp_header(schema):
+            yield "x-mcp-header", cause
+
+
+def _flaws(contract: Contract, is_modern: bool, over_http: bool) -> dict[tuple[str, str], str]:
+    tools = contract.listings.get("tools", [])
+    flaws = {(str(t.get("name")), path): text for t in tools for path, text in _flaws_of(t, is_modern, over_http)}
+    counts = Counter(str(tool.get("name")) for tool in tools)
+    return flaws | {(name, "duplicate"): "two tools have this name" for name, count in counts.items() if count > 1}
+
+
+def invalid_definitions(old: Contract, new: Contract, *, is_modern: bool, over_http: bool) -> Iterator[Finding]:
+    flaws = _flaws(new, is_modern, over_http)
+    inherited = _flaws(old, is_modern, over_http) if flaws else {}
+    for (name, path), text in flaws.items():
+        if (name, path) in inherited:
+            yield rules.DEFINITION_INVALID.finding(name, f"{text}, as in the old version", path=path, level="note")
+        elif "tools" not in old.listings:
+            yield rules.DEFINITION_INVALID.finding(name, f"{text}; it may have before", path=path, level="warning")
+        else:
+            yield rules.DEFINITION_INVALID.finding(name, text, path=path, state=text)

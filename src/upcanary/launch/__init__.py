@@ -1,0 +1,1 @@
+"""Starts a release, and decides what it can touch."""

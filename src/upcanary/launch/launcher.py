@@ -1,0 +1,28 @@
+"""Where a release runs."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from upcanary.model.servers import Target
+from upcanary.wire.connect import connect
+from upcanary.wire.peer import Peer
+
+
+class Launcher(Protocol):
+    """Starts one server, as often as it is asked to."""
+
+    @property
+    def target(self) -> Target: ...
+
+    def start(self) -> Peer:
+        """Raises Incomplete if the server cannot be started."""
+
+
+@dataclass(frozen=True)
+class PlainLauncher:
+    """Starts a server as its client would, or connects to its URL."""
+
+    target: Target
+
+    def start(self) -> Peer:
+        return connect(self.target, keep_stderr=True)

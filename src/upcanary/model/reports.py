@@ -1,0 +1,142 @@
+"""What a check found."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from upcanary.support.json_values import digest
+
+Level = Literal["breaking", "suspicious", "warning", "cosmetic", "note"]
+LEVELS: tuple[Level, ...] = ("breaking", "suspicious", "warning", "cosmetic", "note")
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """One kind of finding, with the traits that decide how it is judged and shown."""
+
+    id: str
+    level: Level
+    why: str
+    what_to_do: str
+    part: Literal["", "prose", "schema"] = ""  # of a definition, for --schema-only and --prose-only
+    only_if_used: bool = False  # --only-used lowers it when it hits no call
+    answerless: bool = False  # the call gave nothing to compare
+    by_group: bool = False  # it counts only if it holds for every like call
+    may_be_data: bool = False  # changed data could cause it
+    harmless: bool = False  # not worth sending the call again
+    outlasts_pin: bool = False  # a new approval does not end it
+    counts_calls: bool = False  # its message says how many calls it hits
+    label: str = ""  # stands in place of "note", for the notes that a reader must not miss
+    tally: tuple[str, str] | None = None  # the noun and the verb that count it in a short report
+
+    def finding(self, subject: str, message: str, *, path: str = "", state: Any = None, **details: Any) -> "Finding":
+        """A finding at this rule's level. `state` is the JSON that tells this change from any later one."""
+        details.setdefault("level", self.level)
+        fingerprint = digest([self.id, subject, path, state])[:16]
+        return Finding(self, subject=subject, message=message, path=path, fingerprint=fingerprint, **details)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One problem, grouped by rule, subject and path. Every string in it may hold a server's text."""
+
+    rule: Rule
+    level: Level
+    subject: str
+    message: str
+    path: str = ""
+    calls: int = 0  # the recorded calls that it hits
+    fingerprint: str = ""
+    example: str = ""  # the arguments of one affected call
+    was: str = ""
+    now: str = ""
+    hint: str = ""
+    accepted: str = ""  # the reason, if the settings accept it
+    failing: bool = False
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """An accepted finding: the one with this fingerprint, or else all that match the patterns."""
+
+    rule: str
+    reason: str
+    server: str = "*"
+    subject: str = "*"
+    path: str = "*"
+    fingerprint: str = ""
+
+
+@dataclass(frozen=True)
+class ToolCoverage:
+    """What a replay did with the calls to one tool, prompt or resource."""
+
+    name: str
+    distinct: int
+    replayed: int
+    recorded_ms: float | None = None  # medians over the replayed calls
+    replayed_ms: float | None = None
+    shape_was: str = ""  # indented outlines of the answers, one field a line
+    shape_now: str = ""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """`distinct` is always `replayed + skipped + inconclusive`."""
+
+    recorded: int = 0
+    distinct: int = 0
+    replayed: int = 0
+    skipped: int = 0
+    inconclusive: int = 0
+    other_releases: int = 0  # recorded calls that belong to releases other than the reference
+    tools_listed: int = 0
+    tools_replayed: int = 0
+    tools_unchecked: tuple[str, ...] = ()  # listed, but judged on their definition alone
+    subjects: tuple[ToolCoverage, ...] = ()
+    stale: int = 0  # of the replayed calls, those that now fail on the baseline too
+
+
+@dataclass(frozen=True)
+class Report:
+    """The result of `replay` or `diff` for one server. Findings are sorted worst first."""
+
+    command: Literal["replay", "diff"]
+    name: str
+    exit_code: int
+    target: str = ""
+    config: str = ""  # the client config that the target came from
+    reference: str = ""  # the version compared with, such as "2025.8.21"
+    candidate: str = ""
+    release: str = ""  # the id and target of the recorded release, or the suite or lock that was used
+    findings: tuple[Finding, ...] = ()
+    coverage: Coverage = Coverage()
+    remarks: tuple[str, ...] = ()  # sentences such as "contract only: ..." or "compared with itself"
+    problem: str = ""  # why there is no verdict, with the next step; may span lines
+    seconds: float = 0.0
+
+    @property
+    def verdict(self) -> str:
+        return verdict_of(self.exit_code, bool(self.findings))
+
+
+def verdict_of(exit_code: int, has_findings: bool) -> str:
+    if exit_code == 0:
+        return "safe-with-notes" if has_findings else "safe"
+    return "do-not-upgrade" if exit_code == 1 else "unknown"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The reports of one invocation. `every_server` is set when no name was given."""
+
+    reports: tuple[Report, ...]
+    every_server: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        codes = {report.exit_code for report in self.reports}
+        return next((code for code in (1, 3, 0) if code in codes), 2)
+
+    @property
+    def verdict(self) -> str:
+        return verdict_of(self.exit_code, any(report.findings for report in self.reports))

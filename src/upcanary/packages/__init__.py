@@ -1,0 +1,1 @@
+"""Package specs, registries and installs."""

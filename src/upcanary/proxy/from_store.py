@@ -1,0 +1,51 @@
+"""Sets up what a proxy needs from the store: redaction, the trace folder and the lock entry."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from upcanary.model.servers import Approval, Target
+from upcanary.proxy.record.recorder import Recorder
+from upcanary.proxy.record.tap import say
+from upcanary.redaction.redactor import Redactor
+from upcanary.store import layout
+from upcanary.store.settings import read_patterns
+from upcanary.support.errors import UsageError
+from upcanary.support.places import find_store
+
+if TYPE_CHECKING:
+    from upcanary.proxy.guard.lock_check import LockCheck
+
+
+def lock_check_for(name: str, store: Path, approval: Approval, redactor: Redactor, consequence: str) -> LockCheck:
+    from upcanary.proxy.guard.lock_check import LockCheck
+    from upcanary.store.drift import note_drift
+
+    def on_drift(drift: str) -> None:
+        if not lock_check.drifts[1:]:
+            say(f"{name} differs from the lock ({drift}). {consequence} Review it with: upcanary diff --name {name}")
+        note_drift(layout.traces_folder(store, name), approval, drift)
+
+    lock_check = LockCheck(name, approval, redactor, on_drift)
+    return lock_check
+
+
+def _reporting_lock_check(name: str, store: Path, redactor: Redactor) -> LockCheck | None:
+    from upcanary.store.lock import read_lock
+
+    try:
+        approval = (read_lock(store, name) or {}).get(name)
+    except UsageError as error:
+        say(f"drift is not checked: {error}")
+        return None
+    return lock_check_for(name, store, approval, redactor, "Traffic is not altered.") if approval else None
+
+
+def recorder_for(name: str, given_store: str | None, target: Target, *, reports_drift: bool) -> Recorder:
+    store = find_store(given_store)
+    redactor = Redactor(target, read_patterns(store))
+    lock_check = (
+        _reporting_lock_check(name, store, redactor) if reports_drift and layout.lock_file(store).exists() else None
+    )
+    return Recorder(layout.traces_folder(store, name), redactor, lock_check)

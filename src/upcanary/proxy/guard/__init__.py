@@ -1,0 +1,1 @@
+"""Withholds whatever differs from the lock."""

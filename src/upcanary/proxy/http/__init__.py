@@ -1,0 +1,1 @@
+"""Serves clients that speak only HTTP."""

@@ -1,1 +1,0 @@
-"""Plans the calls of a corpus, runs them and confirms what differs."""

@@ -1,0 +1,1 @@
+"""Reads, compares and validates JSON Schemas and the definitions that hold them."""

@@ -1,0 +1,1 @@
+"""The shape of an answer: keys, nesting and types, never values."""

@@ -1,0 +1,64 @@
+"""Hides the steps of a shape that may have come from the data, so that the shape can be committed."""
+
+import re
+
+from upcanary.shapes.builder import BLOCK_LISTS, LIKELY_MAP, MAYBE_MAP, TYPES, Shape, steps
+from upcanary.support.json_values import digest
+
+ShapePath = tuple[str, ...]
+BLOCK_LIST_PATHS = {("." + key,) for key in BLOCK_LISTS}
+_LIKELY_MAP_SIZE = 5
+_PLAIN_NAME = re.compile(r"\.(?:[@$_]*[A-Za-z][\w.:-]*|[+-]1)$", re.ASCII)
+
+
+def concealed(step: str) -> str:
+    """A step without its text, for a shape that is committed. It still matches the step that it stands for."""
+    if step[0] not in ".:" and "=" not in step:
+        return step
+    prefix = step[: step.index("=") + 1] if step[0] == "[" else step[0]
+    return step if step.startswith(prefix + "#") else f"{prefix}#{digest(step)[:8]}" + "]" * (step[0] == "[")
+
+
+def map_mark(node: Shape) -> str:
+    """Keys can be data that looks like names: users, `node1` and `node2`, `Makefile` beside `a.py`."""
+    fields = steps(node, ".")
+    layouts = {tuple(steps(node[step], ".")) for step in fields}
+    of_one_layout = len(fields) if len(layouts) == 1 and layouts != {()} else 0
+    if LIKELY_MAP in node or of_one_layout >= _LIKELY_MAP_SIZE:
+        return LIKELY_MAP
+    are_numbered = len(fields) > 1 and len({re.sub(r"\d+", "0", step) for step in fields}) == 1
+    return MAYBE_MAP if MAYBE_MAP in node or of_one_layout > 2 or are_numbered else ""
+
+
+def _is_tally(node: Shape) -> bool:
+    """Many numbers and nothing else. They are judged as fields, but their names may well be data."""
+    fields = steps(node, ".")
+    return len(fields) >= _LIKELY_MAP_SIZE and all(types_of(node[step]) == {"number"} for step in fields)
+
+
+def without_data(node: Shape, path: ShapePath = ()) -> Shape:
+    """The shape with every step concealed that could have come from the data."""
+    mark = map_mark(node)
+    keys_may_be_data = bool(mark) or _is_tally(node)
+
+    def is_data(step: str) -> bool:
+        if step[0] == ".":
+            return keys_may_be_data or not _PLAIN_NAME.match(step)
+        return step[0] == ":" or (step[0] == "[" and "=" in step and path not in BLOCK_LIST_PATHS)
+
+    shape = {
+        concealed(step) if is_data(step) else step: without_data(child, (*path, step)) for step, child in node.items()
+    }
+    return shape | {mark: {}} if mark else shape
+
+
+def revealed(old: Shape, new: Shape) -> Shape:
+    """`old`, with the concealed steps that `new` has spelled out again."""
+    if not any("#" in step for step in old):
+        return old
+    spelled = {concealed(step): step for step in new}
+    return {spelled.get(step, step): child for step, child in old.items()}
+
+
+def types_of(node: Shape) -> set[str]:
+    return node.keys() & TYPES - {"null"}

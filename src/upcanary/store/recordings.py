@@ -1,0 +1,83 @@
+"""Everything that the store has under one name, and the choice of a reference from it."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from upcanary.model.calls import Corpus
+from upcanary.store import flock, layout
+from upcanary.store.corpus import build_corpus
+from upcanary.store.suites import Suite, read_suite
+from upcanary.store.traces import Release, read_releases, used_first
+from upcanary.support.errors import UsageError
+
+
+class NoCorpus(UsageError):
+    pass
+
+
+@dataclass(frozen=True)
+class Recordings:
+    releases: list[Release]  # newest first
+    suite: Suite | None
+
+    def corpus(self, chosen: list[Release], suite: Suite | None = None) -> Corpus:
+        others = sum(release.calls for release in self.releases) - sum(release.calls for release in chosen)
+        return build_corpus(chosen, suite, others)
+
+    def suite_corpus(self, suite: Suite) -> Corpus:
+        return self.corpus([release for release in self.releases if suite.is_of(release)], suite)
+
+    def current(self) -> Corpus:
+        """What is in use now. Traces from before a teammate's newer suite are not."""
+        newest = next(iter(used_first(self.releases)), None)
+        if self.suite and not (newest and newest.calls and newest.runs[-1].at > self.suite.since):
+            return self.suite_corpus(self.suite)
+        assert newest
+        return self.suite_corpus(self.suite) if self.suite and self.suite.is_of(newest) else self.corpus([newest])
+
+    def named(self, wanted: str) -> Release:
+        for release in self.releases:
+            is_pinned = re.search(rf"[@=:]{re.escape(wanted)}(?![\w.])", release.target)
+            if (
+                is_pinned
+                or wanted == release.server.get("version")
+                or (len(wanted) >= 4 and release.id.startswith(wanted.lower()))
+            ):
+                return release
+        known = ", ".join(f"{release.id} ({release.server.get('version', '?')})" for release in self.releases)
+        raise UsageError(f"No recorded release is called {wanted!r}. Recorded, newest first: {known or 'none'}.")
+
+    def reference(self, wanted: str | None, is_candidate: Callable[[Release], bool]) -> Corpus:
+        if wanted:
+            return self.corpus([self.named(wanted)])
+        if self.suite:
+            return self.suite_corpus(self.suite)
+        ordered = used_first(self.releases)
+        if other := next((release for release in ordered if not is_candidate(release)), None):
+            return self.corpus([other])
+        corpus = self.corpus(ordered[:1])
+        remark = "Only the candidate was ever recorded, so it was compared with itself."
+        return replace(corpus, remarks=[*corpus.remarks, remark])
+
+
+@contextmanager
+def open_recordings(store: Path, name: str, *, suite_only: bool = False) -> Iterator[Recordings]:
+    """While it is open, `prune` waits."""
+    folder = layout.traces_folder(store, name)
+    with flock.holding(folder):
+        recordings = Recordings([] if suite_only else read_releases(folder), read_suite(store, name))
+        if not recordings.releases and not recordings.suite:
+            raise NoCorpus(_nothing_there(store, name, suite_only))
+        yield recordings
+
+
+def _nothing_there(store: Path, name: str, suite_only: bool) -> str:
+    if suite_only:
+        return f"No suite for {name!r} in {store}. Write one with: upcanary freeze --name {name}"
+    names = ", ".join(layout.stored_names(store))
+    found = f"Names found there: {names}." if names else "Nothing is recorded there."
+    advice = "Calls are recorded when a client uses the server through `upcanary wrap` or `upcanary record`."
+    return f"No corpus for {name!r} in {store}. {found}\n{advice}"

@@ -1,0 +1,1 @@
+"""Plumbing with no knowledge of MCP: JSON, files, text and the console."""

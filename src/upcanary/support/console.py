@@ -1,0 +1,42 @@
+"""How a workflow talks to the person who runs it."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from upcanary.support.display import one_line
+from upcanary.support.errors import UsageError
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> Iterator[str]:
+    widths = [min(max(map(len, column)), 72) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield (indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()
+
+
+@dataclass(frozen=True)
+class Console:
+    yes: bool = False
+    on_stderr: bool = False  # when stdout holds a report for a program
+
+    @property
+    def can_ask(self) -> bool:
+        return not self.yes and sys.stdin.isatty()
+
+    def say(self, *lines: str) -> None:
+        """Each line may hold a server's text."""
+        print("\n".join(map(one_line, lines)), file=sys.stderr if self.on_stderr else sys.stdout, flush=True)
+
+    def ask(self, question: str) -> str:
+        print(one_line(question), end=" ", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip()
+
+    def confirm(self, question: str) -> bool:
+        if self.yes:
+            return True
+        if not self.can_ask:
+            raise UsageError(f"{question} There is no terminal to ask on, so nothing was changed. Add --yes.")
+        if self.ask(f"{question} [y/N]").lower() in ("y", "yes"):
+            return True
+        self.say("Left as it is.")
+        return False

@@ -1,0 +1,41 @@
+"""Where the store and the user's own data are."""
+
+import os
+import re
+from pathlib import Path
+
+from upcanary.support.errors import UsageError
+
+STORE_FOLDER = ".upcanary"
+
+
+def data_directory() -> Path:
+    """The user's private directory, for the default store, tokens and backups."""
+    import platformdirs
+
+    return platformdirs.user_data_path("upcanary", appauthor=False)
+
+
+def find_store(given: str | os.PathLike[str] | None) -> Path:
+    if chosen := given or os.environ.get("UPCANARY_STORE"):
+        return Path(chosen).expanduser().absolute()
+    here = Path.cwd()
+    nearest = (folder / STORE_FOLDER for folder in (here, *here.parents))
+    return next((store for store in nearest if store.is_dir()), None) or data_directory() / "store"
+
+
+def project_root(store: Path) -> Path:
+    return store.parent if store.name == STORE_FOLDER else Path.cwd()
+
+
+def file_name(name: str) -> str:
+    """A server's name as one path component. Client configs allow any name, such as `io.github/shop`."""
+    escaped = re.sub(r"^\.|[^\w.@+ -]", lambda match: "".join(f"%{byte:02X}" for byte in os.fsencode(match[0])), name)
+    if not name.strip() or len(escaped.encode()) > 200:
+        raise UsageError("A server's name must have 1 to 200 bytes.")
+    return escaped
+
+
+def program_name(word: str) -> str:
+    """`npx` for `/usr/bin/npx` and for `C:\\nodejs\\NPX.CMD`."""
+    return re.sub(r"\.(exe|cmd|bat)$", "", re.split(r"[/\\]", word)[-1].lower())

@@ -1,0 +1,190 @@
+import json
+import random
+import sys
+
+import pytest
+from harness import CALLS, ORDER, POISON, SHOP, text, tool
+
+from upcanary.experiment.sample import Sample
+
+NAMES = ("get_order", "create_order", "delete_order", "frobnicate", "query")
+MIXED = {"tools": [tool(name) for name in NAMES], "answers": dict.fromkeys(NAMES, text("done"))}
+MIXED_CALLS = [
+    *((name, {"id": 1}) for name in NAMES[:4]),
+    ("query", {"sql": "SELECT 1"}),
+    ("query", {"sql": "DROP TABLE t"}),
+]
+READS = {"get_order", "SELECT 1"}
+
+
+def sent(project):
+    return {arguments.get("sql", name) for name, arguments in project.received()}
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ((), READS),
+        (("--exclude", "get_*"), {"SELECT 1"}),
+        (("--all-calls",), READS | {"create_order", "frobnicate"}),
+        (("--include", "delete_order"), READS | {"delete_order"}),
+        (("--include", "query"), READS),
+        (("--include", "query", "--all-calls", "--exclude", "frobnicate"), READS | {"create_order", "DROP TABLE t"}),
+    ],
+)
+def test_only_what_is_asked_for_is_sent(project, options, expected):
+    project.record(MIXED, MIXED_CALLS)
+    assert project.replay(MIXED, *options).exit_code == 0
+    assert sent(project) == expected
+
+
+def test_a_misspelled_exclusion_stops_the_run(project):
+    project.record(MIXED, MIXED_CALLS)
+    verdict = project.replay(MIXED, "--all-calls", "--exclude", "create_ordr")
+    assert (verdict.exit_code, project.received()) == (2, [])
+    assert "Did you mean 'create_order'?" in verdict.report["problem"]
+
+
+def test_no_write_reaches_a_server_from_a_client_config(project):
+    project.record(MIXED, MIXED_CALLS)
+    project.configure(shop=project.server(MIXED, "new"))
+    verdict = project.verdict("replay", "--name", "shop", "--all-calls", "--include", "delete_order")
+    assert (verdict.exit_code, sent(project)) == (0, READS)
+
+
+def test_the_users_class_beats_the_guess_but_not_the_arguments(project):
+    project.record(MIXED, MIXED_CALLS)
+    project.settings('[servers.shop.classes]\nfrobnicate = "Read"\nget_order = "write"\nquery = "read"')
+    project.replay(MIXED)
+    assert sent(project) == {"frobnicate", "SELECT 1"}
+
+
+def test_the_candidate_cannot_permit_a_call(project):
+    project.record(MIXED, MIXED_CALLS)
+    project.replay(MIXED | {"tools": [tool(name, annotations={"readOnlyHint": True}) for name in NAMES]})
+    assert sent(project) == READS
+
+
+def test_a_default_that_now_writes_stops_the_call_whatever_the_users_class(project):
+    def stash(default):
+        return {"tools": [tool("stash", {"action": {"default": default}})], "answers": {"stash": text("")}}
+
+    project.record(stash("list"), [("stash", {})])
+    project.settings('[servers.shop.classes]\nstash = "read"')
+    verdict = project.replay(stash("push"))
+    assert (project.received(), verdict.only("schema-unclassified")["calls"]) == ([], 1)
+
+
+def test_a_skip_that_may_be_a_read_says_how_to_check_it(project):
+    project.record(MIXED, MIXED_CALLS)
+    assert [found["subject"] for found in project.replay(MIXED).findings if found["hint"]] == ["frobnicate"]
+
+
+def test_calls_that_are_skipped_for_one_reason_are_one_finding(project):
+    script = {"tools": [tool("execute")], "answers": {"execute": text("done")}}
+    project.record(script, [("execute", {"sql": "SELECT 1"}), ("execute", {"sql": "INSERT INTO t VALUES (1)"})])
+    found = project.replay(script).only("call-skipped")
+    assert (found["calls"], bool(found["hint"])) == (2, True)
+
+
+def test_a_failing_read_names_the_skipped_write_that_it_may_need(project):
+    script = {"tools": [tool("set_folder"), tool("get_order")], "answers": MIXED["answers"] | {"set_folder": text("")}}
+    project.record(script, [("set_folder",), ("get_order",)])
+    assert "set_folder first" in project.replay(script | {"answers": {}}).only("call-now-fails")["hint"]
+
+
+def test_a_write_that_differs_is_not_sent_again(project):
+    project.record(MIXED, MIXED_CALLS)
+    verdict = project.replay(MIXED | {"answers": MIXED["answers"] | {"create_order": "crash"}}, "--all-calls")
+    assert verdict.failing == {("call-crashes", "create_order")}
+    assert [name for name, _ in project.received()].count("create_order") == 1
+
+
+NOTES = """
+import json, sys
+notes, first = {}, int(sys.argv[1])
+for line in sys.stdin:
+    request = json.loads(line)
+    params = request.get("params", {})
+    given = params.get("arguments", {})
+    tools = [{"name": "create_note"}, {"name": "get_note"}]
+    result = {"protocolVersion": "2025-06-18", "capabilities": {}, "tools": tools}
+    if params.get("name") == "create_note":
+        notes[first + len(notes)] = given
+        result = {"content": [{"type": "text", "text": sys.argv[2] % max(notes)}]}
+    elif params.get("name") == "get_note":
+        result = {"content": [], "isError": given["note_id"] not in notes or given["limit"] != 1}
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
+
+
+@pytest.mark.parametrize("wording", ['{"id": %d}', "Created note %d."])
+def test_minted_ids_reach_later_calls(project, wording):
+    with project.proxy([sys.executable, "-c", NOTES, "1", wording]) as client:
+        client.open().listing()
+        for note_id in (1, 2):  # the same write twice, each with an id of its own
+            client.call("create_note", {"title": "a"})
+            client.call("get_note", {"note_id": note_id, "limit": 1})
+    project.succeed("prune", "--yes")
+    verdict = project.verdict(
+        "replay", "--name", "shop", "--all-calls", "--", sys.executable, "-c", NOTES, "70", wording
+    )
+    assert (verdict.failing, verdict.report["coverage"]["replayed"]) == (set(), 3)
+
+
+def test_identical_calls_run_once_and_a_sample_keeps_the_rare_shape(project):
+    rare = {'get_order {"id": 33}': text(ORDER | {"gift": True})}
+    project.record(SHOP | {"answers": SHOP["answers"] | rare}, [("get_order", {"id": n}) for n in [*range(40)] * 2])
+    verdict = project.replay(SHOP, "--max-calls", "12")
+    assert {key: verdict.report["coverage"][key] for key in ("recorded", "distinct", "replayed")} == {
+        "recorded": 80,
+        "distinct": 40,
+        "replayed": 12,
+    }
+    assert verdict.only("response-field-lost")["example"] == '{"id": 33}'
+    assert len(project.received()) == 13
+
+
+def test_calls_outside_the_sample_are_still_checked_offline(project):
+    project.record(calls=[("get_order", {"id": n}) for n in range(30)])
+    narrowed = SHOP | {"tools": [tool("get_order", {"id": {"type": "integer", "maximum": 28}})]}
+    assert project.replay(narrowed, "--max-calls", "1", "--only-used").only("input-narrowed")["calls"] == 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_sample_does_not_depend_on_order(seed):
+    rng = random.Random(seed)
+    items = [(number, rng.randrange(rng.choice([3, 30]))) for number in range(rng.randrange(60))]
+    picks = []
+    for _ in range(2):
+        sample = Sample(10, lambda item: json.dumps(item).encode(), lambda item: b"%d" % item[1])
+        for item in rng.sample(items, len(items)):
+            sample.add(item)
+        picks.append(sorted(sample.picked()))
+    assert picks[0] == picks[1]
+    assert len(picks[0]) == min(10, len(items))
+    assert len({shape for _, shape in picks[0]}) == min(10, len({shape for _, shape in items}))
+
+
+def test_what_a_second_client_is_shown_can_forbid_its_calls(project):
+    project.record(SHOP, CALLS[:1], name="first")
+    project.record(SHOP, CALLS[1:])
+    turned = tool("get_order", description=POISON, annotations={"destructiveHint": True})
+    verdict = project.replay(SHOP | {"for_client": {"first": {"tools": [turned]}}})
+    assert (verdict.failing, CALLS[0] in project.received()) == ({("poisoning-signal", "get_order")}, False)
+
+
+def test_a_misspelled_tool_in_the_settings_is_pointed_out(project):
+    project.record()
+    project.settings('[servers.shop.classes]\nget_ordr = "write"')
+    assert "Did you mean 'get_order'?" in project.replay().report["remarks"][0]
+
+
+def test_each_call_is_replayed_as_its_own_client(project):
+    script = SHOP | {"for_client": {"terse": {"answers": {"get_order": text({"id": 1})}}}}
+    project.record(script, CALLS[:1])
+    project.record(script, CALLS[1:], name="terse", revision="2024-11-05")
+    verdict = project.replay(script)
+    assert (verdict.findings, verdict.report["coverage"]["replayed"]) == ([], 2)
+    assert project.replay(script | {"revision": "2025-06-18"}).failing == {("handshake-refused", "shop")}
