@@ -6,13 +6,19 @@ Nothing here looks at the bytes, and nothing heavy is imported: this is what eve
 from __future__ import annotations
 
 import os
+import select
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
-from queue import Empty, SimpleQueue
 
 from upcanary.wire.process import CHUNK_BYTES, enlarge_pipe, write_all
+
+if sys.platform == "win32":
+    from socket import socketpair
+else:
+    from _socket import socketpair  # `socket` itself would add 3 ms to the start
 
 TYPE_CHECKING = False  # importing `typing` would delay the server's start
 if TYPE_CHECKING:
@@ -26,10 +32,32 @@ _GRACE_WHILE_ANSWERS_ARE_DUE = 10.0
 _TICK_SECONDS = 0.05
 
 
+class _Alarm:
+    """Wakes the main thread, for another thread or for a signal.
+
+    A lock would miss a signal that lands on another thread, or just before the wait. A byte in a socket stays.
+    """
+
+    def __init__(self) -> None:
+        self._listening, self._ringing = socketpair()
+        self._ringing.setblocking(False)
+        signal.set_wakeup_fd(self._ringing.fileno(), warn_on_full_buffer=False)
+
+    def ring(self) -> None:
+        try:  # noqa: SIM105
+            self._ringing.send(b"!")
+        except BlockingIOError:
+            pass
+
+    def wait(self, seconds: float | None) -> None:
+        if select.select([self._listening], [], [], seconds)[0]:
+            self._listening.recv(CHUNK_BYTES)
+
+
 class _Relay:
     def __init__(self, peer: Peer) -> None:
         self.peer = peer
-        self.events: SimpleQueue[None] = SimpleQueue()
+        self.alarm = _Alarm()
         self.ending_signal = 0
         self.ending = False
         self.writing_to_client = False
@@ -37,7 +65,7 @@ class _Relay:
 
     def note_ending(self) -> None:
         self.ending = True
-        self.events.put(None)
+        self.alarm.ring()
 
     def copy_to_server(self) -> None:
         write = self.peer.write
@@ -76,10 +104,7 @@ class _Relay:
         waited = 0.0
         while not done() and waited < grace():
             started = time.monotonic()
-            try:  # noqa: SIM105
-                self.events.get(timeout=_TICK_SECONDS)
-            except Empty:
-                pass
+            self.alarm.wait(_TICK_SECONDS)
             if self.ending_signal or not self.writing_to_client:
                 waited += time.monotonic() - started
 
@@ -101,7 +126,7 @@ def relay(peer: Peer, answers_are_due: Callable[[], bool]) -> int:
         return _GRACE_WHILE_ANSWERS_ARE_DUE if answers_are_due() and not state.ending_signal else _GRACE_SECONDS
 
     while not state.ending:
-        state.events.get()
+        state.alarm.wait(None)
     state.linger(lambda: peer.wait(0) is not None, grace)
     status = peer.wait(0)
     peer.stop()
