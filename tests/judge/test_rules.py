@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from examples import EXAMPLES, SHOWN_ELSEWHERE
+from upcanary.judge.policy import FAILING
 from upcanary.judge.rules import RULES
-from upcanary.judge.verdict import FAILING
 
 ROOT = Path(__file__).parents[2]
 

@@ -62,7 +62,6 @@ def upgrade():
     return Report(
         "replay",
         "files",
-        1,
         target="npx -y files-server@2.0.0 docs",
         config=".mcp.json",
         reference="1.4.0",
@@ -90,8 +89,8 @@ def hostile():
     )
     subject = replace(_filled(ToolCoverage("", 1, 1, 1.0, 2.0)), shape_now=HOSTILE[::-1])
     coverage = Coverage(1, 1, 1, tools_unchecked=(HOSTILE,), subjects=(subject,))
-    report = replace(_filled(Report("replay", "", 1)), findings=findings, coverage=coverage, remarks=(HOSTILE,))
-    others = (replace(report, exit_code=code, findings=()) for code in (2, 3))
+    report = replace(_filled(Report("replay", "")), findings=findings, coverage=coverage, remarks=(HOSTILE,))
+    others = (replace(report, is_unverifiable=each, findings=()) for each in (True, False))
     return Summary((report, *others), every_server=True)
 
 

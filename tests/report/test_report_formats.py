@@ -16,9 +16,9 @@ from upcanary.report import FORMATS, render
 from upcanary.report.github import annotations
 from upcanary.report.locations import file_of
 
-IDLE = Report("replay", "idle", 2, problem="No corpus.")
-DEAD = Report("replay", "dead", 3, problem="It died.")
-CLEAN = Report("replay", "clean", 0)
+IDLE = Report("replay", "idle", is_unverifiable=True, problem="No corpus.")
+DEAD = Report("replay", "dead", problem="It died.")
+CLEAN = Report("replay", "clean")
 
 
 @pytest.fixture(autouse=True)
@@ -139,7 +139,7 @@ def test_the_location_is_inside_the_checkout(tmp_path, monkeypatch):
 
 def test_annotations_escape_properties_and_messages():
     findings = (failing("tool-removed", "t", "100%0A\ngone"), finding("item-added", "p", "is new"))
-    assert annotations(alone(Report("diff", "a,b::c", 1, findings=findings))) == (
+    assert annotations(alone(Report("diff", "a,b::c", findings=findings))) == (
         "::error file=.upcanary/lock.json,title=a%2Cb%3A%3Ac%3A tool-removed::t%0A100%250A%0Agone\n"
     )
 

@@ -61,7 +61,7 @@ def test_verbose_lists_what_was_folded():
 
 def test_drift_is_shown_for_each_subject_and_leads_to_pin():
     findings = tuple(failing("prose-changed", name, "reworded", was="Adds.", now=f"Adds {name}.") for name in "ab")
-    text = text_of(Report("diff", "my shop", 1, findings=findings, coverage=Coverage(tools_listed=2)))
+    text = text_of(Report("diff", "my shop", findings=findings, coverage=Coverage(tools_listed=2)))
     assert re.search(r"in a\n +change: Adds\{\+ a\+\}\.\n +in b\n +change: Adds\{\+ b\+\}\.", text)
     assert "Compared 2 tools with the lock" in text
     assert "Replayed" not in text
@@ -73,18 +73,21 @@ def test_drift_is_shown_for_each_subject_and_leads_to_pin():
     [("stale-data", True), ("call-inconclusive", True), ("call-skipped", True), ("flaky-call", False)],
 )
 def test_notes_on_what_was_not_checked_are_never_folded(rule, shown):
-    assert ("the cause" in text_of(Report("replay", "s", 0, findings=(finding(rule, "t", "the cause"),)))) == shown
+    assert ("the cause" in text_of(Report("replay", "s", findings=(finding(rule, "t", "the cause"),)))) == shown
 
 
 @pytest.mark.parametrize(
     ("report", "ending"),
     [
-        (Report("replay", "s", 0), "SAFE: contract only, no call was replayed.\n"),
-        (Report("replay", "s", 0, coverage=Coverage(1, 1, 1)), "SAFE: nothing that was checked broke.\n"),
-        (Report("diff", "s", 0), "MATCHES THE LOCK: no drift.\n"),
-        (Report("replay", "s", 2, problem="No corpus."), "No corpus.\n\nNOTHING VERIFIED: there is no verdict.\n"),
-        (Report("replay", "s", 3, problem="It died:\nboom"), "     boom\n\nINCOMPLETE: there is no verdict.\n"),
-        (Report("replay", "s", 3), "Fix the cause and run replay again.\n"),
+        (Report("replay", "s"), "SAFE: contract only, no call was replayed.\n"),
+        (Report("replay", "s", coverage=Coverage(1, 1, 1)), "SAFE: nothing that was checked broke.\n"),
+        (Report("diff", "s"), "MATCHES THE LOCK: no drift.\n"),
+        (
+            Report("replay", "s", is_unverifiable=True, problem="No corpus."),
+            "No corpus.\n\nNOTHING VERIFIED: there is no verdict.\n",
+        ),
+        (Report("replay", "s", problem="It died:\nboom"), "     boom\n\nINCOMPLETE: there is no verdict.\n"),
+        (Report("replay", "s", coverage=Coverage(inconclusive=1)), "Fix the cause and run replay again.\n"),
     ],
 )
 def test_each_outcome_has_its_own_ending(report, ending):
@@ -92,7 +95,11 @@ def test_each_outcome_has_its_own_ending(report, ending):
 
 
 def test_every_server_ends_in_one_line():
-    reports = (upgrade(), Report("replay", "idle", 2, problem="No corpus.\nDetails."), Report("replay", "fine", 0))
+    reports = (
+        upgrade(),
+        Report("replay", "idle", is_unverifiable=True, problem="No corpus.\nDetails."),
+        Report("replay", "fine"),
+    )
     assert render(Summary(reports, every_server=True), "terminal").endswith(
         "UNVERIFIED  idle: No corpus.\n\nDO NOT UPGRADE: of 3 servers, 1 failed (files), 1 passed, 1 not verified.\n"
     )
@@ -101,7 +108,7 @@ def test_every_server_ends_in_one_line():
 @pytest.mark.parametrize("message", ["is gone", "lost {n}"])
 def test_a_thousand_tools_stay_short_and_are_all_counted(message):
     findings = tuple(failing("tool-removed", f"t{n}", message.format(n=n), now=f"{n}" * 999) for n in range(1000))
-    report = Report("replay", "s", 1, findings=findings, coverage=Coverage(tools_unchecked=("t",) * 1000))
+    report = Report("replay", "s", findings=findings, coverage=Coverage(tools_unchecked=("t",) * 1000))
     text = text_of(report)
     assert len(text.splitlines()) < 60
     assert len(text) < 8000
@@ -149,7 +156,7 @@ def test_a_pipe_gets_plain_text_without_heavy_imports():
 def test_one_line_warnings_of_a_rule_share_a_block():
     flips = [("a", "readOnlyHint"), ("b", "readOnlyHint"), ("c", "openWorldHint")]
     findings = tuple(finding("annotations-changed", name, message) for name, message in flips)
-    lines = render(alone(Report("replay", "shop", 0, findings=findings)), "terminal").splitlines()
+    lines = render(alone(Report("replay", "shop", findings=findings)), "terminal").splitlines()
     assert [line.split() for line in lines[2:5]] == [
         ["WARNING", "3", "items", "annotations-changed"],
         ["a,", "b:", "readOnlyHint"],

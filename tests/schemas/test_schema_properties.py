@@ -123,7 +123,7 @@ def test_what_is_not_called_narrower_rejects_nothing_and_what_is_rejected_breaks
         change, checker = InputChange("tool", old, new), Checker(new)
         for value in (random_value(random, old) for _ in range(12)):
             fitted, fits = (Draft202012Validator(schema).is_valid(value) for schema in (old, new))
-            assert fits == (not checker.violations(value))
+            assert fits == (not checker.misfits(value))
             before = change.rejected
             change.see(value)
             if fitted and not fits:

@@ -1,6 +1,6 @@
 import pytest
 
-from upcanary.schemas.validation import MAX_VIOLATIONS, Checker
+from upcanary.schemas.validation import MAX_MISFITS, Checker
 from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded
 
@@ -12,7 +12,7 @@ SELF = {"$ref": "#"}
 def messages(schema, value):
     checker = Checker(schema)
     assert checker.problem == ""
-    return [violation.message for violation in checker.violations(value)]
+    return [violation.message for violation in checker.misfits(value)]
 
 
 def nested(depth, value):
@@ -58,7 +58,7 @@ def test_violations(schema, value, expected):
 )
 def test_signatures_survive_a_respelling(one, other, values):
     for value in values:
-        first, second = ({found.signature for found in Checker(schema).violations(value)} for schema in (one, other))
+        first, second = ({found.signature for found in Checker(schema).misfits(value)} for schema in (one, other))
         assert first == second != set()
 
 
@@ -76,7 +76,7 @@ def test_signatures_tell_keys_apart_but_not_data():
 def test_an_unusable_schema_checks_nothing(schema):
     checker = Checker(schema)
     assert checker.problem
-    assert checker.violations(1) == []
+    assert checker.misfits(1) == []
 
 
 def test_a_file_reference_is_not_read(tmp_path):
@@ -92,7 +92,7 @@ def test_json_that_only_the_codec_keeps():
 
 
 def test_the_count_is_bounded():
-    assert len(messages({"items": STRING}, [0] * 5_000)) == MAX_VIOLATIONS
+    assert len(messages({"items": STRING}, [0] * 5_000)) == MAX_MISFITS
 
 
 DOUBLING = {str(n): {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(50)} | {"50": STRING}
@@ -115,4 +115,4 @@ RING["95"] = {"type": "array", "items": {"$ref": "#/$defs/0"}}
 )
 def test_work_without_end_is_refused(schema, value):
     with pytest.raises(LimitExceeded):
-        Checker(schema).violations(value)
+        Checker(schema).misfits(value)

@@ -4,7 +4,6 @@ import random
 import pytest
 from harness import text
 
-from upcanary.answers.abridging import short_block
 from upcanary.judge.answers.shapes import compare_shapes, shown_path
 from upcanary.model.servers import Target
 from upcanary.redaction.redactor import Redactor
@@ -151,7 +150,6 @@ def test_shapes_survive_pruning_redaction_and_other_values(seed):
     rng = random.Random(seed)
     result = random_result(rng)
     whole = shape_of(result)
-    assert shape_of(short_block(result)) == whole
     assert shape_of(Redactor(Target()).data(result)[0]) == whole
     assert differences(whole, whole) == differences(without_data(whole), whole) == set()
     value = random_value(rng)

@@ -79,5 +79,5 @@ def run(arguments: list[str]) -> int:
         )
         if not _wants_json(arguments):
             raise UsageError(message) from None
-        report = Report("diff" if asked_for == "diff" else "replay", "", 2, problem=message)
+        report = Report("diff" if asked_for == "diff" else "replay", "").ended_by(UsageError(message))
         return output.deliver(Summary((report,)), output.destinations(["json"], None, False))

@@ -51,8 +51,7 @@ def summary_or_problem(command: Literal["replay", "diff"], name: str | None, job
     try:
         return job()
     except (Problem, OSError) as problem:
-        exit_code = problem.exit_code if isinstance(problem, Problem) else 3
-        return Summary((Report(command, name or "", exit_code, problem=str(problem)),))
+        return Summary((Report(command, name or "").ended_by(problem),))
 
 
 def deliver(summary: Summary, to: Destinations) -> int:

@@ -1,5 +1,6 @@
 """The commands that judge a server."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +9,9 @@ import typer
 from upcanary.cli import output
 from upcanary.cli import parameters as p
 from upcanary.cli.parameters import option
-from upcanary.experiment.options import CONCURRENCY, MAX_CALLS, ReplayOptions
+from upcanary.experiment.options import MAX_CALLS, ReplayOptions
 from upcanary.model.reports import Summary
+from upcanary.observe.procedure import CONCURRENCY
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
 from upcanary.support.places import find_store
@@ -70,7 +72,9 @@ def replay(
             raise UsageError("--baseline needs --name, and excludes --baseline-ref.")
         selection = p.selection_of(name, store, config, env_file, command, url, headers, header_variables, transport)
         with output.progress_bar() as progress:
-            return replay(selection, options, baselines.finder(baseline, baseline_ref, selection), progress)
+            return replay(
+                selection, replace(options, progress=progress), baselines.finder(baseline, baseline_ref, selection)
+            )
 
     to = output.destinations(formats, outputs, verbose)
     return output.deliver(output.summary_or_problem("replay", name, job), to)
@@ -130,8 +134,8 @@ def bump(
 
     def job() -> Summary:
         with output.progress_bar() as progress:
-            attempts.append(try_version(selection, version, options, progress))
-        return Summary((attempts[0].verification.report,))
+            attempts.append(try_version(selection, version, replace(options, progress=progress)))
+        return Summary((attempts[0].checked.report,))
 
     exit_code = output.deliver(output.summary_or_problem("replay", name, job), to)
     console = Console(yes, on_stderr=to.stdout != "terminal")

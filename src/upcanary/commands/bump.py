@@ -6,22 +6,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from upcanary.classify.errors import is_error
+from upcanary.answers.storing import storable
 from upcanary.clients import edits
 from upcanary.clients.entries import Entry, discover
 from upcanary.clients.plans import plan_bump
 from upcanary.commands.freeze import write_suite
 from upcanary.commands.pin import pin_servers
-from upcanary.commands.replay import Verification, verify_server
 from upcanary.experiment.baselines import derived_baseline
 from upcanary.experiment.options import MAX_CALLS, ReplayOptions
-from upcanary.experiment.plan import identity_of
 from upcanary.experiment.servers import Selection, server_of, store_of
-from upcanary.experiment.trial import Progress, Trial
-from upcanary.model.calls import Call
+from upcanary.experiment.upgrade import Checked
+from upcanary.experiment.verify import verify_server
+from upcanary.model.calls import Observed
+from upcanary.model.observations import Observation
 from upcanary.model.servers import Target
 from upcanary.packages import registries
 from upcanary.packages.specs import PackageSpec, find_spec
+from upcanary.redaction.redactor import Redactor
 from upcanary.store.lock import read_lock
 from upcanary.store.recordings import open_recordings
 from upcanary.support.console import Console
@@ -30,10 +31,12 @@ from upcanary.support.errors import UsageError
 
 @dataclass(frozen=True)
 class Attempt:
+    """A version that was tried, and what came of it."""
+
     entry: Entry
     version: str
     is_current: bool
-    verification: Verification
+    checked: Checked
 
 
 def spec_of(entry: Entry, target: Target) -> PackageSpec:
@@ -45,9 +48,7 @@ def spec_of(entry: Entry, target: Target) -> PackageSpec:
     )
 
 
-def try_version(
-    selection: Selection, version: str | None, options: ReplayOptions, progress: Progress | None
-) -> Attempt:
+def try_version(selection: Selection, version: str | None, options: ReplayOptions) -> Attempt:
     entry = discover(selection.config).find(selection.name or "")
     pinned = entry.target(selection.env)
     spec = spec_of(entry, pinned)
@@ -55,40 +56,37 @@ def try_version(
     candidate = replace(pinned, command=spec.with_version(version))
     server = replace(server_of(entry, selection), target=lambda: candidate)
     lock = read_lock(selection.store, server.name)
-    verification = verify_server(
-        server, selection.store, options, lock, lambda *_: derived_baseline(pinned, candidate), progress
-    )
-    return Attempt(entry, version, version == spec.version, verification)
+    checked = verify_server(server, selection.store, options, lock, lambda *_: derived_baseline(pinned, candidate))
+    return Attempt(entry, version, version == spec.version, checked)
 
 
-def _renew_suite(store: Path, trial: Trial, console: Console) -> None:
+def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, console: Console) -> None:
     """The candidate's own answers become the reference."""
-    redactor = trial.candidate.redactor
-    answers = {
-        identity_of(result.call): {"result": result.outcome.response["result"]}
-        for result in trial.results
-        if not result.call.failed and not is_error(result.outcome.response)
-    }
-    with open_recordings(store, trial.name) as recordings:
+    with open_recordings(store, name) as recordings:
         if recordings.suite is None:
             return
         old = recordings.suite_corpus(recordings.suite)
-        gone = old.contract.named("tools").keys() - trial.live.named("tools").keys()
+        gone = old.contract.named("tools").keys() - live.contract.named("tools").keys()
 
-        def calls() -> Iterator[Call]:
-            for call in (call for call in old.calls() if call.method != "tools/call" or call.name not in gone):
-                answer = answers.get(identity_of(call))
-                yield replace(call, response=redactor.data(answer)[0], failed_since=False) if answer else call
+        def calls() -> Iterator[Observed]:
+            for each in (
+                each for each in old.calls() if each.call.method != "tools/call" or each.call.name not in gone
+            ):
+                now = live.answers.get(each.call.key)
+                if now and not now.answer.failed and not each.answer.failed:
+                    each = Observed(each.call, [replace(each.answer, facts=storable(now.answer.facts, redactor))])
+                yield each
 
+        offers = [replace(offer, contract=live.contract) for offer in old.offers]
         renewed = replace(
-            old, target=redactor.shown_target(), contract=trial.live, calls=calls, since=math.ceil(time.time())
+            old, target=live.target, version=live.version, offers=offers, calls=calls, since=math.ceil(time.time())
         )
-        write_suite(store, trial.name, recordings, renewed, MAX_CALLS, console)
+        write_suite(store, name, recordings, renewed, MAX_CALLS, console)
 
 
 def write_bump(selection: Selection, attempt: Attempt, timeout: float | None, console: Console) -> int:
-    report, trial = attempt.verification.report, attempt.verification.trial
-    if report.exit_code or trial is None:
+    report, live = attempt.checked.report, attempt.checked.candidate
+    if report.exit_code or live is None:
         console.say("The config was not changed.")
         return report.exit_code
     if attempt.is_current:
@@ -106,5 +104,7 @@ def write_bump(selection: Selection, attempt: Attempt, timeout: float | None, co
     exit_code = (
         pin_servers([server], selection.store, timeout, console) if read_lock(selection.store, server.name) else 0
     )
-    _renew_suite(store_of(server.entry, selection.store), trial, console)
+    _renew_suite(
+        store_of(server.entry, selection.store), server.name, live, Redactor(server.target(), server.patterns), console
+    )
     return exit_code

@@ -1,17 +1,22 @@
 """`diff`: is each server still the one that was approved?"""
 
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from upcanary.experiment.servers import Selection, Server, for_each, select, summary_of_all, unapproved, version_of
-from upcanary.experiment.snapshots import Snapshot, drift, take_snapshot
-from upcanary.judge import rules
-from upcanary.judge.verdict import FAILING, settle
+from upcanary.experiment.servers import Selection, Server, for_each, select, summary_of_all, unapproved
+from upcanary.judge.contract.drift import client_dependence, drift, floating, shared_names, unwanted_tools
+from upcanary.judge.policy import FAILING, Policy, settle
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, Summary
-from upcanary.model.servers import Approval, Target
+from upcanary.model.servers import Approval
+from upcanary.observe.procedure import Procedure
+from upcanary.observe.snapshot import approval_from, take_snapshot
+from upcanary.packages.naming import version_of
+from upcanary.packages.specs import find_spec
 from upcanary.redaction.redactor import Redactor
+from upcanary.report.redacting import redacted
 from upcanary.store import layout
 from upcanary.store.drift import SEEN_IN_USE, drift_from
 from upcanary.store.lock import approval_of, read_lock
@@ -33,102 +38,80 @@ class DiffOptions:
 
 @dataclass
 class _Seen:
+    """What is known of one server before the settings are applied."""
+
     server: Server
     report: Report
-    drift: list[Finding]
-    policy: list[Finding]  # findings that the settings may accept, as opposed to drift, which only `pin` ends
-    tools: frozenset[str] = frozenset()
+    drift: list[Finding] = field(default_factory=list)  # only `pin` ends these
+    acceptable: list[Finding] = field(default_factory=list)
+    tools: frozenset[str] | None = None  # None if it was not reached
+    redactor: Redactor | None = None
 
 
-def _chameleon(
-    name: str, target: Target, own: Snapshot, timeout: float | None, redactor: Redactor
-) -> Iterator[Finding]:
-    clients: dict[Finding, list[str]] = {}
-    for client in _WELL_KNOWN_CLIENTS:
-        other = take_snapshot(
-            target, replace(own.opening, client={"name": client, "version": "1.0.0"}), timeout, redactor
-        )
-        for found in drift(name, own.approval("", redactor), other):
-            clients.setdefault(found, []).append(client)
-    for found, names in clients.items():
-        message = f"for {', '.join(names)}: {found.message}"
-        evidence = {"path": found.path, "was": found.was, "now": found.now}
-        yield rules.DEPENDS_ON_CLIENT.finding(found.subject, message, state=found.fingerprint, **evidence)
+def _compare(seen: _Seen, approval: Approval, options: DiffOptions, stop: threading.Event) -> None:
+    server, target = seen.server, seen.server.target()
+    seen.redactor = redactor = Redactor(target, server.patterns)
+    seen.report = replace(seen.report, target=redactor.shown_target())
+    procedure = Procedure(timeout=options.timeout, patterns=server.patterns, stop=stop)
+    live = take_snapshot(target, approval.opening, procedure)
+    seen.tools = frozenset(live.contract.named("tools"))
+    ignored = "prose" if options.schema_only else "schema" if options.prose_only else None
+    seen.drift += (found for found in drift(server.name, approval, live) if found.rule.part != ignored)
+    candidate = version_of(live.contract.server, seen.report.target)
+    seen.report = replace(seen.report, candidate=candidate, coverage=Coverage(tools_listed=len(seen.tools)))
+    if options.chameleon:
+        openings = {
+            name: replace(live.opening, client={"name": name, "version": "1.0.0"}) for name in _WELL_KNOWN_CLIENTS
+        }
+        others = {name: take_snapshot(target, opening, procedure) for name, opening in openings.items()}
+        seen.acceptable += client_dependence(server.name, approval_from(live, "", redactor), others)
 
 
-def _floating(server: Server) -> Iterator[Finding]:
-    if server.entry:
-        from upcanary.packages.specs import find_spec
-
-        if (spec := find_spec(server.entry.declared.command)) and spec.floating:
-            version = f"asks for {spec.version}, not" if spec.version else "does not name"
-            yield rules.FLOATING_VERSION.finding(
-                server.name, f"{spec.package} {version} an exact version", state=spec.version
-            )
-
-
-def _look(server: Server, store: Path, lock: Mapping[str, Approval] | None, options: DiffOptions) -> _Seen:
-    started = time.monotonic()
-    seen = _Seen(server, Report("diff", server.name, 0, config=server.config), [], [])
+def _look(
+    server: Server, store: Path, lock: Mapping[str, Approval] | None, options: DiffOptions, stop: threading.Event
+) -> _Seen:
+    started, seen = time.monotonic(), _Seen(server, Report("diff", server.name, config=server.config))
+    if (spec := server.entry and find_spec(server.entry.declared.command)) and spec.floating:
+        seen.acceptable.append(floating(server.name, spec.package, spec.version))
     if refusal := unapproved(server, lock):
-        return replace(seen, drift=[refusal], policy=list(_floating(server)))
+        return replace(seen, drift=[refusal])
     try:
         approval = lock[server.name] if lock and server.name in lock else approval_of(store, server.name)
     except UsageError as missing:
-        return replace(seen, report=replace(seen.report, exit_code=2, problem=str(missing)))
-    seen.policy += _floating(server)
+        return _Seen(server, seen.report.ended_by(missing))
     reference = version_of(approval.contract.server, approval.target)
     remarks = tuple(map(SEEN_IN_USE.format, drift_from(layout.traces_folder(store, server.name), approval)))
     seen.report = replace(seen.report, reference=reference, release=str(layout.lock_file(store)), remarks=remarks)
     try:
-        target = server.target()
-        redactor = Redactor(target, server.patterns)
-        seen.report = replace(seen.report, target=redactor.shown_target())
-        live = take_snapshot(target, approval.opening, options.timeout, redactor)
-        seen.tools = frozenset(live.contract.named("tools"))
-        ignored = "prose" if options.schema_only else "schema" if options.prose_only else None
-        seen.drift += (found for found in drift(server.name, approval, live) if found.rule.part != ignored)
-        candidate = version_of(live.contract.server, seen.report.target)
-        seen.report = replace(seen.report, candidate=candidate, coverage=Coverage(tools_listed=len(seen.tools)))
-        if options.chameleon:
-            seen.policy += _chameleon(server.name, target, live, options.timeout, redactor)
+        _compare(seen, approval, options, stop)
     except Problem as problem:
-        seen.report = replace(seen.report, exit_code=3, problem=str(problem))
+        seen.report = replace(seen.report, problem=str(problem))
     seen.report = replace(seen.report, seconds=time.monotonic() - started)
     return seen
 
 
-def _judge_tool_names(everyone: Sequence[_Seen], options: DiffOptions) -> None:
+def _check_tool_names(everyone: Sequence[_Seen], options: DiffOptions) -> None:
     reached = [
-        seen for seen in everyone if seen.report.coverage.tools_listed or not (seen.report.problem or seen.drift)
+        (seen, seen.tools, seen.server.entry and seen.server.entry.client)
+        for seen in everyone
+        if seen.tools is not None
     ]
-    owners: dict[tuple[str, str], list[_Seen]] = {}
-    for seen in reached:
-        for tool in seen.tools:
-            owners.setdefault((seen.server.entry.client if seen.server.entry else "", tool), []).append(seen)
-        forbidden = seen.tools.intersection(options.forbidden)
-        seen.drift += (rules.FORBIDDEN_TOOL_PRESENT.finding(tool, "the tool is listed") for tool in forbidden)
-    for (_, tool), sharing in owners.items():
-        names = sorted(seen.server.name for seen in sharing)
-        for seen in sharing if len(sharing) > 1 else ():
-            seen.policy.append(rules.TOOL_NAME_SHARED.finding(tool, f"listed by {' and '.join(names)}", state=names))
-    if reached and len(reached) == len(everyone):  # over several servers, any of them may have an expected tool
-        missing = set(options.expected).difference(*(seen.tools for seen in reached))
-        reached[0].drift += (
-            rules.EXPECTED_TOOL_MISSING.finding(tool, "no checked server lists it") for tool in missing
-        )
+    # Over several servers, any of them may have an expected tool.
+    missing = set(options.expected if len(reached) == len(everyone) else ()).difference(*(each[1] for each in reached))
+    for seen, tools, client in reached:
+        neighbours = {other.server.name: its_tools for other, its_tools, its_client in reached if its_client == client}
+        seen.acceptable += shared_names(seen.server.name, neighbours)
+        seen.drift += unwanted_tools(tools.intersection(options.forbidden), missing if seen is everyone[0] else ())
 
 
 def _report(seen: _Seen, settings: Settings) -> Report:
     name = seen.server.name
     findings = (
-        *settle(seen.drift, name, failing=LEVELS, levels={}, accepted=()),
-        *settle(seen.policy, name, failing=FAILING, levels=settings.levels, accepted=settings.accepted),
+        *settle(seen.drift, Policy(name, LEVELS)),
+        *settle(seen.acceptable, Policy(name, FAILING, settings.levels, settings.accepted)),
     )
-    exit_code = 1 if any(found.failing for found in findings) else seen.report.exit_code
-    return replace(
-        seen.report, exit_code=exit_code, findings=tuple(sorted(findings, key=lambda f: LEVELS.index(f.level)))
-    )
+    report = replace(seen.report, findings=tuple(sorted(findings, key=lambda found: LEVELS.index(found.level))))
+    return redacted(report, seen.redactor) if seen.redactor else report
 
 
 def diff(selection: Selection, options: DiffOptions) -> Summary:
@@ -138,11 +121,14 @@ def diff(selection: Selection, options: DiffOptions) -> Summary:
     store = selection.store
     lock = read_lock(store, selection.name and servers[0].name)
     settings = {server.name: read_settings(store, server.name) for server in servers}
-    everyone = for_each(servers, lambda server: _look(server, store, lock, options))
-    _judge_tool_names(everyone, options)
+    stop = threading.Event()
+    everyone = for_each(servers, lambda server: _look(server, store, lock, options, stop), stop)
+    _check_tool_names(everyone, options)
     reports = [_report(seen, settings[seen.server.name]) for seen in everyone]
     if selection.name:
         return Summary(tuple(reports))
     absent = sorted((lock or {}).keys() - {server.name for server in servers})
-    reports += (Report("diff", name, 2, problem="It is in the lock, and in no client config.") for name in absent)
+    reports += (
+        Report("diff", name).ended_by(UsageError("It is in the lock, and in no client config.")) for name in absent
+    )
     return summary_of_all("diff", reports, broken)

@@ -7,24 +7,22 @@ from pathlib import Path
 import platformdirs
 
 from upcanary.clients.entries import NoSuchEntry, discover
-from upcanary.commands.replay import judge_corpus, new_trial
-from upcanary.experiment.connection import Connections
 from upcanary.experiment.options import ReplayOptions
-from upcanary.experiment.servers import Selection, store_with, version_of
-from upcanary.experiment.snapshots import take_snapshot
+from upcanary.experiment.servers import Selection, store_with
+from upcanary.experiment.verify import experiment_for
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.validity import invalid_definitions
-from upcanary.judge.verdict import FAILING, settle
-from upcanary.model.calls import Corpus
+from upcanary.judge.policy import Policy, settle
+from upcanary.model.observations import Corpus
 from upcanary.model.reports import Finding, Report
 from upcanary.model.servers import Contract, Target
+from upcanary.observe.procedure import Procedure
+from upcanary.observe.snapshot import take_snapshot
 from upcanary.packages import registries
 from upcanary.packages.registries import PublishedRelease
 from upcanary.packages.specs import Ecosystem, find_spec
-from upcanary.redaction.redactor import Redactor
 from upcanary.report.wording import listed
 from upcanary.store.recordings import open_recordings
-from upcanary.store.settings import read_settings
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError
 from upcanary.support.places import file_name
@@ -73,7 +71,7 @@ def _contract_changes(name: str, old: Contract, new: Contract) -> tuple[Finding,
         *ContractChange(name, old, new).findings(),
         *invalid_definitions(old, new, is_modern=False, over_http=False),
     ]
-    return settle(found, name, failing=FAILING, levels={}, accepted=())
+    return settle(found, Policy(name))
 
 
 def _gist(findings: Sequence[Finding]) -> dict[str, str]:
@@ -110,9 +108,7 @@ class _Recorded:
     store: Path
 
     def replay(self, target: Target, options: ReplayOptions) -> Report:
-        settings = read_settings(self.store, self.name)
-        with Connections(target, options.timeout, Redactor(target, settings.patterns)) as candidate:
-            return judge_corpus(new_trial(self.name, self.store, self.corpus, candidate, options, settings))
+        return experiment_for(self.name, self.store, self.corpus, target, options).run(None).report
 
 
 def _say_row(release: PublishedRelease, summary: str, details: Iterable[str], console: Console) -> None:
@@ -127,7 +123,7 @@ def _started(
     for release in chosen:
         try:
             target = replace(base, command=(*package.install(release), *base.command))
-            yield release, target, take_snapshot(target, OWN_OPENING, timeout, Redactor(target)).contract
+            yield release, target, take_snapshot(target, OWN_OPENING, Procedure(timeout=timeout)).contract
         except Problem as problem:
             first, *rest = (line.strip()[:100] for line in str(problem).splitlines())
             _say_row(release, f"does not start: {first}", rest[-1:], console)
@@ -142,7 +138,7 @@ def _walk(
     console: Console,
 ) -> int:
     published = [release.version for release in package.releases]
-    own = version_of(recorded.corpus.contract.server, recorded.corpus.target) if recorded else ""
+    own = recorded.corpus.version if recorded else ""
     if last is None:
         last = len(published) - published.index(own) if own in published else _RELEASES
     previous: Contract | None = None

@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from upcanary.classify import poison
+from upcanary.answers import prompts
 from upcanary.experiment.servers import Selection, Server, for_each, select, unapproved
-from upcanary.experiment.snapshots import Snapshot, drift, take_snapshot
-from upcanary.judge import prompts
-from upcanary.judge.contract.definitions import poisoning, readable_text
-from upcanary.judge.verdict import settle
-from upcanary.model.reports import LEVELS, Finding
-from upcanary.model.servers import NAME_KEYS, NOUNS, Approval, Opening
+from upcanary.judge.contract.drift import drift, signals_in
+from upcanary.judge.policy import Policy, settle
+from upcanary.model.reports import LEVELS
+from upcanary.model.servers import NAME_KEYS, NOUNS, Approval, Opening, Snapshot
+from upcanary.observe.procedure import Procedure
+from upcanary.observe.snapshot import approval_from, take_snapshot
 from upcanary.redaction.redactor import Redactor
 from upcanary.report.terminal import finding_lines
 from upcanary.store import layout
@@ -52,22 +52,13 @@ def _in_full(live: Snapshot) -> Iterator[str]:
                 yield from _labelled("  text:", prompts.text_of(live.prompts[name][0]))
 
 
-def _signals(name: str, live: Snapshot) -> Iterator[Finding]:
-    yield from poisoning(name, "the instructions have", poison.signals(live.contract.instructions or ""))
-    for kind in live.contract.listings:
-        for subject, item in live.contract.named(kind).items():
-            yield from poisoning(subject, "its definition has", poison.signals(readable_text(item)))
-    for subject, (text, _) in live.prompts.items():
-        yield from poisoning(subject, "its text has", poison.signals(prompts.text_of(text)))
-
-
 def _review(name: str, old: Approval | None, new: Approval, live: Snapshot) -> list[str]:
     """Empty if there is nothing to approve."""
     lines = list(_in_full(live)) if old is None else []
     if old and old.target != new.target:
         lines.append(f"was: {old.target}")
-    findings = drift(name, old, live) if old else _signals(name, live)
-    for found in settle(findings, name, failing=LEVELS, levels={}, accepted=()):
+    findings = drift(name, old, live) if old else signals_in(name, live)
+    for found in settle(findings, Policy(name, LEVELS)):
         lines += ["", *finding_lines(found)]
     if old and not lines and (old.opening, old.prompt_signals) == (new.opening, new.prompt_signals):
         return []
@@ -81,12 +72,11 @@ class _Proposal:
     review: list[str]  # empty if there is nothing to approve
 
 
-def _propose(server: Server, store: Path, old: Approval | None, timeout: float | None) -> _Proposal | Problem:
+def _propose(server: Server, store: Path, old: Approval | None, procedure: Procedure) -> _Proposal | Problem:
     try:
         target = server.target()
-        redactor = Redactor(target, server.patterns)
-        live = take_snapshot(target, _opening(store, server.name, old), timeout, redactor)
-        new = live.approval(server.written_target(), redactor)
+        live = take_snapshot(target, _opening(store, server.name, old), replace(procedure, patterns=server.patterns))
+        new = approval_from(live, server.written_target(), Redactor(target, server.patterns))
         return _Proposal(new, _review(server.name, old, new, live))
     except Problem as problem:
         return problem
@@ -99,7 +89,10 @@ def pin_servers(servers: Sequence[Server], store: Path, timeout: float | None, c
         if not console.confirm(f"Start {count(len(unknown), 'server')} that the lock does not have yet?"):
             return 0
     approved, exit_code, old = {}, 0, lock or {}
-    proposals = for_each(servers, lambda server: _propose(server, store, old.get(server.name), timeout))
+    procedure = Procedure(timeout=timeout)
+    proposals = for_each(
+        servers, lambda server: _propose(server, store, old.get(server.name), procedure), procedure.stop
+    )
     for server, proposal in zip(servers, proposals, strict=True):
         if isinstance(proposal, Problem):
             console.say(*f"{server.name} could not be pinned. {proposal}".splitlines())

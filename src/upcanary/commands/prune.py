@@ -7,16 +7,18 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
+from upcanary.answers.reading import AnswerReader
 from upcanary.classify.calls import Classes
-from upcanary.experiment.created_ids import ids_created, values_given
 from upcanary.experiment.servers import store_with
 from upcanary.model.calls import Effect
+from upcanary.observe.created_ids import ids_created, values_given
 from upcanary.store import flock, layout
-from upcanary.store.call_index import CallIndex, call_of
-from upcanary.store.corpus import contract_of, listing_run, opening_key
+from upcanary.store.call_index import CallIndex
+from upcanary.store.call_lines import is_call_line
+from upcanary.store.corpus import contract_of, listing_run
 from upcanary.store.settings import read_settings
 from upcanary.store.suites import read_suite
-from upcanary.store.traces import Release, Run, call_lines, is_call_line, read_releases, used_first
+from upcanary.store.traces import Release, Run, calls_of, read_releases, used_first
 from upcanary.support import codec, files
 from upcanary.support.console import Console
 from upcanary.support.display import size
@@ -45,26 +47,25 @@ class _Cuts:
 
 
 def _facts(run: Run) -> bytes:
-    return codec.dumps(
-        [opening_key(run.opening).decode(), run.server, run.offers, run.contracts, run.stray_stdout], sort=True
-    )
+    return codec.dumps([run.opening.key.decode(), run.server, run.offers, run.contracts, run.stray_stdout], sort=True)
 
 
 def _needed(release: Release, own_classes: Mapping[str, Effect]) -> dict[Path, Sequence[int]]:
-    """The newest recordings, and the older ones of writes that minted an id which some call uses."""
-    index, classes = CallIndex(release.runs), Classes(contract_of(release).named("tools"), own_classes)
+    """The newest recordings, and the older ones of writes that created an id which some call uses."""
+    tools, reader = contract_of(release).named("tools"), AnswerReader({})
+    index, classes = CallIndex(release.runs, reader), Classes(tools, own_classes)
     needed = {run.path: offsets for run, offsets in index.needed_offsets()}
     writers = {name for name in index.tools if classes.of_tool(name).effect != "read"}
-    minters: dict[str, tuple[Path, int]] = {}
+    creators: dict[str, tuple[Path, int]] = {}
     for run in release.runs if writers else ():
         newest = set(needed.get(run.path, ()))
-        for offset, line in call_lines(run):
-            if offset not in newest and str(line.get("name")) in writers and "failed" not in line:
-                for minted in ids_created(call_of(line, run.opening, False)):
-                    minters.setdefault(minted, (run.path, offset))
+        for offset, observed in calls_of(run, reader):
+            if offset not in newest and observed.call.name in writers and not observed.answer.failed:
+                for created in ids_created(observed):
+                    creators.setdefault(created, (run.path, offset))
     kept: dict[Path, set[int]] = {}
-    for run, line, _ in index.lines() if minters else ():
-        for path, offset in map(minters.__getitem__, values_given(call_of(line, run.opening, False)) & minters.keys()):
+    for observed in index if creators else ():
+        for path, offset in map(creators.__getitem__, values_given(observed.call) & creators.keys()):
             kept.setdefault(path, set()).add(offset)
     return needed | {path: [*needed.get(path, ()), *offsets] for path, offsets in kept.items()}
 

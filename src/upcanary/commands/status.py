@@ -7,9 +7,10 @@ from pathlib import Path
 
 from upcanary.classify.calls import Classes
 from upcanary.clients.entries import Discovery, Entry, discover
-from upcanary.experiment.servers import store_of, version_of
-from upcanary.model.calls import Corpus
+from upcanary.experiment.servers import store_of
+from upcanary.model.observations import Corpus
 from upcanary.model.servers import Approval
+from upcanary.packages.naming import version_of
 from upcanary.packages.specs import find_spec
 from upcanary.store import layout
 from upcanary.store.drift import drift_from
@@ -39,8 +40,8 @@ def wrapping_words(entry: Entry) -> str:
 def _tools(corpus: Corpus, classes: Classes) -> Iterator[str]:
     replayable: Counter[str] = Counter()
     others: Counter[str] = Counter()
-    for call in (call for call in corpus.calls() if call.method == "tools/call"):
-        is_sent = not call.outline and all("parts" in mark for mark in call.redacted)
+    for call in (each.call for each in corpus.calls() if each.call.method == "tools/call"):
+        is_sent = not call.is_blanked and all("parts" in mark for mark in call.marks)
         (replayable if is_sent and classes.of_call(call).effect == "read" else others)[call.name] += 1
     rows = []
     for name in sorted({*corpus.contract.named("tools"), *replayable, *others}):

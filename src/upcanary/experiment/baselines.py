@@ -2,12 +2,20 @@
 
 import shlex
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from upcanary.experiment.options import Baseline
 from upcanary.experiment.servers import Selection, Server
 from upcanary.model.servers import Target
 from upcanary.support.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The old release, to be run now."""
+
+    target: Target
+    is_asked_for: bool = True  # one that was derived from a config is left out when it does not fit, not refused
+
 
 # Gives a server's baseline, or the reason why it has none.
 BaselineFinder = Callable[[Server, Target], Baseline | str | None]

@@ -1,17 +1,12 @@
 """What the user can ask of a replay."""
 
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from upcanary.model.servers import Target
+from upcanary.observe.procedure import CONCURRENCY
 
-CONCURRENCY = 16
 MAX_CALLS = 200
-
-
-@dataclass(frozen=True)
-class Baseline:
-    target: Target
-    is_asked_for: bool = True  # one that was derived from a config is left out when it does not fit, not refused
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,3 +23,7 @@ class ReplayOptions:
     suite_only: bool = False
     release: str | None = None
     covers_every_server: bool = False
+    progress: Callable[[int], Callable[[], None]] | None = (
+        None  # given the number of calls, what to call at each answer
+    )
+    stop: threading.Event = field(default_factory=threading.Event)

@@ -1,82 +1,75 @@
 """Decides whether a recorded call may be sent. This is where "no write is replayed unasked" is kept."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Callable, Mapping
 
 from upcanary.classify.arguments import classify_arguments
 from upcanary.classify.calls import Classes, forbids, may_only_read, new_defaults
 from upcanary.experiment.options import ReplayOptions
-from upcanary.judge import rules
 from upcanary.judge.contract.changes import became_destructive
-from upcanary.model.calls import Call, Classification, Corpus, Effect
-from upcanary.model.reports import Rule
-from upcanary.model.servers import Contract
+from upcanary.model.calls import CALLED_KINDS, Call, Classification, Effect, Planned, Skip
+from upcanary.model.observations import Corpus, Offer
+from upcanary.model.servers import NOUNS
+from upcanary.support.json_values import JsonObject
 from upcanary.support.words import matches
 
 _CLASS_HINT = 'if it only reads, give it the class "read" in config.toml; arguments that write are still skipped'
 
 
-@dataclass(frozen=True)
-class Skip:
-    reason: str
-    rule: Rule = rules.CALL_SKIPPED
-    is_checked_offline: bool = True
-    is_write: bool = False
-    hint: str = field(default="", compare=False)  # calls that are skipped for one reason are one finding
-
-
 class Permission:
     def __init__(
-        self, corpus: Corpus, new: Contract, own: Mapping[str, Effect], options: ReplayOptions, *, in_daily_use: bool
+        self, corpus: Corpus, own: Mapping[str, Effect], options: ReplayOptions, *, in_daily_use: bool
     ) -> None:
-        old = corpus.contract
-        self._old, self._new = old.named("tools"), new.named("tools")
-        self._gone_prompts = old.named("prompts").keys() - new.named("prompts").keys()
-        self._late_tools = corpus.volatile - self._new.keys()
-        self._redefined = {name for name, tool in self._new.items() if tool != self._old.get(name, tool)}
-        self._classes = Classes(self._old, own)
+        self._corpus, self._tools = corpus, corpus.contract.named("tools")
+        self._classes = Classes(self._tools, own)
         self._options, self._in_daily_use = options, in_daily_use
-        self._definition_forbids = cache(self._what_the_definition_forbids)
 
-    def decide(self, call: Call) -> Skip | Effect:
+    def decide(self, call: Call) -> Skip | bool:
+        """From the recording alone: why the call is not sent, or else whether it is a read."""
         if self._options.exclude and any(matches(pattern, call.name) for pattern in self._options.exclude):
             return Skip("left out by --exclude")
-        if call.method == "prompts/get" and call.name in self._gone_prompts:
-            return Skip("the prompt is gone", is_checked_offline=False)
-        decision = self._decide_on_tool(call) if call.method == "tools/call" else "read"
-        if call.outline and not isinstance(decision, Skip):
-            return Skip("only the names and types of its arguments were kept")
-        return decision
-
-    def _decide_on_tool(self, call: Call) -> Skip | Effect:
-        if call.name in self._old and call.name not in self._new:
-            return Skip("the tool is gone", is_checked_offline=False)
-        if call.name in self._late_tools:
-            return Skip("the tool is listed only later in a session", is_checked_offline=False)
         kind = self._classes.of_call(call)
         if kind.effect != "read" and not self._is_asked_for(call, kind):
-            may_read = not call.outline and may_only_read(kind, call.name, self._old.get(call.name), call.arguments)
-            return Skip(self._refusal(kind), is_write=True, hint=_CLASS_HINT if may_read else "")
-        forbidden = self._candidate_forbids(call)
-        if forbidden and not self._is_asked_for(call, forbidden):
-            rule = rules.REPLAY_FORBIDDEN if kind.effect == "read" else rules.CALL_SKIPPED
-            return Skip(f"the candidate's definition makes it {self._refusal(forbidden)}", rule)
-        return (forbidden or kind).effect
+            may_read = not call.is_blanked and may_only_read(
+                kind, call.name, self._tools.get(call.name), call.arguments
+            )
+            return Skip(self._refusal(kind), "write", _CLASS_HINT if may_read else "")
+        if call.is_blanked:
+            return Skip("only the names and types of its arguments were kept")
+        for mark in (mark for mark in call.marks if "parts" not in mark):
+            return Skip(f"a secret was redacted from {mark['path'][-1]} and no environment variable held it")
+        return kind.effect == "read"
 
-    def _what_the_definition_forbids(self, name: str) -> Classification | None:
-        old, new = self._old.get(name), self._new.get(name)
-        if new is None or (name in self._classes.own and not became_destructive(old, new)):
-            return None
-        return forbids(old, new)
+    def screen(self, offer: Offer) -> Callable[[Planned], Skip | bool]:
+        """The same, once a live release has shown its definitions. They can forbid a call, and never permit one."""
+        tools, old = offer.contract.named("tools"), self._corpus.contract
+        listed = {"tools/call": self._tools.keys() - tools.keys()}
+        listed["prompts/get"] = old.named("prompts").keys() - offer.contract.named("prompts").keys()
+        gone = {method: names for method, names in listed.items() if CALLED_KINDS[method] not in offer.listing_errors}
+        redefined = {name for name, tool in tools.items() if tool != self._tools.get(name)}
 
-    def _candidate_forbids(self, call: Call) -> Classification | None:
+        def decide(planned: Planned) -> Skip | bool:
+            call = planned.call
+            if call.name in gone.get(call.method, ()):
+                return Skip(f"the {NOUNS[CALLED_KINDS[call.method]]} is gone", "left-over")
+            if call.name in self._corpus.volatile and call.method == "tools/call" and call.name not in tools:
+                return Skip("the tool is listed only later in a session", "left-over")
+            is_redefined = call.name in redefined and call.method == "tools/call"
+            forbidden = self._forbidden(call, tools[call.name]) if is_redefined else None
+            if forbidden and not self._is_asked_for(call, forbidden):
+                reason = f"the candidate's definition makes it {self._refusal(forbidden)}"
+                return Skip(reason, "forbidden" if planned.is_read else "write")
+            return planned.is_read and not forbidden
+
+        return decide
+
+    def _forbidden(self, call: Call, new: JsonObject) -> Classification | None:
         """Its schema also says what an argument means, and what leaving one out does."""
-        forbidden = self._definition_forbids(call.name)
-        if forbidden or call.name not in self._redefined:
-            return forbidden
-        new = self._new[call.name]
-        return classify_arguments(call.name, new, new_defaults(self._old[call.name], new) | call.arguments)
+        old = self._tools.get(call.name)
+        is_users_word = call.name in self._classes.own and not became_destructive(old, new)
+        forbidden = None if is_users_word else forbids(old, new)
+        return forbidden or (
+            classify_arguments(call.name, new, new_defaults(old, new) | call.arguments) if old else None
+        )
 
     def _is_asked_for(self, call: Call, kind: Classification) -> bool:
         named = call.name in self._options.include

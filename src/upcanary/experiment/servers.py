@@ -2,28 +2,27 @@
 
 import re
 import shlex
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from upcanary.judge import rules
+from upcanary.judge.contract.drift import not_approved
 from upcanary.model.reports import Finding, Report, Summary
 from upcanary.model.servers import Approval, Target
 from upcanary.redaction.redactor import Redactor
 from upcanary.store import layout
 from upcanary.store.settings import read_patterns
 from upcanary.support.errors import UsageError
-from upcanary.support.json_values import JsonObject
-from upcanary.wire.channel import close_all
+from upcanary.wire.channel import LONGEST_WAIT_SECONDS
 
 if TYPE_CHECKING:
     from upcanary.clients.entry import Entry
-    from upcanary.packages.specs import PackageSpec
 
 _Result = TypeVar("_Result")
 _SERVERS_AT_ONCE = 20
-_SIGNAL_CHECK_SECONDS = 0.1
+_STOPPING_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,8 @@ class Selection:
 
 @dataclass(frozen=True)
 class Server:
+    """One server that a command is about."""
+
     name: str
     target: Callable[[], Target]  # an entry's placeholders may fail to expand, which concerns only that server
     patterns: tuple[re.Pattern[str], ...]
@@ -92,41 +93,32 @@ def store_with(name: str | None, store: Path) -> Path:
     return next((store_of(each, store) for each in discover().entries if each.recorded_as == name), store)
 
 
-def spec_in(target: str) -> "PackageSpec | None":
-    from upcanary.packages.specs import find_spec
-
-    return find_spec(target.replace("'", "").split())
-
-
-def version_of(identity: JsonObject, target: str) -> str:
-    """A package's version comes first, since many servers report one version in every release."""
-    return (spec.version or "latest") if (spec := spec_in(target)) else str(identity.get("version", ""))
-
-
-def for_each(servers: Sequence[Server], job: Callable[[Server], _Result]) -> list[_Result]:
+def for_each(servers: Sequence[Server], job: Callable[[Server], _Result], stop: threading.Event) -> list[_Result]:
+    """Runs the jobs side by side. On Ctrl-C or an error it sets `stop`, and gives them time to end their servers."""
     if len(servers) <= 1:
         return [job(server) for server in servers]
     from concurrent.futures import ThreadPoolExecutor, wait
 
     pool = ThreadPoolExecutor(_SERVERS_AT_ONCE)
+    futures = []
     try:
-        results = []
-        for future in [pool.submit(job, server) for server in servers]:
-            # A signal that the system hands to a worker does not wake this thread, which alone can act on it.
+        futures += [pool.submit(job, server) for server in servers]
+        for future in futures:
             while not future.done():
-                wait([future], _SIGNAL_CHECK_SECONDS)
-            results.append(future.result())
-        return results
+                wait([future], LONGEST_WAIT_SECONDS)
+            future.result()
+        return [future.result() for future in futures]
     except BaseException:
-        close_all()
+        stop.set()
+        wait([future for future in futures if not future.cancel()], _STOPPING_SECONDS)
         raise
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(wait=False)
 
 
 def summary_of_all(command: Literal["replay", "diff"], reports: Sequence[Report], broken: Sequence[str]) -> Summary:
     """A config that cannot be read may hold any server, so the run is incomplete."""
-    unread = (Report(command, "client config", 3, problem=message) for message in broken)
+    unread = (Report(command, "client config", problem=message) for message in broken)
     return Summary((*sorted(reports, key=lambda report: report.name), *unread), every_server=True)
 
 
@@ -148,8 +140,7 @@ def unapproved(server: Server, lock: Mapping[str, Approval] | None) -> Finding |
         return None
     current = server.written_target()
     if server.name not in lock:
-        message = "it is not in the lock, so it was not started"
-        return rules.SERVER_NOT_APPROVED.finding(server.name, message, now=current, failing=True)
+        return not_approved(server.name, "", current)
     approved = lock[server.name].target
     if _same_but_for_version(approved, current):
         return None
@@ -158,5 +149,4 @@ def unapproved(server: Server, lock: Mapping[str, Approval] | None) -> Finding |
             return None
     except UsageError:
         pass  # its placeholders do not expand here, so only its written form can be compared
-    message = "its command or URL changed by more than a version, so it was not started"
-    return rules.SERVER_NOT_APPROVED.finding(server.name, message, was=approved, now=current, failing=True)
+    return not_approved(server.name, approved, current)

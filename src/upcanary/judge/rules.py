@@ -24,6 +24,7 @@ RESOURCE_REMOVED = Rule(
     _ADAPT,
     answerless=True,
     may_be_data=True,
+    quotes="error",
 )
 INPUT_NARROWED = Rule(
     "input-narrowed",
@@ -34,6 +35,7 @@ INPUT_NARROWED = Rule(
     only_if_used=True,
     counts_calls=True,
     part="schema",
+    quotes="definition",
 )
 ARGUMENTS_REJECTED = Rule(
     "arguments-rejected",
@@ -41,6 +43,7 @@ ARGUMENTS_REJECTED = Rule(
     "Recorded arguments that fitted the old input schema do not fit the new one.",
     _ADAPT,
     counts_calls=True,
+    quotes="definition",
 )
 DEFINITION_INVALID = Rule(
     "definition-invalid",
@@ -54,6 +57,7 @@ STRAY_STDOUT = Rule(
     "breaking",
     "The server prints something other than JSON-RPC on stdout, which makes strict clients disconnect.",
     "Turn the output off or send it to stderr.",
+    quotes="error",
 )
 READ_BECAME_DESTRUCTIVE = Rule(
     "read-became-destructive",
@@ -66,9 +70,14 @@ HANDSHAKE_REFUSED = Rule(
     "breaking",
     "The server does not serve the protocol revision that your client uses.",
     "Upgrade the client first and record again, or stay on the old version.",
+    quotes="error",
 )
 LISTING_FAILS = Rule(
-    "listing-fails", "breaking", "A listing that worked now returns an error, so clients see nothing of it.", _REPORT
+    "listing-fails",
+    "breaking",
+    "A listing that worked now returns an error, so clients see nothing of it.",
+    _REPORT,
+    quotes="error",
 )
 CALL_NOW_FAILS = Rule(
     "call-now-fails",
@@ -78,6 +87,7 @@ CALL_NOW_FAILS = Rule(
     answerless=True,
     may_be_data=True,
     counts_calls=True,
+    quotes="error",
 )
 CALL_CRASHES = Rule(
     "call-crashes",
@@ -118,6 +128,7 @@ JSON_BECAME_PROSE = Rule(
     _STALE,
     by_group=True,
     may_be_data=True,
+    quotes="error",
 )
 OUTPUT_SCHEMA_VIOLATED = Rule(
     "output-schema-violated",
@@ -201,7 +212,7 @@ SERVER_UNSTABLE = Rule(
     "The server died, hung or began to fail in the course of the run, and no call does that on its own.",
     "Look for a leak or a race. --concurrency 1 tells whether it takes calls side by side.",
 )
-TOOL_ADDED = Rule("tool-added", "warning", "A new tool gives the model a new power.", _REVIEW)
+TOOL_ADDED = Rule("tool-added", "warning", "A new tool gives the model a new power.", _REVIEW, quotes="definition")
 ANNOTATIONS_CHANGED = Rule(
     "annotations-changed",
     "warning",
@@ -215,6 +226,7 @@ OUTPUT_SCHEMA_CHANGED = Rule(
     "The declared output changed. Results are checked against it separately.",
     _REVIEW,
     part="schema",
+    quotes="definition",
 )
 SCHEMA_UNCLASSIFIED = Rule(
     "schema-unclassified",
@@ -223,6 +235,7 @@ SCHEMA_UNCLASSIFIED = Rule(
     _REVIEW,
     counts_calls=True,
     part="schema",
+    quotes="definition",
 )
 UNUSED_PROMPT_REMOVED = Rule(
     "unused-prompt-removed", "warning", "A prompt that you have not used is no longer listed.", _REVIEW
@@ -270,6 +283,7 @@ PROSE_CHANGED = Rule(
     _REVIEW,
     part="prose",
     tally=("text", "changed"),
+    quotes="definition",
 )
 PROMPT_TEXT_CHANGED = Rule(
     "prompt-text-changed", "cosmetic", "A prompt has another text.", _REVIEW, part="prose", tally=("prompt", "reworded")
@@ -281,18 +295,33 @@ SCHEMA_RESPELLED = Rule(
     _NOTHING,
     part="schema",
     tally=("schema", "respelled"),
+    quotes="definition",
 )
 
 INPUT_WIDENED = Rule(
-    "input-widened", "note", "The input accepts more than before.", _NOTHING, part="schema", tally=("input", "widened")
+    "input-widened",
+    "note",
+    "The input accepts more than before.",
+    _NOTHING,
+    part="schema",
+    tally=("input", "widened"),
+    quotes="definition",
 )
-ITEM_ADDED = Rule("item-added", "note", "A prompt, resource or template is new.", _NOTHING, tally=("item", "added"))
+ITEM_ADDED = Rule(
+    "item-added",
+    "note",
+    "A prompt, resource or template is new.",
+    _NOTHING,
+    tally=("item", "added"),
+    quotes="definition",
+)
 METADATA_CHANGED = Rule(
     "metadata-changed",
     "note",
     "A part of a definition that models do not read changed, such as icons.",
     _NOTHING,
     part="schema",
+    quotes="definition",
 )
 RESPONSE_FIELD_ADDED = Rule(
     "response-field-added",
@@ -312,6 +341,7 @@ STALE_DATA = Rule(
     "The baseline differs from the recording in the same way, so the data changed, not the server.",
     "Those calls checked nothing. Restore their data, or record them again.",
     label="stale",
+    quotes="error",
 )
 CALL_SKIPPED = Rule(
     "call-skipped",
@@ -326,6 +356,7 @@ CALL_INCONCLUSIVE = Rule(
     "Refused credentials, a rate limit or an unreachable host say nothing about the upgrade. The run exits 3.",
     "Fix the cause and replay again.",
     label="unchecked",
+    quotes="error",
 )
 
 RULES = {rule.id: rule for rule in list(globals().values()) if isinstance(rule, Rule)}

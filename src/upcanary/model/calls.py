@@ -1,11 +1,12 @@
 """What is sent to a server, and what comes back."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
-from upcanary.model.servers import Contract, Opening
-from upcanary.support.json_values import JsonObject
+from upcanary.model.servers import Opening
+from upcanary.support import codec
+from upcanary.support.json_values import JsonObject, member
 
 Effect = Literal["read", "write", "destructive"]
 EFFECTS: tuple[Effect, ...] = ("read", "write", "destructive")
@@ -17,59 +18,114 @@ KIND_KEYS = ("type", "kind", "role")
 
 @dataclass(frozen=True)
 class Classification:
+    """What a tool or a call does, and how that is known."""
+
     effect: Effect
     reason: str  # completes "a write: ...", such as 'its name has "create"'
 
 
+RESOURCES = "resources"  # they are sampled and counted as one subject, since each has a name of its own
+
+
+def call_key(method: str, name: str, params: JsonObject, marks: Sequence[JsonObject] = ()) -> bytes:
+    """What makes two calls the same call."""
+    return codec.dumps([method, name, params, marks], sort=True)
+
+
 @dataclass(slots=True)
 class Call:
-    """One distinct recorded call. A trace gives its `response`; a suite gives only what was derived from one."""
+    """One request to a tool, a prompt or a resource."""
 
     method: str
     name: str  # of the tool or prompt, or the resource's URI
     params: JsonObject
     opening: Opening
-    failed: bool = False
-    response: JsonObject | None = None
-    derived: JsonObject | None = None
-    redacted: Sequence[JsonObject] = ()  # the marks of what is missing from `params`
-    outline: bool = False  # only the names and types of the arguments were kept
-    interactive: bool = False  # the server asked the person or the model for input
-    failed_since: bool = False
-    ms: float = 0.0
+    marks: Sequence[JsonObject] = ()  # the places in `params` whose values were taken out
+    is_blanked: bool = False  # only the names and types of its arguments were kept
     at: float = 0.0
-    carried: bool = False  # its shape is from an earlier release than its suite
+    _key: bytes = field(default=b"", init=False, compare=False)
+
+    @property
+    def key(self) -> bytes:
+        self._key = self._key or call_key(self.method, self.name, self.params, self.marks)
+        return self._key
 
     @property
     def arguments(self) -> JsonObject:
-        arguments = self.params.get("arguments")
-        return arguments if type(arguments) is dict else {}
+        return member(self.params, "arguments")
+
+    @property
+    def subject(self) -> str:
+        return RESOURCES if self.method == "resources/read" else self.name
 
 
-@dataclass(frozen=True)
-class Corpus:
-    """The calls of one release, and what they are compared with. `calls` streams, since it may not fit in memory."""
+class Violation(NamedTuple):
+    """A way in which a result does not fit its tool's output schema."""
 
-    source: str  # where it came from, for the report
-    target: str
-    openings: tuple[Opening, ...]  # the first is the one that the contract was listed with
-    contract: Contract
-    calls: Callable[[], Iterator[Call]]
-    every_recording: Callable[[], Iterator[Call]]  # repeats too
-    recorded: int = 0
-    other_releases: int = 0
-    stray_stdout: bool = False
-    volatile: frozenset[str] = frozenset()  # the names whose definitions came, went or changed during a recording
-    since: float = 0.0  # when the release was first seen
-    remarks: Sequence[str] = ()
+    path: tuple[str, ...] = ()
+    message: str = ""
+    is_certain: bool = True  # not if the schema is merely beyond our validator
+    depends_on_values: bool = False  # so that abridging or redaction could make it or hide it
+
+
+@dataclass
+class Facts:
+    """What is compared of a successful answer. All of it comes from the raw response."""
+
+    shape: dict[str, Any] = field(default_factory=dict)  # `shapes.builder` describes it
+    violations: Mapping[str, Violation] = field(default_factory=dict)  # by signature
+    wording: str = ""  # a hash of a prompt's text
+    signals: Sequence[str] = ()  # labels of the poisoning signals in a prompt's text
+    may_lack_violations: bool = False  # they were looked for in a body that had lost something
 
 
 @dataclass(slots=True)
-class Outcome:
-    """What came of sending one request."""
+class Answer:
+    """What came of one call. `unreached` means that the server had no chance to answer."""
 
-    ending: Literal["answered", "died", "timed-out", "unsent", "over-limit"]
-    response: JsonObject
+    ending: Literal["answered", "died", "timed-out", "unreached"] = "answered"
+    failed: bool = False
+    said: str = ""  # the words of an error, or what is known about any other ending than an answer
+    facts: Facts = field(default_factory=Facts)
     ms: float = 0.0
-    detail: str = ""  # what is known about any other ending than an answer
-    declined: bool = False  # the server asked for input and was refused
+    asked_for_input: bool = False  # of the person or the model
+    body: JsonObject | None = None  # the response, if it was kept, less what the next two say
+    is_abridged: bool = False
+    secret_paths: Sequence[Any] = ()
+
+    @property
+    def result(self) -> Any:
+        return self.body.get("result") if self.body else None
+
+
+@dataclass(slots=True)
+class Observed:
+    """One call, with its answer at each try. A write from a suite has one, which says nothing."""
+
+    call: Call
+    tries: Sequence[Answer]
+    # Why it is a weak reference: the call has also failed, or its shape is from an earlier release.
+    doubt: Literal["", "failed-too", "carried"] = ""
+
+    @property
+    def answer(self) -> Answer:
+        return self.tries[-1]
+
+
+@dataclass(slots=True)
+class Planned:
+    """A call that is to be sent."""
+
+    call: Call
+    recorded: Observed | None = None
+    is_read: bool = True
+    is_repeat: bool = False  # of a write that is counted already; sent again only for the ids that it creates
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Why a call is not sent."""
+
+    reason: str
+    kind: Literal["write", "forbidden", "unsendable", "left-over"] = "unsendable"
+    hint: str = ""

@@ -1,8 +1,9 @@
 """What a check found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from upcanary.support.errors import Incomplete, UsageError
 from upcanary.support.json_values import digest
 
 Level = Literal["breaking", "suspicious", "warning", "cosmetic", "note"]
@@ -24,6 +25,7 @@ class Rule:
     may_be_data: bool = False  # changed data could cause it
     harmless: bool = False  # not worth sending the call again
     outlasts_pin: bool = False  # a new approval does not end it
+    quotes: Literal["data", "error", "definition"] = "data"  # what its evidence is, which says how it is redacted
     counts_calls: bool = False  # its message says how many calls it hits
     label: str = ""  # stands in place of "note", for the notes that a reader must not miss
     tally: tuple[str, str] | None = None  # the noun and the verb that count it in a short report
@@ -53,6 +55,9 @@ class Finding:
     accepted: str = ""  # the reason, if the settings accept it
     failing: bool = False
 
+    def lowered(self, level: Level, why: str) -> "Finding":
+        return replace(self, level=level, message=self.message + why)
+
 
 @dataclass(frozen=True)
 class Acceptance:
@@ -75,7 +80,7 @@ class ToolCoverage:
     replayed: int
     recorded_ms: float | None = None  # medians over the replayed calls
     replayed_ms: float | None = None
-    shape_was: str = ""  # indented outlines of the answers, one field a line
+    shape_was: str = ""  # the shapes of the answers, one field a line
     shape_now: str = ""
 
 
@@ -102,7 +107,6 @@ class Report:
 
     command: Literal["replay", "diff"]
     name: str
-    exit_code: int
     target: str = ""
     config: str = ""  # the client config that the target came from
     reference: str = ""  # the version compared with, such as "2025.8.21"
@@ -112,7 +116,19 @@ class Report:
     coverage: Coverage = Coverage()
     remarks: tuple[str, ...] = ()  # sentences such as "contract only: ..." or "compared with itself"
     problem: str = ""  # why there is no verdict, with the next step; may span lines
+    is_unverifiable: bool = False  # the problem is bad usage, or that there is nothing to verify
     seconds: float = 0.0
+
+    @property
+    def exit_code(self) -> int:
+        if any(found.failing for found in self.findings):
+            return 1
+        if self.is_unverifiable:
+            return UsageError.exit_code
+        return Incomplete.exit_code if self.problem or self.coverage.inconclusive else 0
+
+    def ended_by(self, problem: Exception) -> "Report":
+        return replace(self, problem=str(problem), is_unverifiable=isinstance(problem, UsageError))
 
     @property
     def verdict(self) -> str:

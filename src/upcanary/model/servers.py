@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from upcanary.support import codec
 from upcanary.support.json_values import JsonObject
 
 # The key that names an item, for each kind of listing.
@@ -36,6 +37,11 @@ class Opening:
     roots: list[JsonObject] = field(default_factory=list)
     agreed: str = ""  # the revision that the server answered with, if it was another
 
+    @property
+    def key(self) -> bytes:
+        """What makes two openings alike. A client that has only updated itself opens in the same way."""
+        return codec.dumps([self.revision, self.client.get("name"), self.capabilities, self.roots], sort=True)
+
 
 @dataclass(frozen=True)
 class Contract:
@@ -58,3 +64,17 @@ class Approval:
     contract: Contract
     prompt_texts: dict[str, JsonObject] = field(default_factory=dict)  # of the prompts that always answer the same
     prompt_signals: dict[str, list[str]] = field(default_factory=dict)  # of the others that need no arguments
+
+
+def identity(server: JsonObject) -> JsonObject:
+    """The part of a server's own account of itself that tells releases apart."""
+    return {key: server[key] for key in ("name", "version") if key in server}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What a live server shows of all that the lock keeps."""
+
+    opening: Opening
+    contract: Contract
+    prompts: dict[str, list[JsonObject]]  # two answers of each prompt that needs no arguments

@@ -19,7 +19,7 @@ def _server(report: Report) -> JsonObject:
     head = {"format": VERSION, "name": report.name, "verdict": report.verdict, "exit_code": report.exit_code}
     findings = [vars(found) | {"rule": found.rule.id} for found in report.findings]
     filled = {"findings": findings, "coverage": asdict(report.coverage), "seconds": round(report.seconds, 3)}
-    return head | vars(report) | filled
+    return head | {key: value for key, value in vars(report).items() if key != "is_unverifiable"} | filled
 
 
 def render(summary: Summary) -> str:

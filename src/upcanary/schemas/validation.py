@@ -16,7 +16,7 @@ from upcanary.support import codec, limits
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonPath
 
-MAX_VIOLATIONS = 1_000
+MAX_MISFITS = 1_000
 
 # Keywords that say the same thing in another spelling go by one name.
 _SYNONYMS = {
@@ -38,7 +38,7 @@ _TEXTS = {
 
 
 @dataclass(frozen=True)
-class Violation:
+class Misfit:
     where: JsonPath  # of the value; for a missing or extra key, of its object
     path: str  # with [] for an index, and * for a key that the schema does not declare, which is data
     keyword: str
@@ -54,14 +54,14 @@ class Violation:
         return codec.dumps([self.path, self.keyword, self.key]).decode()
 
 
-Excuse = Callable[[Violation], bool]
+Excuse = Callable[[Misfit], bool]
 
 
 class Checker:
-    """Raises LimitExceeded, here or when checking, for a schema whose work is out of bounds."""
+    """Checks values against one schema. Raises LimitExceeded, here or when checking, if that is too much work."""
 
     def __init__(self, schema: Any) -> None:
-        self.problem = ""
+        self.problem, self.has_foreign_pattern = "", False
         try:
             self._bundle = Bundle(True if schema is None else schema)
             self._validator = jsonschema_rs.Draft202012Validator(
@@ -72,18 +72,19 @@ class Checker:
             )
         except (Unusable, ValueError, jsonschema_rs.ReferencingError) as error:
             self.problem = codec.brief(str(error).partition("\n")[0])
+            self.has_foreign_pattern = isinstance(error, jsonschema_rs.ValidationError) and error.kind.name == "format"
 
-    def violations(self, value: Any, excused: Excuse = lambda violation: False) -> list[Violation]:
-        """A branch of a union counts as fitting if all its violations are excused."""
+    def misfits(self, value: Any, excused: Excuse = lambda misfit: False) -> list[Misfit]:
+        """A branch of a union counts as fitting if all its misfits are excused."""
         if self.problem:
             return []
         self._bundle.check_cost(value)
         try:
-            return self._violations(value, excused)
+            return self._misfits(value, excused)
         except ValueError:
-            return self._violations(plain(value), excused)
+            return self._misfits(plain(value), excused)
 
-    def _violations(self, value: Any, excused: Excuse) -> list[Violation]:
+    def _misfits(self, value: Any, excused: Excuse) -> list[Misfit]:
         if self._validator.is_valid(value):
             return []
         try:
@@ -95,14 +96,14 @@ class Checker:
         except RecursionError:
             raise too_deep() from None
 
-    def _flattened(self, errors: Iterable[jsonschema_rs.ValidationError], excused: Excuse) -> list[Violation]:
-        every = (violation for error in errors for violation in self._read(error, excused) if not excused(violation))
-        found = dict.fromkeys(islice(every, MAX_VIOLATIONS))
+    def _flattened(self, errors: Iterable[jsonschema_rs.ValidationError], excused: Excuse) -> list[Misfit]:
+        every = (misfit for error in errors for misfit in self._read(error, excused) if not excused(misfit))
+        found = dict.fromkeys(islice(every, MAX_MISFITS))
         # What else is wrong with a value of the wrong type depends on how the schema is spelled.
-        mistyped = {violation.where for violation in found if violation.keyword == "type"}
-        return [violation for violation in found if violation.keyword == "type" or violation.where not in mistyped]
+        mistyped = {misfit.where for misfit in found if misfit.keyword == "type"}
+        return [misfit for misfit in found if misfit.keyword == "type" or misfit.where not in mistyped]
 
-    def _read(self, error: jsonschema_rs.ValidationError, excused: Excuse) -> Iterator[Violation]:
+    def _read(self, error: jsonschema_rs.ValidationError, excused: Excuse) -> Iterator[Misfit]:
         name, details = error.kind.name, error.kind.as_dict()
         keyword, where = _SYNONYMS.get(name, name), tuple(error.instance_path)
         path = display(
@@ -110,17 +111,17 @@ class Checker:
         )
         if keyword in ("anyOf", "oneOf") and all(details["context"]):
             branches = [self._flattened(branch, excused) for branch in details["context"]]
-            yield from _nearest(branches, Violation(where, path, "type", f"must not be {type_of(error.instance)}"))
+            yield from _nearest(branches, Misfit(where, path, "type", f"must not be {type_of(error.instance)}"))
         elif keyword == "required":
             key = details["property"]
-            yield Violation(where, path, keyword, f"lacks the required key {codec.brief(key, 60)}", key)
+            yield Misfit(where, path, keyword, f"lacks the required key {codec.brief(key, 60)}", key)
         elif keyword == "additionalProperties":
             for key in details["unexpected"]:
-                yield Violation(where, path, keyword, f"has the undeclared key {codec.brief(key, 60)}", key)
+                yield Misfit(where, path, keyword, f"has the undeclared key {codec.brief(key, 60)}", key)
         elif keyword == "pattern" and "error" in details:
             raise LimitExceeded(f"a schema's pattern needs more than {limits.REGEX_STEPS:,} steps")
         else:
-            yield Violation(where, path, keyword, _text(name, details, error.instance))
+            yield Misfit(where, path, keyword, _text(name, details, error.instance))
 
 
 def _text(name: str, details: dict[str, Any], value: Any) -> str:
@@ -135,15 +136,15 @@ def _text(name: str, details: dict[str, Any], value: Any) -> str:
     return _TEXTS.get(keyword, f"does not satisfy {keyword}")
 
 
-def _nearest(branches: list[list[Violation]], mistyped: Violation) -> list[Violation]:
-    """The violations of the branch that the value was meant for, so that `X | null` fails just as `X` does."""
+def _nearest(branches: list[list[Misfit]], mistyped: Misfit) -> list[Misfit]:
+    """The misfits of the branch that the value was meant for, so that `X | null` fails just as `X` does."""
     where = mistyped.where
     of_its_type = [
         branch for branch in branches if not any(v.where == where and v.keyword in _WRONG_BRANCH for v in branch)
     ]
 
-    def distance(branch: list[Violation]) -> tuple[int, int, list[str]]:
+    def distance(branch: list[Misfit]) -> tuple[int, int, list[str]]:
         wrong_tags = sum(v.keyword == "enum" and len(v.where) <= len(where) + 1 for v in branch)
-        return wrong_tags, len(branch), sorted(violation.signature for violation in branch)
+        return wrong_tags, len(branch), sorted(misfit.signature for misfit in branch)
 
     return min(of_its_type, key=distance, default=[mistyped])

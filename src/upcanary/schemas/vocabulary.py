@@ -1,8 +1,9 @@
 """What can be said of arguments without their values: names, types, and the choices that the schema itself lists."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from upcanary.model.calls import Call
 from upcanary.support import codec
 from upcanary.support.json_values import JsonObject, JsonPath
 
@@ -38,8 +39,8 @@ def group_of(arguments: JsonObject, vocabulary: Vocabulary) -> tuple[Any, ...]:
     return tuple((name, value if vocabulary.is_choice(value) else None) for name, value in sorted(arguments.items()))
 
 
-def blanked(arguments: JsonObject, vocabulary: Vocabulary | None) -> tuple[JsonObject, list[JsonObject]]:
-    """The params of a call with blanks for values, and a mark for each blank."""
+def blanked(call: Call, vocabulary: Vocabulary | None) -> Call:
+    """The call with blanks for values, and a mark for each blank."""
     known = vocabulary or Vocabulary()
 
     def blank(value: Any) -> tuple[Any, list[JsonPath]]:
@@ -59,8 +60,9 @@ def blanked(arguments: JsonObject, vocabulary: Vocabulary | None) -> tuple[JsonO
         hidden = [(name, *path) for name, (_, paths) in blanks.items() for path in paths]
         return {name: item for name, (item, _) in blanks.items()}, hidden
 
-    outline, hidden = fields(arguments)
-    return {"arguments": outline}, [{"path": ["arguments", *path]} for path in hidden]
+    arguments, hidden = fields(call.arguments)
+    marks = [{"path": ["arguments", *path]} for path in hidden]
+    return replace(call, params={"arguments": arguments}, marks=marks, is_blanked=True)
 
 
 _BLANKS: dict[type, type] = {str: str, list: list, dict: dict}

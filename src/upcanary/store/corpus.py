@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from upcanary.model.calls import Call, Corpus
+from upcanary.answers.reading import AnswerReader
+from upcanary.model.calls import Observed
+from upcanary.model.observations import Corpus, Offer
 from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Contract, Opening
+from upcanary.packages.naming import version_of
 from upcanary.schemas.hashes import hashes
 from upcanary.schemas.vocabulary import blanked, vocabulary_of
 from upcanary.store import flock, layout
-from upcanary.store.call_index import CallIndex, call_of, key_of
+from upcanary.store.call_index import CallIndex
 from upcanary.store.suites import Suite
-from upcanary.store.traces import Release, Run, call_lines
+from upcanary.store.traces import Release, Run, calls_of
 from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded, UsageError
 
@@ -28,6 +31,10 @@ def _stored_contract(run: Run, kind: str, digest: str) -> Any:
             f"{path}, which holds the {kind} of {run.path.name}, is missing or damaged. Restore it, or delete it and "
             "use that version of the server through the recorder once more."
         )
+    if other := {"resources": "uriTemplate", "resourceTemplates": "uri"}.get(kind):
+        # In traces of version 0.1, a resource and a template that differed only in this key share one file.
+        name = NAME_KEYS[kind]
+        return [{name if key == other and name not in item else key: item[key] for key in item} for item in content]
     return content
 
 
@@ -55,11 +62,6 @@ def _volatile(release: Release) -> frozenset[str]:
     return frozenset(names)
 
 
-def opening_key(opening: Opening) -> bytes:
-    """A client that has only updated itself opens in the same way."""
-    return codec.dumps([opening.revision, opening.client.get("name"), opening.capabilities, opening.roots], sort=True)
-
-
 def listing_run(release: Release) -> Run:
     """The newest run that saw the release's tools."""
     return next((run for run in reversed(release.runs) if "tools" in run.contracts), release.runs[-1])
@@ -75,53 +77,45 @@ def _damage(runs: list[Run]) -> Iterator[str]:
 
 def build_corpus(releases: list[Release], suite: Suite | None, other_releases: int) -> Corpus:
     """`releases` holds the one to use. With a suite it holds those that the suite is of, which may be none."""
-    runs = [run for release in releases for run in release.runs]
-    index = CallIndex(runs)
-    frozen = [line for line in suite.calls if not index.has_success(line)] if suite else []
-    openings: dict[bytes, Opening] = {}
-    first = suite.openings if suite else [listing_run(releases[0]).opening]
-    for opening in (*first, *(run.opening for run in reversed(runs) if run.calls)):
-        openings.setdefault(opening_key(opening), opening)
-    opening_of_run = {id(run): openings[opening_key(run.opening)] for run in runs if run.calls}
-
     contracts = [*([suite.contract] if suite else []), *map(contract_of, releases)]
     listings = {kind: items for contract in reversed(contracts) for kind, items in contract.listings.items()}
     contract = replace(contracts[0], listings=listings)
+    tools = contract.named("tools")
+    runs, reader = [run for release in releases for run in release.runs], AnswerReader(tools)
+    index = CallIndex(runs, reader)
+    frozen = [each for each in suite.calls if not index.has_success(each.call)] if suite else []
 
-    def calls() -> Iterator[Call]:
-        waiting = {key_of(line): line for line in frozen}
-        outlined = {line.get("name") for line in frozen if "outline" in line}
-        vocabularies = {
-            name: vocabulary_of(tool.get("inputSchema"))
-            for name, tool in contract.named("tools").items()
-            if name in outlined
-        }
-        for run, line, failed_since in index.lines():
-            call = call_of(line, opening_of_run[id(run)], failed_since)
-            if call.name in vocabularies and not call.failed:  # the write itself says more than its outline
-                params, marks = blanked(call.arguments, vocabularies[call.name])
-                waiting.pop(key_of(line | {"params": params, "redacted": marks or None}), None)
-            if not call.failed or key_of(line) not in waiting:
-                yield call
-        for line in waiting.values():
-            failed_since = "failed_since" in line or index.has_failure(line)
-            yield call_of(line, openings[opening_key(first[line.get("opening", 0)])], failed_since)
+    openings: dict[bytes, Opening] = {}
+    for opening in suite.openings if suite else [listing_run(releases[0]).opening]:
+        openings.setdefault(opening.key, opening)
+    for run in (run for run in reversed(runs) if run.calls):
+        run.opening = openings.setdefault(run.opening.key, run.opening)
 
-    def every_recording() -> Iterator[Call]:
-        for run in (run for run in runs if run.calls):
-            yield from (call_of(line, opening_of_run[id(run)], False) for _, line in call_lines(run))
+    def calls() -> Iterator[Observed]:
+        waiting = {each.call.key: each for each in frozen}
+        names = {each.call.name for each in frozen if each.call.is_blanked}
+        vocabularies = {name: vocabulary_of(tools[name].get("inputSchema")) for name in names & tools.keys()}
+        for observed in index:
+            call, failed = observed.call, observed.answer.failed
+            if call.name in vocabularies and not failed:  # the write itself says more than its blanked copy
+                waiting.pop(blanked(call, vocabularies[call.name]).key, None)
+            if not failed or call.key not in waiting:
+                yield observed
+        for each in waiting.values():
+            yield replace(each, doubt="failed-too") if index.has_failure(each.call) else each
 
-    sources = [*(["the suite"] if suite else []), *(f"release {release.id}" for release in releases)]
+    target = suite.target if suite else releases[0].target
+    has_stray_output = any(run.stray_stdout for run in runs) or (suite and suite.stray_stdout)
     return Corpus(
-        source=" and ".join(sources),
-        target=suite.target if suite else releases[0].target,
-        openings=tuple(openings.values()),
-        contract=contract,
+        source=" and ".join([*(["the suite"] if suite else []), *(f"release {release.id}" for release in releases)]),
+        target=target,
+        version=version_of(contract.server, target),
+        offers=[Offer(opening, contract) for opening in openings.values()],
         calls=calls,
-        every_recording=every_recording,
-        recorded=index.recorded + sum("outline" not in line or not runs for line in frozen),
+        every_recording=lambda: (observed for run in runs if run.calls for _, observed in calls_of(run, reader)),
+        recorded=index.recorded + sum(not (each.call.is_blanked and runs) for each in frozen),
         other_releases=other_releases,
-        stray_stdout=any(run.stray_stdout for run in runs) or bool(suite and suite.stray_stdout),
+        stray_output="" if has_stray_output else None,
         volatile=frozenset().union(*map(_volatile, releases), suite.volatile if suite else ()),
         since=suite.since if suite else runs[0].at,
         remarks=list(_damage(runs)),

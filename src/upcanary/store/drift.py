@@ -8,7 +8,7 @@ from pathlib import Path
 from upcanary.model.servers import Approval
 from upcanary.schemas.hashes import digests_of
 from upcanary.store import layout
-from upcanary.store.traces import parse_line
+from upcanary.store.call_lines import parse_line
 from upcanary.support import codec
 from upcanary.support.json_values import digest
 

@@ -1,12 +1,12 @@
-"""Everything that the store has under one name, and the choice of a reference from it."""
+"""Everything that the store has under one name."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from upcanary.model.calls import Corpus
+from upcanary.model.observations import Corpus
 from upcanary.store import flock, layout
 from upcanary.store.corpus import build_corpus
 from upcanary.store.suites import Suite, read_suite
@@ -40,27 +40,15 @@ class Recordings:
 
     def named(self, wanted: str) -> Release:
         for release in self.releases:
-            is_pinned = re.search(rf"[@=:]{re.escape(wanted)}(?![\w.])", release.target)
+            is_named = re.search(rf"[@=:]{re.escape(wanted)}(?![\w.])", release.target)
             if (
-                is_pinned
+                is_named
                 or wanted == release.server.get("version")
                 or (len(wanted) >= 4 and release.id.startswith(wanted.lower()))
             ):
                 return release
         known = ", ".join(f"{release.id} ({release.server.get('version', '?')})" for release in self.releases)
         raise UsageError(f"No recorded release is called {wanted!r}. Recorded, newest first: {known or 'none'}.")
-
-    def reference(self, wanted: str | None, is_candidate: Callable[[Release], bool]) -> Corpus:
-        if wanted:
-            return self.corpus([self.named(wanted)])
-        if self.suite:
-            return self.suite_corpus(self.suite)
-        ordered = used_first(self.releases)
-        if other := next((release for release in ordered if not is_candidate(release)), None):
-            return self.corpus([other])
-        corpus = self.corpus(ordered[:1])
-        remark = "Only the candidate was ever recorded, so it was compared with itself."
-        return replace(corpus, remarks=[*corpus.remarks, remark])
 
 
 @contextmanager

@@ -2,48 +2,33 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from upcanary.model.servers import NAME_KEYS, Contract, Opening
+from upcanary.model.calls import Observed
+from upcanary.model.servers import NAME_KEYS, Contract, Opening, identity
 from upcanary.schemas.hashes import digests_of
-from upcanary.shapes.builder import Shape
 from upcanary.store import layout
+from upcanary.store.call_lines import DAMAGE, from_suite, suite_line
 from upcanary.store.portable import Anchors
-from upcanary.store.traces import Release, identity, is_call, parse_opening
+from upcanary.store.traces import Release, parse_opening
 from upcanary.support import codec, files
-from upcanary.support.errors import LimitExceeded, UsageError
+from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject
-
-_LINE_ORDER = ("type", "method", "name", "params")
 
 
 @dataclass
 class Suite:
+    """What replay needs of one release, without the values of its answers."""
+
     target: str
     contract: Contract
     since: float
     openings: list[Opening]
-    calls: list[JsonObject] = field(default_factory=list)  # `opening` indexes `openings`
+    calls: list[Observed] = field(default_factory=list)
     stray_stdout: bool = False
     volatile: frozenset[str] = frozenset()
 
     def is_of(self, release: Release) -> bool:
         return release.matches(self.target, self.contract.server, digests_of(self.contract))
-
-
-def _compact(shape: Shape) -> Any:
-    """`{"string": {}, "null": {}}` reads better as "null string"."""
-    marks = " ".join(sorted(step for step in shape if step.isalpha()))
-    below = {step: _compact(shape[step]) for step in sorted(shape) if not step.isalpha()}
-    return ({"is": marks} if marks else {}) | below if below else marks
-
-
-def _full(compact: Any) -> Shape:
-    node = {"is": compact} if isinstance(compact, str) else compact
-    if "" in node:
-        raise ValueError("an empty step")
-    below = {step: _full(child) for step, child in node.items() if step != "is"}
-    return {mark: {} for mark in node.get("is", "").split()} | below
 
 
 def serialised(suite: Suite, anchors: Anchors) -> bytes:
@@ -64,13 +49,9 @@ def serialised(suite: Suite, anchors: Anchors) -> bytes:
     for kind in sorted(contract.listings):
         named = sorted(contract.listings[kind], key=lambda item: str(item.get(NAME_KEYS[kind])))
         head += [{"type": "definition", "kind": kind, "definition": item} for item in named]
-    calls = []
-    for call in suite.calls:
-        line = codec.loads(codec.dumps(call, sort=True), nesting_checked=False)
-        if derived := line.pop("derived", None):
-            line["derived"] = derived | {"shape": _compact(derived["shape"])}
-        calls.append({key: line[key] for key in _LINE_ORDER if key in line} | line)
-    lines = [anchors.contracted(codec.dumps(line)) + b"\n" for line in (*head, *calls)]
+    numbers = {opening.key: number for number, opening in enumerate(suite.openings)}
+    calls = (suite_line(each, numbers[each.call.opening.key]) for each in suite.calls)
+    lines = [anchors.contracted(line) + b"\n" for line in (*map(codec.dumps, head), *calls)]
     return codec.reviewable(b"".join(lines[: len(head)] + sorted(lines[len(head) :])).decode()).encode()
 
 
@@ -82,13 +63,8 @@ def _take_line(suite: Suite, line: JsonObject) -> Suite:
             suite.contract = Contract(suite.contract.server, str(line["text"]), suite.contract.listings)
         case "definition":
             suite.contract.listings[line["kind"]].append({**line["definition"]})
-        case "call" if is_call(line) and line.get("opening", 0) in range(len(suite.openings)):
-            if "outline" not in line or "derived" in line:
-                derived = line["derived"]
-                violations = [str(signature) for signature in derived.get("violations", ())]
-                line["derived"] = derived | {"shape": _full(derived["shape"])}
-                line["derived"] |= {"violations": violations} if violations else {}
-            suite.calls.append(line)
+        case "call":
+            suite.calls.append(from_suite(line, suite.openings))
         case _:
             raise ValueError("not a line of a suite")
     return suite
@@ -121,7 +97,7 @@ def read_suite(store: Path, name: str) -> Suite | None:
             if raw.strip():
                 line = codec.loads(raw, nesting_checked=False)
                 suite = _take_line(suite, line) if suite else _start(line, path)
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, LimitExceeded):
+        except DAMAGE:
             raise UsageError(f"{path}, line {number}: {_cause(raw.lstrip())}.") from None
     if suite is None or not suite.openings:
         raise UsageError(f"{path} is empty or cut short. Restore it from git, or delete it and freeze again.")

@@ -5,10 +5,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from upcanary.model.servers import Opening
+from upcanary.model.calls import Answer, Call
+from upcanary.model.servers import Opening, identity
 from upcanary.schemas.hashes import contract_digest
 from upcanary.store import flock, layout
-from upcanary.store.traces import identity
+from upcanary.store.call_lines import trace_line
 from upcanary.support import codec, files
 from upcanary.support.json_values import JsonObject
 from upcanary.wire.process import write_all
@@ -24,7 +25,7 @@ class TraceWriter:
         self._descriptor: int | None = None
         self._statements: dict[bytes, None] = {}  # every line but the calls, in order
         self._first_contracts: dict[str, tuple[str, Any]] = {}
-        self._last_contracts: dict[str, Any] = {}
+        self.last_contracts: dict[str, Any] = {}
         self._unwritten_contracts: dict[str, Any] = {}
         self._unwritten: list[bytes] = []
         header = {"type": "run", "format": layout.FORMAT, "at": round(time.time(), 6), "target": target}
@@ -42,15 +43,15 @@ class TraceWriter:
         self.state({"type": "server", "server": identity(server)})
 
     def add_contract(self, kind: str, content: Any) -> None:
-        if self._last_contracts.get(kind) == content or len(self._statements) >= _MOST_STATEMENTS:
+        if self.last_contracts.get(kind) == content or len(self._statements) >= _MOST_STATEMENTS:
             return
         digest = contract_digest(kind, content)
-        self._last_contracts[kind] = self._unwritten_contracts[digest] = content
+        self.last_contracts[kind] = self._unwritten_contracts[digest] = content
         self._first_contracts.setdefault(kind, (digest, content))
         self.state({"type": "contract", "kind": kind, "digest": digest})
 
-    def add_call(self, line: JsonObject) -> None:
-        self._unwritten.append(codec.dumps(line))
+    def add_call(self, call: Call, answer: Answer) -> None:
+        self._unwritten.append(trace_line(call, answer))
 
     def flush(self) -> None:
         if not self._unwritten:

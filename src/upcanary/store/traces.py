@@ -4,20 +4,24 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from upcanary.model.calls import CALLED_KINDS
-from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Opening
+from upcanary.model.calls import Observed
+from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Opening, identity
+from upcanary.schemas.hashes import digests_agree
 from upcanary.store import layout
-from upcanary.support import codec
-from upcanary.support.errors import LimitExceeded, UsageError
+from upcanary.store.call_lines import DAMAGE, from_trace, is_call_line, parse_line
+from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject, digest
 
-_CALL_START = b'{"type":"call",'
+if TYPE_CHECKING:
+    from upcanary.answers.reading import AnswerReader
 
 
 @dataclass
 class Run:
+    """One trace file, less its calls."""
+
     path: Path
     at: float
     target: str
@@ -36,6 +40,8 @@ class Run:
 
 @dataclass
 class Release:
+    """The runs of one version of a server."""
+
     target: str
     server: JsonObject
     digests: dict[str, str]
@@ -50,25 +56,8 @@ class Release:
         return sum(run.calls for run in self.runs)
 
     def matches(self, target: str, server: JsonObject, digests: dict[str, str]) -> bool:
-        """What one side never saw does not tell two releases apart."""
-        shared = [kind for kind in APPROVED_KINDS if kind in digests and kind in self.digests]
-        return (
-            target == self.target
-            and (not server or not self.server or identity(server) == identity(self.server))
-            and all(digests[kind] == self.digests[kind] for kind in shared)
-        )
-
-
-def identity(server: JsonObject) -> JsonObject:
-    return {key: server[key] for key in ("name", "version") if key in server}
-
-
-def parse_line(line: bytes) -> JsonObject | None:
-    try:
-        value = codec.loads(line.removeprefix(BOM_UTF8), nesting_checked=False)
-    except (ValueError, LimitExceeded):
-        return None
-    return value if type(value) is dict else None
+        is_same_server = not server or not self.server or identity(server) == identity(self.server)
+        return target == self.target and is_same_server and digests_agree(digests, self.digests)
 
 
 def parse_opening(given: Any) -> Opening:
@@ -112,12 +101,6 @@ def _start_run(path: Path, line: bytes) -> Run | None:
         raise UsageError(f"{path}: the first line is damaged. Move the file out of the store.") from None
 
 
-def is_call_line(line: bytes) -> bool:
-    if line.startswith(_CALL_START) and line.endswith(b"}\n"):
-        return True
-    return (parse_line(line) or {}).get("type") == "call"
-
-
 def read_run(path: Path) -> Run | None:
     """Everything but the calls, which are only counted."""
     run = None
@@ -157,33 +140,16 @@ def used_first(releases: list[Release]) -> list[Release]:
     return sorted(releases, key=lambda release: not release.calls)
 
 
-def is_call(line: JsonObject) -> bool:
-    return (
-        str(line.get("method")) in CALLED_KINDS
-        and type(line.get("params")) is dict
-        and type(line.get("at", 0)) in (float, int)
-        and 0 <= line.get("at", 0) < 1e11
-        and type(line.get("ms", 0)) in (float, int)
-        and ("redacted" not in line or _are_marks(line["redacted"]))
-    )
-
-
-def _are_marks(marks: Any) -> bool:
-    return type(marks) is list and all(type(mark) is dict and type(mark.get("path")) is list for mark in marks)
-
-
-def call_lines(run: Run) -> Iterator[tuple[int, JsonObject]]:
+def calls_of(run: Run, reader: "AnswerReader") -> Iterator[tuple[int, Observed]]:
     """Each call with its offset in the file. Lines that cannot be read are noted on the run."""
     offset = 0
     with run.path.open("rb") as file:
         for number, raw in enumerate(file, 1):
-            line = parse_line(raw)
-            if line is None:
-                if raw.strip(BOM_UTF8 + b" \t\r\n"):
+            try:
+                if (line := parse_line(raw)) is None and raw.strip(BOM_UTF8 + b" \t\r\n"):
                     run.damaged_lines.add(number)
-            elif line.get("type") == "call":
-                if is_call(line) and type(line.get("response")) is dict:
-                    yield offset, line
-                else:
-                    run.damaged_lines.add(number)
+                elif line and line.get("type") == "call":
+                    yield offset, from_trace(line, run.opening, reader)
+            except DAMAGE:
+                run.damaged_lines.add(number)
             offset += len(raw)

@@ -78,9 +78,13 @@ def dumps(value: Any, *, sort: bool = False, indent: bool = False) -> bytes:
         return json.dumps(value, sort_keys=sort, indent=2 if indent else None, separators=separators).encode()
 
 
+def readable(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
 def brief(value: Any, width: int = 120) -> str:
     """One line for a person to read."""
-    text = " ".join(value.split()) if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+    text = " ".join(value.split()) if isinstance(value, str) else readable(value)
     return text if len(text) <= width else text[: width - 1] + "…"
 
 

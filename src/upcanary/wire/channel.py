@@ -6,20 +6,19 @@ import threading
 from collections.abc import Callable, Sequence
 from queue import Empty, Queue
 
-from upcanary.model.calls import Outcome
-from upcanary.model.servers import Opening, Target
+from upcanary.model.servers import Opening
 from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject
 from upcanary.wire import framing, protocol
-from upcanary.wire.connect import connect
-from upcanary.wire.in_flight import InFlight
+from upcanary.wire.in_flight import InFlight, Outcome
 from upcanary.wire.outbox import Outbox
+from upcanary.wire.peer import Peer
 from upcanary.wire.rounds import Step, answer_for
 
 _EXIT_SECONDS = 0.25
-_OPEN: set["Channel"] = set()
-_OPENING = threading.Lock()
+# A signal that lands on another thread does not end a wait, and neither does `stop`.
+LONGEST_WAIT_SECONDS = 0.1
 
 
 class _Ended(Exception):
@@ -27,7 +26,8 @@ class _Ended(Exception):
 
 
 class Channel:
-    def __init__(self, target: Target, opening: Opening) -> None:
+    def __init__(self, peer: Peer, opening: Opening, stop: threading.Event) -> None:
+        """Once another thread sets `stop`, whatever waits here raises KeyboardInterrupt."""
         self.opening = opening
         self.stray_output = ""  # the first line that was not JSON-RPC
         self.usable = True
@@ -37,10 +37,7 @@ class Channel:
         self._ids = itertools.count(1)
         self._width_limit = sys.maxsize  # lowered by rate limits
         self._closed = False
-        with _OPENING:
-            self._peer = connect(target, keep_stderr=True)
-            self._outbox = Outbox(self._peer)
-            _OPEN.add(self)
+        self._peer, self._outbox, self._stop = peer, Outbox(peer), stop
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self) -> None:
@@ -56,7 +53,6 @@ class Channel:
             self._peer.wait(_EXIT_SECONDS)
         self.usable = False
         self._peer.stop()
-        _OPEN.discard(self)
 
     def notify(self, method: str, params: JsonObject | None = None) -> None:
         self._outbox.put([codec.dumps({"jsonrpc": "2.0", "method": method} | ({"params": params} if params else {}))])
@@ -65,8 +61,10 @@ class Channel:
         return codec.dumps(protocol.request(request_id, step.method, step.params | self._envelope))
 
     def _receive(self, timeout: float) -> list[JsonObject]:
+        if self._stop.is_set():
+            raise KeyboardInterrupt
         try:
-            chunk = self._chunks.get(timeout=max(timeout, 0))
+            chunk = self._chunks.get(timeout=min(max(timeout, 0), LONGEST_WAIT_SECONDS))
         except Empty:
             return []
         if not chunk:
@@ -122,11 +120,3 @@ class Channel:
     def _abandon(self, in_flight: InFlight, outcome: Outcome) -> None:
         self.usable = False
         in_flight.abandon(outcome)
-
-
-def close_all() -> None:
-    """For Ctrl-C, when the threads that own the channels will not get to it. None can be opened afterwards."""
-    _OPENING.acquire()
-    for channel in list(_OPEN):
-        channel.usable = False
-        channel.close()

@@ -1,22 +1,17 @@
 """One connection to a server, opened as a given client would open it, in either era."""
 
-from dataclasses import replace
-from pathlib import PurePath
-
 from upcanary import __version__
-from upcanary.model.calls import Outcome
-from upcanary.model.servers import Contract, Opening, Target
-from upcanary.support import codec, limits
+from upcanary.model.observations import Offer
+from upcanary.model.servers import Contract, Opening
+from upcanary.support import codec
 from upcanary.support.errors import Incomplete, LimitExceeded
-from upcanary.support.json_values import JsonObject, member, objects
-from upcanary.support.words import shortened, word_set
+from upcanary.support.json_values import JsonObject, member
+from upcanary.support.words import shortened
 from upcanary.wire import protocol
 from upcanary.wire.channel import Channel
+from upcanary.wire.in_flight import Outcome
+from upcanary.wire.paging import Pages
 from upcanary.wire.rounds import Step
-
-START_SECONDS = 30.0
-DOWNLOAD_SECONDS = 180.0
-_DOWNLOADERS = word_set("npx npm bunx bun pnpx pnpm yarn uvx uv pipx docker podman")
 
 # Offers every capability, so that the server shows every tool that it has.
 OWN_OPENING = Opening(
@@ -29,22 +24,20 @@ OWN_OPENING = Opening(
 class Refused(Incomplete):
     """The server runs, and does not serve this opening."""
 
-    def __init__(self, opening: Opening, answer: JsonObject) -> None:
-        self.answer = answer
-        super().__init__(
-            f"The server refuses revision {opening.revision}: {shortened(str(answer.get('message')), 300)}"
-        )
+    def __init__(self, opening: Opening, said: str) -> None:
+        self.said = said
+        super().__init__(f"The server refuses revision {opening.revision}: {shortened(said, 300)}")
 
 
-class Session:
-    def __init__(self, target: Target, opening: Opening, timeout: float | None) -> None:
-        self.opening = opening
-        self.listing_errors: dict[str, str] = {}
-        downloads = bool(target.command) and PurePath(target.command[0]).stem in _DOWNLOADERS
-        self._timeout = timeout or (DOWNLOAD_SECONDS if downloads else START_SECONDS)
-        self.channel = Channel(target, opening)
+class Connection:
+    """A channel after its handshake. `timeout` is for that and for each listing."""
+
+    def __init__(self, channel: Channel, timeout: float) -> None:
+        self.channel, self.opening, self._timeout = channel, channel.opening, timeout
+        opening = channel.opening
         try:
             self._greeting = self._discover() if protocol.is_modern(opening.revision) else self._initialize()
+            self._lowered = self._lowered_revision()
         except BaseException:
             self.close()
             raise
@@ -52,7 +45,7 @@ class Session:
     def close(self) -> None:
         self.channel.close()
 
-    def answer_of(self, outcome: Outcome, doing: str) -> JsonObject:
+    def _response_of(self, outcome: Outcome, doing: str) -> JsonObject:
         if outcome.ending == "died":
             raise Incomplete(f"The server died {doing}. {outcome.detail}")
         if outcome.ending == "over-limit":
@@ -64,7 +57,7 @@ class Session:
         return outcome.response
 
     def ask(self, method: str, params: JsonObject, doing: str) -> JsonObject:
-        return self.answer_of(self.channel.run([Step(method, params)], 1, self._timeout)[0], doing)
+        return self._response_of(self.channel.run([Step(method, params)], 1, self._timeout)[0], doing)
 
     def _refusal(self, response: JsonObject) -> Incomplete:
         """Only a refusal of the revision is the release's doing. Any other error may be the environment's."""
@@ -72,7 +65,7 @@ class Session:
         message = str(error.get("message"))
         if error.get("code") == protocol.INTERNAL_ERROR and "version" not in message.lower():
             return Incomplete(f"The server failed during the handshake: {shortened(message, 300)}")
-        return Refused(self.opening, error)
+        return Refused(self.opening, message)
 
     def _initialize(self) -> JsonObject:
         opening = self.opening
@@ -95,41 +88,36 @@ class Session:
         result = member(response, "result")
         supported = result.get("supportedVersions")
         if isinstance(supported, list) and self.opening.revision not in supported:
-            raise Refused(self.opening, {"message": f"it supports {codec.brief(supported)}"})
+            raise Refused(self.opening, f"it supports {codec.brief(supported)}")
         return result
 
-    @property
-    def agreed_revision(self) -> str:
-        return str(self._greeting.get("protocolVersion", self.opening.revision))
+    def _lowered_revision(self) -> str:
+        """Clients go on with an older revision than they asked for, and cannot know a newer one."""
+        opening = self.opening
+        agreed = str(self._greeting.get("protocolVersion", opening.revision))
+        oldest, newest = sorted((opening.revision, opening.agreed or opening.revision))
+        if not min(protocol.FIRST_REVISION, oldest) <= agreed <= newest:
+            raise Refused(opening, f"it offers {agreed} instead")
+        return agreed if agreed < oldest else ""
 
-    def contract(self) -> Contract:
+    def offer(self) -> Offer:
         """Lists what the server offers. Clients ask for tools whether it offers them or not."""
-        offered = protocol.offered_kinds(self._greeting)
-        self.listing_errors = {}
-        listings = {kind: self._listing(kind) if kind in (*offered, "tools") else [] for kind in protocol.LIST_METHODS}
-        self.listing_errors = {kind: error for kind, error in self.listing_errors.items() if kind in offered}
-        return Contract(protocol.server_of(self._greeting), str(self._greeting.get("instructions") or ""), listings)
+        greeting, errors = self._greeting, {}
+        offered = protocol.offered_kinds(greeting)
+        listings: dict[str, list[JsonObject]] = {kind: [] for kind in protocol.LIST_METHODS}
+        for kind in (kind for kind in listings if kind in (*offered, "tools")):
+            if isinstance(pages := self._listing(kind), Pages):
+                listings[kind] = pages.items
+            elif kind in offered:
+                errors[kind] = pages
+        contract = Contract(protocol.server_of(greeting), str(greeting.get("instructions") or ""), listings)
+        return Offer(self.opening, contract, errors, self._lowered)
 
-    def _listing(self, kind: str) -> list[JsonObject]:
-        method = protocol.LIST_METHODS[kind]
-        items: list[JsonObject] = []
-        params: JsonObject = {}
-        for _ in range(limits.LISTING_PAGES):
-            response = self.ask(method, params, f"on {method}")
-            page = member(response, "result").get(kind)
-            if type(page) is not list:
-                self.listing_errors[kind] = str(member(response, "error").get("message", f"it has no list of {kind}"))
-                return []
-            items += objects(page)
-            if not response["result"].get("nextCursor"):
-                return items
-            params = {"cursor": response["result"]["nextCursor"]}
-        raise LimitExceeded(f"The server's {method} has more than {limits.LISTING_PAGES} pages, which is the limit.")
-
-
-def open_in_either_era(target: Target, opening: Opening, timeout: float | None) -> Session:
-    try:
-        return Session(target, opening, timeout)
-    except Refused:
-        other = protocol.LEGACY_REVISION if protocol.is_modern(opening.revision) else protocol.MODERN_REVISION
-        return Session(target, replace(opening, revision=other, agreed=""), timeout)
+    def _listing(self, kind: str) -> Pages | str:
+        """The listing, or the error in its place."""
+        method, pages = protocol.LIST_METHODS[kind], Pages(kind)
+        while not pages.count or pages.cursor is not None:
+            response = self.ask(method, {"cursor": pages.cursor} if pages.count else {}, f"on {method}")
+            if not pages.add(member(response, "result")):
+                return str(member(response, "error").get("message", f"it has no list of {kind}"))
+        return pages

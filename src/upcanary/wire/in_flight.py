@@ -7,9 +7,8 @@ import heapq
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any
+from typing import Any, Literal
 
-from upcanary.model.calls import Outcome
 from upcanary.model.servers import Opening
 from upcanary.support.json_values import JsonObject
 from upcanary.wire.protocol import typed_id
@@ -17,7 +16,20 @@ from upcanary.wire.rounds import Rounds, Step, is_final
 
 
 @dataclass(slots=True)
+class Outcome:
+    """What came of sending one request."""
+
+    ending: Literal["answered", "died", "timed-out", "unsent", "over-limit"]
+    response: JsonObject
+    ms: float = 0.0
+    detail: str = ""  # what is known about any other ending than an answer
+    declined: bool = False  # the server asked for input and was refused
+
+
+@dataclass(slots=True)
 class Flight:
+    """One request on its way."""
+
     index: int
     started: float
     rounds: Rounds | None = None

@@ -1,32 +1,23 @@
-"""Judges one answer against its recording."""
+"""Compares one answer with its reference."""
 
 import re
-from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
-from upcanary.classify.errors import error_text, is_error, outside_cause
-from upcanary.judge import prompts, rules
+from upcanary.answers.storing import stored_signature
+from upcanary.classify.errors import outside_cause
+from upcanary.judge import rules
 from upcanary.judge.answers.shapes import Comparison, Difference, compare_shapes
-from upcanary.model.calls import Call, Outcome
+from upcanary.model.calls import Answer, Call
 from upcanary.model.reports import Rule
 from upcanary.model.servers import Contract
-from upcanary.shapes.builder import Shape, shape_of, with_text_as_value
-from upcanary.shapes.concealment import without_data
+from upcanary.shapes.builder import Shape, with_text_as_value
 from upcanary.shapes.declared_maps import fold_declared_maps
-from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded
-from upcanary.support.json_values import JsonObject
-from upcanary.wire.protocol import delivery_failure, texts
-
-if TYPE_CHECKING:
-    from upcanary.schemas.validation import Checker
-
-HARMLESS = (rules.RESPONSE_FIELD_ADDED, rules.ERROR_FIXED)
+from upcanary.support.json_values import differs
+from upcanary.wire.protocol import texts
 
 _SOUNDS_FAILED = re.compile(r'(?is)\W{0,4}(?:an? )?(?:fail|error|unable|could not|cannot|unauth|[45]\d\d\b)|\{.*"error')
-_NO_STRUCTURE = "structuredContent is missing"
 _NEXT_STEPS = {
     "credentials": "credentials were refused; give the server valid ones, for example with --env-file",
     "rate-limit": "a rate limit was hit; try again later or with --concurrency 1",
@@ -36,13 +27,16 @@ _NEXT_STEPS = {
 
 @dataclass(frozen=True)
 class Assessment:
+    """How one answer differs from its reference."""
+
     differences: frozenset[Difference] = frozenset()
     inconclusive: str = ""  # the cause and the next step
-    inherited: frozenset[Difference] = frozenset()  # flaws that the recording has too
+    lowered: Mapping[Difference, str] = field(default_factory=dict)  # why a difference says less than its rule
 
     @property
     def matters(self) -> bool:
-        return bool(self.inconclusive) or any(found.rule not in HARMLESS for found in self.differences)
+        telling = (found for found in self.differences if self.lowered.get(found) != "inherited")
+        return bool(self.inconclusive) or not all(found.rule.harmless for found in telling)
 
 
 SAME = Assessment()
@@ -52,115 +46,54 @@ def _only(rule: Rule) -> Assessment:
     return Assessment(frozenset([Difference(rule)]))
 
 
-class _OutputSchemas:
-    def __init__(self, contract: Contract) -> None:
-        tools = contract.named("tools")
-        self.schemas = {
-            name: tool["outputSchema"] for name, tool in tools.items() if tool.get("outputSchema") is not None
-        }
-        self._checkers: dict[str, Checker] = {}
-
-    def violations(self, call: Call, result: JsonObject) -> dict[str, Difference]:
-        """By signature."""
-        if call.method != "tools/call" or call.name not in self.schemas:
-            return {}
-        if "structuredContent" not in result:
-            return {"missing": Difference(rules.OUTPUT_SCHEMA_VIOLATED, (".structuredContent",), "", _NO_STRUCTURE)}
-        if call.name not in self._checkers:
-            from upcanary.schemas.validation import Checker
-
-            self._checkers[call.name] = Checker(self.schemas[call.name])
-        checker = self._checkers[call.name]
-        if checker.problem:
-            problem = f"the output schema cannot be used: {checker.problem}"
-            # A pattern that this validator cannot compile may be fine for a client's own.
-            rule = rules.SCHEMA_UNCLASSIFIED if "regex" in checker.problem else rules.OUTPUT_SCHEMA_VIOLATED
-            return {"unusable": Difference(rule, (".outputSchema",), "", problem)}
-        return {
-            found.signature: Difference(
-                rules.OUTPUT_SCHEMA_VIOLATED, (".structuredContent", "." + found.path), "", found.message
-            )
-            for found in checker.violations(result["structuredContent"])
-        }
-
-
-class AnswerJudge:
-    def __init__(self, old: Contract, new: Contract, text_is_value: Collection[str]) -> None:
-        self._old, self._new = _OutputSchemas(old), _OutputSchemas(new)
-        self._text_is_value = text_is_value
-
-    def shape(self, call: Call, result: Any) -> Shape:
-        shape = shape_of(result, call.params)
-        shape = with_text_as_value(shape) if call.name in self._text_is_value else shape
-        return fold_declared_maps(shape, self._old.schemas.get(call.name))
-
-    def recorded_shape(self, call: Call) -> Shape:
-        if call.response is None:
-            return call.derived["shape"] if call.derived else {}
-        return self.shape(call, call.response.get("result"))
-
-    def _recorded_violations(self, call: Call) -> Collection[str]:
-        if call.response is None:
-            return call.derived.get("violations", ()) if call.derived else ()
-        return () if call.failed else self._old.violations(call, call.response["result"]).keys()
-
-    def derived(self, call: Call) -> JsonObject:
-        """All that a later replay needs of a successful call's answer, and none of its values."""
-        if call.response is None:
-            return call.derived or {}
-        result = call.response["result"]
-        derived: JsonObject = {"shape": without_data(self.recorded_shape(call))}
-        with suppress(LimitExceeded):  # replay will say so of this tool, and the others can still be frozen
-            derived["violations"] = sorted(self._recorded_violations(call))
-        if call.method == "prompts/get":
-            derived |= {"wording": prompts.wording_of(result), "signals": prompts.signal_labels(result)}
-        return {key: value for key, value in derived.items() if value}
-
-    def comparison(self, call: Call, outcome: Outcome) -> Comparison:
-        return compare_shapes(self.recorded_shape(call), self.shape(call, outcome.response["result"]))
-
-    def assess(self, call: Call, outcome: Outcome) -> Assessment:
-        if outcome.ending != "answered":
-            rule = {"died": rules.CALL_CRASHES, "timed-out": rules.CALL_HANGS}.get(outcome.ending)
-            return _only(rule) if rule else Assessment(inconclusive=outcome.detail)
-        response = outcome.response
-        result = response.get("result")
-        unchanged = call.response and result and codec.dumps(result) == codec.dumps(call.response.get("result"))
-        if unchanged and (call.failed or call.name not in self._new.schemas):
-            return SAME
-        if delivery_failure(response):
-            return Assessment(inconclusive=str(response["error"].get("message")))
-        if is_error(response):
-            return SAME if call.failed else _blamed_outside(call, error_text(response)) or _only(rules.CALL_NOW_FAILS)
-        try:
-            return self._assess_result(call, outcome, bool(unchanged))
-        except LimitExceeded as error:
-            return Assessment(inconclusive=str(error))
-
-    def _assess_result(self, call: Call, outcome: Outcome, unchanged: bool) -> Assessment:
-        result = outcome.response["result"]
-        differences: set[Difference] = set()
-        if call.failed:
-            differences.add(Difference(rules.ERROR_FIXED))
-        elif not unchanged:
-            text = next(texts(result), "")
-            if len(text) < 1000 and _SOUNDS_FAILED.match(text) and (outside := self._soft_failure(call, outcome, text)):
-                return outside
-            differences = self.comparison(call, outcome).differences
-        violations = self._new.violations(call, result)
-        had = self._recorded_violations(call) if violations else ()
-        differences.update(found for signature, found in violations.items() if signature not in had)
-        inherited = frozenset(found for signature, found in violations.items() if signature in had)
-        return Assessment(frozenset(differences), "", inherited) if differences or inherited else SAME
-
-    def _soft_failure(self, call: Call, outcome: Outcome, text: str) -> Assessment | None:
-        """Some servers report a refused key as a success. Data that merely speaks of one keeps its shape."""
-        if text.startswith("{") and not Assessment(frozenset(self.comparison(call, outcome).differences)).matters:
-            return None
-        was = next(texts((call.response or {}).get("result")), "")
-        return None if _blamed_outside(call, was[:1000]) else _blamed_outside(call, text)
-
-
 def _blamed_outside(call: Call, text: str) -> Assessment | None:
     cause = outside_cause(text, call.arguments)
     return Assessment(inconclusive=_NEXT_STEPS[cause]) if cause else None
+
+
+class Assessor:
+    """Compares answers to the tools of one contract."""
+
+    def __init__(self, contract: Contract, text_is_value: Collection[str] = ()) -> None:
+        self.tools, self._text_is_value = contract.named("tools"), text_is_value
+
+    def shape(self, call: Call, answer: Answer) -> Shape:
+        """As the settings and the tool's own output schema say that it is to be read."""
+        shape = with_text_as_value(answer.facts.shape) if call.name in self._text_is_value else answer.facts.shape
+        return fold_declared_maps(shape, self.tools.get(call.name, {}).get("outputSchema"))
+
+    def comparison(self, call: Call, old: Answer, new: Answer) -> Comparison:
+        return compare_shapes(self.shape(call, old), self.shape(call, new))
+
+    def assess(self, call: Call, old: Answer, new: Answer) -> Assessment:
+        if new.ending != "answered":
+            rule = {"died": rules.CALL_CRASHES, "timed-out": rules.CALL_HANGS}.get(new.ending)
+            return _only(rule) if rule else Assessment(inconclusive=new.said)
+        if new.failed:
+            return SAME if old.failed else _blamed_outside(call, new.said) or _only(rules.CALL_NOW_FAILS)
+        try:
+            return self._assess_result(call, old, new)
+        except LimitExceeded as error:
+            return Assessment(inconclusive=str(error))
+
+    def _assess_result(self, call: Call, old: Answer, new: Answer) -> Assessment:
+        differences = {Difference(rules.ERROR_FIXED)} if old.failed else set()
+        if not old.failed and differs(old.result, new.result):
+            differences = self.comparison(call, old, new).differences
+            # Some servers report a refused key as a success. Data that merely speaks of one keeps its shape.
+            was, now = (next(texts(each.result), "")[:1000] for each in (old, new))
+            is_data = now.startswith("{") and all(found.rule.harmless for found in differences)
+            sounds_failed = len(now) < 1000 and _SOUNDS_FAILED.match(now) and not is_data
+            if sounds_failed and not _blamed_outside(call, was) and (outside := _blamed_outside(call, now)):
+                return outside
+        lowered = {}
+        for signature, violation in new.facts.violations.items():
+            rule = rules.OUTPUT_SCHEMA_VIOLATED if violation.is_certain else rules.SCHEMA_UNCLASSIFIED
+            differences.add(found := Difference(rule, violation.path, "", violation.message))
+            if old.facts.may_lack_violations and violation.depends_on_values:
+                lowered[found] = "incomplete"
+            elif signature in old.facts.violations or stored_signature(signature) in old.facts.violations:
+                lowered[found] = "inherited"
+            elif old.failed:
+                lowered[found] = "failed-too"
+        return Assessment(frozenset(differences), "", lowered) if differences else SAME

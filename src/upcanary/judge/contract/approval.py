@@ -1,6 +1,13 @@
-"""Tells whether what a live server shows is what was approved. The reasons hold none of the server's text."""
+"""Tells whether what a live server shows is what was approved. A reason holds none of the server's text."""
 
-from upcanary.judge import prompts
+from collections.abc import Sequence
+from typing import Any
+
+from upcanary.answers.prompts import content_of
+from upcanary.judge import rules
+from upcanary.judge.contract.prompts import text_changes
+from upcanary.model.calls import Call
+from upcanary.model.reports import Finding
 from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Approval
 from upcanary.schemas.hashes import hashes
 from upcanary.support.json_values import JsonObject
@@ -15,6 +22,8 @@ _PART_NAMES = {
 
 
 class ApprovalCheck:
+    """Each `drift` method gives the reason why something is not as approved, or None."""
+
     def __init__(self, approval: Approval) -> None:
         self.approval = approval
         self._approved = {kind: approval.contract.named(kind) for kind in APPROVED_KINDS}
@@ -35,11 +44,16 @@ class ApprovalCheck:
     def instructions_drift(self, live: object) -> str | None:
         return None if (live or None) == (self.approval.contract.instructions or None) else "they changed"
 
+    def prompt_findings(self, name: str, arguments: JsonObject, results: Sequence[Any]) -> list[Finding]:
+        approved, labels = self.approval.prompt_texts.get(name), self.approval.prompt_signals.get(name)
+        is_exact = labels is None and not arguments
+        reworded = next((each for each in results if is_exact and content_of(each) != approved), None)
+        call = Call("prompts/get", name, {"arguments": arguments}, self.approval.opening)
+        return list(text_changes(call, approved, labels or (), results, reworded))
+
     def prompt_drift(self, name: str, arguments: JsonObject, result: JsonObject) -> str | None:
-        pinned, labels = self.approval.prompt_texts.get(name), self.approval.prompt_signals.get(name)
-        if pinned is not None and not arguments:
-            return None if prompts.content_of(result) == pinned else "its text changed since it was approved"
-        was_seen = pinned is not None or labels is not None
-        if was_seen and prompts.gained_signals(result, pinned, labels or (), arguments):
-            return "its text gained a poisoning signal"
+        was_seen = name in self.approval.prompt_texts or name in self.approval.prompt_signals
+        for found in self.prompt_findings(name, arguments, [result]) if was_seen else ():
+            is_reworded = found.rule is rules.PROMPT_TEXT_CHANGED
+            return "its text changed since it was approved" if is_reworded else "its text gained a poisoning signal"
         return None

@@ -1,7 +1,6 @@
 """The one comparison of two contracts, for `replay`, `diff`, `pin` and `history` alike."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -11,6 +10,7 @@ from upcanary.classify import poison
 from upcanary.judge import rules
 from upcanary.judge.contract.definitions import changed_places, compare_parts, poisoning, readable_text
 from upcanary.model.calls import CALLED_KINDS, Call
+from upcanary.model.observations import Usage
 from upcanary.model.reports import Finding
 from upcanary.model.servers import NOUNS, Contract
 from upcanary.schemas.hashes import split
@@ -62,12 +62,14 @@ def _renames(removed: dict[str, JsonObject], added: dict[str, JsonObject]) -> di
 
 
 class ContractChange:
-    """Show it the recorded calls with `see`, then ask for the findings."""
+    """How one contract differs from another. Put the calls through `still_fits`, then ask for the findings."""
 
-    def __init__(self, server: str, old: Contract, new: Contract, *, for_review: bool = False) -> None:
+    def __init__(
+        self, server: str, old: Contract, new: Contract, usage: Usage | None = None, *, for_review: bool = False
+    ) -> None:
         """`for_review` adds the full text of what is new or changed, for a person who is to approve it."""
         self._server, self._old, self._new, self._for_review = server, old, new, for_review
-        self._used: Counter[tuple[str, str]] = Counter()
+        self._used = (usage or Usage()).distinct
         self._changed: dict[tuple[str, str], tuple[JsonObject, JsonObject]] = {}
         self._inputs: dict[tuple[str, str], InputChange] = {}
         self._named = {kind: (old.named(kind), new.named(kind)) for kind in old.listings if kind in new.listings}
@@ -83,16 +85,16 @@ class ContractChange:
 
             self._inputs[kind, name] = InputChange(name, old["schema"], new["schema"])
 
-    def see(self, call: Call) -> bool:
-        """Returns whether the call's arguments fit as well as they did."""
-        subject = (CALLED_KINDS[call.method], call.name)
-        if subject[0] != "resources":  # there may be millions, and their reads speak for themselves
-            self._used[subject] += 1
-        change = self._inputs.get(subject)
-        if change is None or call.failed:
+    @property
+    def changes_inputs(self) -> bool:
+        return bool(self._inputs)
+
+    def still_fits(self, call: Call) -> bool:
+        """Checks a call that worked against a changed input schema, and counts it for the findings."""
+        if (change := self._inputs.get((CALLED_KINDS[call.method], call.name))) is None:
             return True
         rejected = change.rejected
-        change.see(call.arguments, [tuple(mark["path"][1:]) for mark in call.redacted])
+        change.see(call.arguments, [tuple(mark["path"][1:]) for mark in call.marks])
         return change.rejected == rejected
 
     def findings(self, unreadable: Collection[str] = ()) -> Iterator[Finding]:

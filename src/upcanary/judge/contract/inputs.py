@@ -16,7 +16,7 @@ from upcanary.support.json_values import JsonPath, digest
 from upcanary.support.words import first_of
 
 if TYPE_CHECKING:
-    from upcanary.schemas.validation import Violation
+    from upcanary.schemas.validation import Misfit
 
 _RULES = {"narrowed": rules.INPUT_NARROWED, "widened": rules.INPUT_WIDENED, "unclassified": rules.SCHEMA_UNCLASSIFIED}
 # These look at all that lies below their place, so one hidden value is enough to mislead them.
@@ -25,6 +25,8 @@ _DEEP_KEYWORDS = ("contains", "enum", "maxContains", "minContains", "not", "oneO
 
 @dataclass
 class _Hits:
+    """The calls that one change hits, with the shortest as the example."""
+
     calls: int = 0
     smallest: tuple[int, bytes] | None = None
     example: str = ""
@@ -34,7 +36,7 @@ class _Hits:
         self.calls += 1
         text = codec.dumps(arguments, sort=True)
         if self.smallest is None or (len(text), text) < self.smallest:
-            self.smallest, self.example, self.message = (len(text), text), codec.brief(arguments), message
+            self.smallest, self.example, self.message = (len(text), text), codec.readable(arguments), message
 
 
 class _Side:
@@ -46,21 +48,21 @@ class _Side:
         self.checker = Checker(schema)
         self._document = Document(schema)
 
-    def violations(self, arguments: Any, hidden: Sequence[JsonPath]) -> list["Violation"]:
+    def misfits(self, arguments: Any, hidden: Sequence[JsonPath]) -> list["Misfit"]:
         blanks = set(map(tuple, hidden))
         above_blanks = {path[:length] for path in blanks for length in range(len(path))}
 
-        def excused(violation: "Violation") -> bool:
-            where = violation.where
+        def excused(misfit: "Misfit") -> bool:
+            where = misfit.where
             if where in blanks:
-                return violation.keyword != "type"
+                return misfit.keyword != "type"
             return (
                 any(where[:length] in blanks for length in range(len(where)))
-                or (where in above_blanks and violation.keyword in _DEEP_KEYWORDS)
-                or (violation.keyword == "required" and self._has_default(arguments, _place(violation)))
+                or (where in above_blanks and misfit.keyword in _DEEP_KEYWORDS)
+                or (misfit.keyword == "required" and self._has_default(arguments, _place(misfit)))
             )
 
-        return self.checker.violations(arguments, excused)
+        return self.checker.misfits(arguments, excused)
 
     def _has_default(self, value: Any, place: JsonPath) -> bool:
         document = self._document
@@ -79,8 +81,8 @@ class _Side:
         return any(map(document.default, options))
 
 
-def _place(violation: "Violation") -> JsonPath:
-    return violation.where if violation.key is None else (*violation.where, violation.key)
+def _place(misfit: "Misfit") -> JsonPath:
+    return misfit.where if misfit.key is None else (*misfit.where, misfit.key)
 
 
 class InputChange:
@@ -112,8 +114,8 @@ class InputChange:
             if name not in arguments:
                 hits.add(arguments)
         old, new = self._sides
-        now = new.violations(arguments, hidden)
-        before = {(_place(found), found.keyword) for found in old.violations(arguments, hidden)} if now else set()
+        now = new.misfits(arguments, hidden)
+        before = {(_place(found), found.keyword) for found in old.misfits(arguments, hidden)} if now else set()
         fresh = [found for found in now if (_place(found), found.keyword) not in before]
         hit, explained = self._narrowings_hit(arguments, set(map(_place, fresh)))
         for path in hit:

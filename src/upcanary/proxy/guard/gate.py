@@ -17,6 +17,7 @@ from upcanary.support import codec, limits
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject, member
 from upcanary.wire import framing, protocol
+from upcanary.wire.paging import Pages
 from upcanary.wire.protocol import typed_id
 
 _GUARDED_CALLS = {"tools/call": "tools", "prompts/get": "prompts"}
@@ -33,15 +34,6 @@ class Routed:
 
 
 @dataclass
-class _Probe:
-    """A listing of the gate's own."""
-
-    kind: str
-    names: set[str] = field(default_factory=set)
-    pages: int = 0
-
-
-@dataclass
 class _Batch:
     due: int
     answers: list[JsonObject] = field(default_factory=list)
@@ -55,7 +47,7 @@ class Gate:
         self._forwarded: dict[Any, JsonObject] = {}
         self._held: list[JsonObject] = []
         self._batches: dict[Any, _Batch] = {}
-        self._probes: dict[str, _Probe] = {}
+        self._own_listings: dict[str, Pages] = {}  # by the id of the request for their next page
         self._stale = set(_GUARDED_CALLS.values())
         self._listed: dict[str, set[str]] = {}
         self._envelope: JsonObject | None = None  # None until the connection is open
@@ -78,7 +70,7 @@ class Gate:
         """For a message that could not be read: it may have been the answer to anything that is open."""
         for request in [*self._forwarded.values(), *self._held]:
             self._answer(protocol.error(request["id"], protocol.INTERNAL_ERROR, f"upcanary guard: {cause}."))
-        self._forwarded, self._held, self._probes = {}, [], {}
+        self._forwarded, self._held, self._own_listings = {}, [], {}
         self._stale = set(_GUARDED_CALLS.values())
         return self._routed()
 
@@ -142,11 +134,11 @@ class Gate:
 
     def _release(self, kind: str) -> None:
         """Decides on the held calls if the listing is fresh, and otherwise sees to it that a fresh one comes."""
-        if any(probe.kind == kind for probe in self._probes.values()):
+        if any(pages.kind == kind for pages in self._own_listings.values()):
             return
         if kind in self._stale:
             self._stale.remove(kind)
-            self._ask(_Probe(kind), {})
+            self._ask(Pages(kind), {})
             return
         for call in self._take_held(kind):
             name = str(member(call, "params").get("name"))
@@ -159,10 +151,10 @@ class Gate:
         name = str(member(call, "params").get("name"))
         self._answer(protocol.error(call["id"], protocol.INVALID_REQUEST, self._lock_check.refusal(name, reason)))
 
-    def _ask(self, probe: _Probe, params: JsonObject) -> None:
-        probe_id = os.urandom(16).hex()  # no client can have used it
-        self._probes[probe_id] = probe
-        request = protocol.request(probe_id, protocol.LIST_METHODS[probe.kind], params | (self._envelope or {}))
+    def _ask(self, pages: Pages, params: JsonObject) -> None:
+        request_id = os.urandom(16).hex()  # no client can have used it
+        self._own_listings[request_id] = pages
+        request = protocol.request(request_id, protocol.LIST_METHODS[pages.kind], params | (self._envelope or {}))
         self._out.to_server.append(codec.dumps(request))
 
     def _take_from_server(self, message: JsonObject) -> None:
@@ -171,8 +163,8 @@ class Gate:
                 self._out.to_client.append(codec.dumps(message))
                 if kind := _CHANGE_NOTICES.get(str(message["method"])):
                     self._list_again(kind)
-        elif probe := self._probes.pop(typed_id(message.get("id")), None):
-            self._take_page(probe, message)
+        elif pages := self._own_listings.pop(typed_id(message.get("id")), None):
+            self._take_page(pages, message)
         elif request := self._forwarded.pop(typed_id(message.get("id")), None):
             self._take_answer(request, message)
         elif message.get("id") is None and "result" not in message:
@@ -183,25 +175,25 @@ class Gate:
         if self._lists_ahead and self._envelope is not None:
             self._release(kind)
 
-    def _take_page(self, probe: _Probe, answer: JsonObject) -> None:
-        result = member(answer, "result")
-        probe.pages += 1
-        if type(result.get(probe.kind)) is not list or probe.pages > limits.LISTING_PAGES:
-            self._stale.add(probe.kind)
+    def _take_page(self, pages: Pages, answer: JsonObject) -> None:
+        try:
+            is_page = pages.add(member(answer, "result"))
+        except LimitExceeded:
+            is_page = False
+        if not is_page:
+            self._stale.add(pages.kind)
             reason = f"the server's listing failed or has more than {limits.LISTING_PAGES} pages, so it is unchecked"
-            for call in self._take_held(probe.kind):
+            for call in self._take_held(pages.kind):
                 if protocol.delivery_failure(answer):
                     self._answer(answer | {"id": call["id"]})
                 else:
                     self._refuse(call, reason)
-            return
-        approved = self._lock_check.approved_items(probe.kind, result[probe.kind])
-        probe.names.update(str(item.get(NAME_KEYS[probe.kind])) for item in approved)
-        if result.get("nextCursor"):
-            self._ask(probe, {"cursor": result["nextCursor"]})
+        elif pages.cursor is not None:
+            self._ask(pages, {"cursor": pages.cursor})
         else:
-            self._listed[probe.kind] = probe.names
-            self._release(probe.kind)
+            approved = self._lock_check.approved_items(pages.kind, pages.items)
+            self._listed[pages.kind] = {str(item.get(NAME_KEYS[pages.kind])) for item in approved}
+            self._release(pages.kind)
 
     def _take_answer(self, request: JsonObject, answer: JsonObject) -> None:
         method, params, result = str(request["method"]), member(request, "params"), member(answer, "result")

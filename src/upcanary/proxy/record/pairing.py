@@ -8,13 +8,17 @@ Invariants:
 
 from collections import OrderedDict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from upcanary.model.calls import Call
 from upcanary.model.servers import Opening
-from upcanary.support import codec, limits
+from upcanary.support import limits
+from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject, member, objects
 from upcanary.wire import protocol
+from upcanary.wire.paging import Pages
 from upcanary.wire.protocol import typed_id
 
 _PAIRED = {*protocol.HANDSHAKES, *protocol.LISTED_KINDS, *protocol.CALL_METHODS, "tasks/get", "tasks/result"}
@@ -31,6 +35,13 @@ class Request:
     session: str
     size: int
     interactive: bool = False
+
+    @property
+    def call(self) -> Call:
+        """For a request to a tool, a prompt or a resource."""
+        sent: JsonObject = {key: self.params[key] for key in ("arguments", "uri", "task") if key in self.params}
+        name = str(self.params.get(protocol.CALL_METHODS[self.method]))
+        return Call(self.method, name, sent, self.opening, at=round(self.at, 6))
 
 
 @dataclass(slots=True)
@@ -74,7 +85,7 @@ class Pairer:
         self.unanswered: OrderedDict[tuple[int, Any], Request] = OrderedDict()
         self._unanswered_bytes = 0
         self._openings: dict[str, Opening] = {}  # by HTTP session
-        self._pages: dict[tuple[str, str, Any], list[list[JsonObject]]] = {}  # by the cursor that continues them
+        self._pages: dict[tuple[str, str, Any], Pages] = {}  # by the cursor that continues them
         self._tasks: dict[Any, Request] = {}
         self._asked_for_input: dict[bytes, None] = {}
 
@@ -149,10 +160,10 @@ class Pairer:
         result = member(response, "result")
         if result.get("resultType") == "input_required":
             if protocol.asks_a_person(result):
-                _remember(self._asked_for_input, _identity(request), None)
+                _remember(self._asked_for_input, request.call.key, None)
             return
-        if self._asked_for_input and _identity(request) in self._asked_for_input:
-            del self._asked_for_input[_identity(request)]
+        if self._asked_for_input and request.call.key in self._asked_for_input:
+            del self._asked_for_input[request.call.key]
             request.interactive = True
         if task := protocol.task_of(result):
             _remember(self._tasks, typed_id(task.get("taskId")), request)
@@ -168,16 +179,11 @@ class Pairer:
 
     def _page(self, request: Request, result: JsonObject) -> Iterator[Event]:
         kind, cursor = protocol.LISTED_KINDS[request.method], request.params.get("cursor")
-        pages = self._pages.pop((request.session, kind, typed_id(cursor)), None) if cursor else []
-        if pages is None or len(pages) >= limits.LISTING_PAGES or type(result.get(kind)) is not list:
-            return
-        pages.append(objects(result[kind]))
-        if result.get("nextCursor"):
-            _remember(self._pages, (request.session, kind, typed_id(result["nextCursor"])), pages, most=16)
-        else:
-            yield Listed(request.opening, kind, [item for page in pages for item in page], protocol.server_of(result))
-
-
-def _identity(request: Request) -> bytes:
-    subject = request.params.get(protocol.CALL_METHODS[request.method])
-    return codec.dumps([request.method, subject, request.params.get("arguments")], sort=True)
+        pages = self._pages.pop((request.session, kind, typed_id(cursor)), None) if cursor else Pages(kind)
+        with suppress(LimitExceeded):
+            if pages is None or not pages.add(result):
+                return
+            if pages.cursor is None:
+                yield Listed(request.opening, kind, pages.items, protocol.server_of(result))
+            else:
+                _remember(self._pages, (request.session, kind, typed_id(pages.cursor)), pages, most=16)

@@ -1,10 +1,12 @@
 """Turns the traffic behind a tap into redacted trace lines."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upcanary.answers.abridging import abridged
 from upcanary.classify.errors import is_error
+from upcanary.model.calls import Answer, Call, Facts
 from upcanary.model.servers import APPROVED_KINDS, Opening
 from upcanary.proxy.record.pairing import Called, Event, Greeted, Listed, Pairer, RootsGiven
 from upcanary.proxy.record.tap import say
@@ -17,6 +19,7 @@ from upcanary.support.json_values import JsonObject, member
 from upcanary.wire import framing, protocol
 
 if TYPE_CHECKING:
+    from upcanary.answers.reading import AnswerReader
     from upcanary.proxy.guard.lock_check import LockCheck
 
 _MOST_CLIENTS = 32
@@ -30,6 +33,7 @@ class Recorder:
         self._writers: list[TraceWriter] = []  # one for each opening; only a listening proxy sees several clients
         self._saw_stray_output = False
         self._told_of_limit = False
+        self._last_reader: tuple[list[JsonObject], AnswerReader] | None = None
 
     def answers_are_due(self) -> bool:
         return bool(self._pairer.unanswered)
@@ -82,7 +86,7 @@ class Recorder:
         match event:
             case Called():
                 server = protocol.server_of(member(event.response, "result"))
-                self._writer(event.request.opening, server).add_call(self._call_line(event, size))
+                self._add_call(self._writer(event.request.opening, server), event, size)
                 if self._lock_check and event.request.method == "prompts/get" and not is_error(event.response):
                     params = event.request.params
                     name, arguments = str(params.get("name")), member(params, "arguments")
@@ -101,28 +105,29 @@ class Recorder:
             case RootsGiven(opening, roots):
                 self._writer(opening, {}).state({"type": "roots", "roots": self._redactor.data(roots)[0]})
 
-    def _call_line(self, event: Called, response_size: int) -> JsonObject:
-        request, response = event.request, event.response
-        sent = {key: request.params[key] for key in ("arguments", "uri", "task") if key in request.params}
-        line: JsonObject = {"type": "call", "method": request.method}
-        if request.method != "resources/read":
-            line["name"] = str(request.params.get("name"))
+    def _add_call(self, writer: TraceWriter, event: Called, size: int) -> None:
+        request, raw, redactor = event.request, event.response, self._redactor
+        call = request.call
         if request.size > limits.STORED_ARGUMENT_BYTES:
-            line["params"], line["redacted"] = blanked(member(sent, "arguments"), None)
-            line["outline"] = True
+            call = blanked(call, None)
         else:
-            line["params"], marks = self._redactor.data(sent)
-            if marks:
-                line["redacted"] = marks
-        if is_error(response):
-            line["failed"] = True
-        if request.interactive:
-            line["interactive"] = True
-        response = abridged(response, response_size)
-        if response is not event.response:
-            line["pruned"] = True
-        line["at"], line["ms"] = round(request.at, 6), round((event.at - request.at) * 1000, 2)
-        line["response"], marks = self._redactor.data(response)
-        if marks:
-            line["response_redacted"] = [mark["path"] for mark in marks]
-        return line
+            call.params, call.marks = redactor.data(call.params)
+        ms = (event.at - request.at) * 1000
+        answer = Answer(failed=is_error(raw), ms=ms, asked_for_input=request.interactive)
+        answer.is_abridged = size > limits.STORED_RESPONSE_BYTES
+        answer.body, marks = redactor.data(abridged(raw) if answer.is_abridged else raw)
+        answer.secret_paths = [mark["path"] for mark in marks]
+        if (answer.is_abridged or marks) and not answer.failed:
+            answer.facts = self._facts(writer, call, raw)
+        writer.add_call(call, answer)
+
+    def _facts(self, writer: TraceWriter, call: Call, raw: JsonObject) -> Facts:
+        """Only for a body that loses something: any other gives its facts when it is read, and costs nothing now."""
+        from upcanary.answers.reading import AnswerReader
+        from upcanary.answers.storing import storable
+
+        tools = [tool for tool in writer.last_contracts.get("tools", ()) if tool.get("name") == call.name]
+        if self._last_reader is None or self._last_reader[0] != tools:
+            self._last_reader = tools, AnswerReader({call.name: tools[0]} if tools else {}, self._redactor)
+        facts = storable(self._last_reader[1].answer(call, raw).facts, self._redactor)
+        return replace(facts, may_lack_violations=facts.may_lack_violations or not tools)

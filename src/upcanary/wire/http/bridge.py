@@ -6,13 +6,13 @@ time only after a response which says that it did not run.
 
 import os
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import anyio
 import httpx2
 from anyio.abc import TaskGroup
 
-from upcanary.support import codec, limits
+from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject, member
 from upcanary.wire import protocol
@@ -21,6 +21,7 @@ from upcanary.wire.http.answers import read_answers, read_refusal
 from upcanary.wire.http.pending import Exchange, PendingRequests
 from upcanary.wire.http.remote import Remote
 from upcanary.wire.http.session import NoLegacyStream, Session
+from upcanary.wire.paging import Pages
 
 _INITIALIZED = "notifications/initialized"
 _LISTEN = "subscriptions/listen"
@@ -253,14 +254,15 @@ class Bridge:
         async with self._listing:
             if self._listed and not again:
                 return
-            for _ in range(limits.LISTING_PAGES):
-                answer = await self._ask(_own_request("tools/list", params))
-                if protocol.delivery_failure(answer):
-                    return
-                cursor = member(answer, "result").get("nextCursor")
-                if not cursor or cursor == params.get("cursor"):
-                    break
-                params["cursor"] = cursor
+            pages = Pages("tools")
+            with suppress(LimitExceeded):
+                while True:
+                    answer = await self._ask(_own_request("tools/list", params))
+                    if protocol.delivery_failure(answer):
+                        return
+                    if not pages.add(member(answer, "result")) or pages.cursor in (None, params.get("cursor")):
+                        break
+                    params["cursor"] = pages.cursor
             self._listed = True
 
 

@@ -1,15 +1,15 @@
-"""What a prompt says, and whether that has changed."""
+"""What a prompt says."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from upcanary.classify import poison
-from upcanary.support.json_values import JsonObject, digest, strings
+from upcanary.support.json_values import JsonObject, digest
 
 
 def content_of(result: Any) -> JsonObject:
-    """A `prompts/get` result without protocol dressing."""
+    """A `prompts/get` result without the keys that only the protocol needs."""
     given = result if isinstance(result, dict) else {}
     return {key: given[key] for key in ("description", "messages") if given.get(key) is not None}
 
@@ -34,16 +34,10 @@ def wording_of(result: Any) -> str:
     return digest(re.sub(r"\d+", "0", text_of(result)))[:16]
 
 
-def _label(signal: poison.Signal) -> str:
+def label_of(signal: poison.Signal) -> str:
     return f"{signal.kind}: {digest(signal.evidence)[:16]}"
 
 
 def signal_labels(result: Any) -> list[str]:
     """What is kept of a prompt whose text is not. The evidence is hashed, since it may be data."""
-    return sorted(map(_label, poison.signals(text_of(result))))
-
-
-def gained_signals(result: Any, known: Any, labels: Collection[str], arguments: JsonObject) -> list[poison.Signal]:
-    """Those that are neither in the `known` result, nor among `labels`, nor an echo of the arguments."""
-    before = "\n".join([text_of(known), *strings(arguments)])
-    return [signal for signal in poison.gained(before, text_of(result)) if _label(signal) not in labels]
+    return sorted(map(label_of, poison.signals(text_of(result))))

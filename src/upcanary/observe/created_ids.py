@@ -1,12 +1,10 @@
-"""Carries the ids that replayed writes mint into the arguments of later calls."""
+"""Carries the ids that replayed writes create into the arguments of later calls."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
-from upcanary.experiment.plan import Planned, identity_of
-from upcanary.model.calls import Call, Corpus
+from upcanary.model.calls import Answer, Call, Observed
 from upcanary.support.json_text import find_json
 from upcanary.support.json_values import JsonObject, JsonPath
 from upcanary.support.words import word_set, words_of
@@ -33,10 +31,10 @@ def _leaves(value: Any, path: JsonPath = (), key: str = "") -> Iterator[tuple[Js
         yield path, key, value
 
 
-def _ids(response: JsonObject) -> dict[JsonPath, tuple[str, Id]]:
+def _ids(answer: Answer) -> dict[JsonPath, tuple[str, Id]]:
     """What may be an id in an answer, by its place, with the key that it stands under."""
     found: dict[JsonPath, tuple[str, Id]] = {}
-    pending = list(_leaves(response.get("result")))
+    pending = list(_leaves(answer.result))
     for path, key, value in pending:
         if key == "text" and len(path) == 3 and isinstance(value, str):
             if embedded := find_json(value):
@@ -55,12 +53,13 @@ class CreatedIds:
     def __init__(self) -> None:
         self._successors: dict[str, list[tuple[set[str], Id]]] = {}  # by the recorded id, with words on its kind
 
-    def learn(self, planned: Planned, live: JsonObject) -> None:
-        given = values_given(planned.call)
-        now = _ids(live)
-        for path, (key, old) in _ids(planned.call.response or {}).items():
+    def learn(self, recorded: Observed | None, live: Answer) -> None:
+        if recorded is None:
+            return
+        given, now = values_given(recorded.call), _ids(live)
+        for path, (key, old) in _ids(recorded.answer).items():
             if path in now and (str(old) not in given or _names_an_id(key)):
-                kind = {*words_of(planned.call.name), *words_of(key)} - _ID_WORDS
+                kind = {*words_of(recorded.call.name), *words_of(key)} - _ID_WORDS
                 self._successors.setdefault(str(old), []).append((kind, now[path][1]))
 
     def _successor(self, old: str, key: str, tool: str) -> Id | None:
@@ -89,34 +88,17 @@ class CreatedIds:
 
         return _TOKEN.sub(within, value)
 
-    def applied(self, planned: Planned) -> Planned:
+    def put_into(self, params: JsonObject, tool: str) -> JsonObject:
         if not self._successors:
-            return planned
-        params = planned.step.params
-        changed = {
-            key: self._substituted(params[key], key, planned.call.name) for key in ("arguments", "uri") if key in params
+            return params
+        return params | {
+            key: self._substituted(params[key], key, tool) for key in ("arguments", "uri") if key in params
         }
-        return replace(planned, step=replace(planned.step, params=params | changed))
 
 
 def values_given(call: Call) -> set[str]:
     return {str(value) for _, _, value in _leaves(call.params)}
 
 
-def ids_created(call: Call) -> set[str]:
-    return {str(value) for _, value in _ids(call.response or {}).values()} - values_given(call)
-
-
-def with_needed_repeats(calls: list[Planned], corpus: Corpus) -> list[Planned]:
-    """Identical writes run once, unless a repeat minted an id of its own that a later call uses."""
-    writes = {identity_of(planned.call): planned for planned in calls if not planned.is_read}
-    if not writes:
-        return calls
-    used = set().union(*(values_given(planned.call) for planned in calls))
-    used = used.difference(*(ids_created(write.call) for write in writes.values()))
-    repeats = []
-    for call in corpus.every_recording():
-        if not call.failed and (write := writes.get(identity_of(call))) and (needed := used & ids_created(call)):
-            used -= needed
-            repeats.append(replace(write, call=call, is_repeat=True))
-    return sorted(calls + repeats, key=lambda planned: planned.call.at)
+def ids_created(observed: Observed) -> set[str]:
+    return {str(value) for _, value in _ids(observed.answer).values()} - values_given(observed.call)

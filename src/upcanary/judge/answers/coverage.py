@@ -1,0 +1,73 @@
+"""Counts what a check compared, and says why it left out the rest."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+
+from upcanary.judge import rules
+from upcanary.judge.answers.differences import Assessor
+from upcanary.judge.answers.results import Result
+from upcanary.model.calls import Skip
+from upcanary.model.observations import Usage
+from upcanary.model.reports import Coverage, Finding, ToolCoverage
+from upcanary.shapes.builder import shape_lines, union
+
+_SHOWN_SHAPES = 8
+
+
+def _median(values: list[float]) -> float | None:
+    return round(sorted(values)[len(values) // 2], 2) if values else None
+
+
+def _subject(name: str, distinct: int, results: list[Result], assessor: Assessor) -> ToolCoverage:
+    answered = [result for result in results if result.answer.ending == "answered"]
+    telling = [each for each in answered if each.assessment.differences][:_SHOWN_SHAPES] + answered[:_SHOWN_SHAPES]
+    return ToolCoverage(
+        name,
+        distinct,
+        len(results),
+        _median([result.reference.answer.ms for result in answered]),
+        _median([result.answer.ms for result in answered]),
+        shape_lines(union(assessor.shape(each.call, each.reference.answer) for each in telling)),
+        shape_lines(union(assessor.shape(each.call, each.answer) for each in telling)),
+    )
+
+
+def coverage_of(usage: Usage, results: Sequence[Result], skipped: int, tools: set[str], assessor: Assessor) -> Coverage:
+    replayed: dict[str, list[Result]] = {}
+    for result in sorted(results, key=lambda result: result.call.at):
+        if not result.assessment.inconclusive:
+            replayed.setdefault(result.call.subject, []).append(result)
+    checked = {name for name, own in replayed.items() if not all(result.is_stale for result in own)}
+    subjects: Counter[str] = Counter()
+    for (_, name), number in usage.distinct.items():
+        subjects[name] += number
+    distinct, done = subjects.total(), sum(map(len, replayed.values()))
+    return Coverage(
+        recorded=max(usage.recorded, distinct),
+        stale=sum(result.is_stale for result in results),
+        distinct=distinct,
+        replayed=done,
+        skipped=skipped,
+        inconclusive=distinct - skipped - done,
+        other_releases=usage.other_releases,
+        tools_listed=len(tools),
+        tools_replayed=len(tools & checked),
+        tools_unchecked=tuple(sorted(tools - checked)),
+        subjects=tuple(_subject(name, n, replayed.get(name, []), assessor) for name, n in sorted(subjects.items())),
+    )
+
+
+def skip_findings(
+    skipped: Counter[tuple[str, Skip]], misfits: Counter[tuple[str, str]], gone: Collection[str]
+) -> Iterator[Finding]:
+    """One finding for each subject and reason."""
+    alike: dict[tuple[str, str], list[Skip]] = {}
+    for subject, skip in skipped:
+        alike.setdefault((subject, skip.reason), []).append(skip)
+    for (subject, reason), skips in alike.items():
+        unfit = misfits[subject, reason]
+        fit = f"; the arguments of {unfit} no longer fit" if unfit else "; its arguments still fit"
+        message = reason + ("" if skips[0].kind == "left-over" or subject in gone else fit)
+        rule = rules.REPLAY_FORBIDDEN if skips[0].kind == "forbidden" else rules.CALL_SKIPPED
+        calls, hint = sum(skipped[subject, skip] for skip in skips), max(skip.hint for skip in skips)
+        yield rule.finding(subject, message, state=reason, calls=calls, hint=hint)

@@ -1,0 +1,105 @@
+"""The verdict on an upgrade, from two observations."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from upcanary.classify.calls import prepares_a_session
+from upcanary.classify.errors import outside_cause
+from upcanary.judge import rules
+from upcanary.judge.answers.coverage import coverage_of, skip_findings
+from upcanary.judge.answers.differences import Assessor
+from upcanary.judge.answers.findings import AnswerFindings
+from upcanary.judge.answers.results import Result, results_of
+from upcanary.judge.contract.drift import needed_approvals
+from upcanary.judge.contract.mid_run import mid_run_findings
+from upcanary.judge.contract.offers import OfferChanges
+from upcanary.judge.contract.server import failed_listings, server_findings
+from upcanary.judge.policy import Policy, settle
+from upcanary.model.calls import Skip
+from upcanary.model.observations import Noise, Observation, Usage
+from upcanary.model.reports import Finding, Report
+from upcanary.model.servers import NOUNS
+from upcanary.support.words import shortened
+from upcanary.wire.protocol import LIST_METHODS
+
+_DECLINED = Skip("it asks for input, which replay declines")
+
+
+def judge(old: Observation, new: Observation, noise: Noise | None = None, policy: Policy | None = None) -> Report:
+    """Compares the candidate, `new`, with its reference. The report may quote secrets until it is `redacted`."""
+    noise, policy = noise or Noise(), policy or Policy()
+    name, recording = policy.server, noise.recording or old
+    usage, assessor = recording.usage or _usage_of(recording), Assessor(old.contract, policy.text_is_value)
+    results, skipped = [], usage.skipped + Counter((call.subject, skip) for call, skip in new.skipped.values())
+    for result in results_of(assessor, old, new, noise):
+        if result.needs_a_person:
+            skipped[result.call.subject, _DECLINED] += 1
+        else:
+            results.append(result)
+
+    findings = list(server_findings(name, old, new))
+    is_listed = bool(new.offers) and new.offers[0].refusal is None
+    if is_listed:
+        unlisted = old.contract.named("resources").keys() - new.contract.named("resources").keys()
+        findings += AnswerFindings(assessor, policy, unlisted, _data_hint(noise, skipped)).of(results)
+        unreadable = {found.subject for found in findings if found.rule is rules.RESOURCE_REMOVED}
+        changes = OfferChanges(name, old, new, usage)
+        findings += changes.findings(unreadable, recording.volatile)
+        findings += skip_findings(skipped, changes.misfits, assessor.tools.keys() - new.contract.named("tools").keys())
+        findings += mid_run_findings(old, new, recording)
+        findings += needed_approvals(name, policy.approval, new.contract) if policy.approval else ()
+
+    tools = assessor.tools.keys() | new.contract.named("tools").keys()
+    coverage = coverage_of(usage, results, skipped.total(), tools, assessor)
+    settled = settle(findings, policy)
+    return Report(
+        "replay",
+        name,
+        target=new.target,
+        reference=old.version,
+        candidate=new.version,
+        release=f"{recording.source}, recorded from {recording.target}",
+        findings=settled,
+        coverage=coverage,
+        remarks=(*recording.remarks, *(_remarks(old, new, results) if is_listed else ())),
+        problem=new.problem or next(_problems(old, new, results, settled), ""),
+    )
+
+
+def _usage_of(old: Observation) -> Usage:
+    usage = Usage(lambda: ((each.call, None) for each in old.answers.values() if not each.answer.failed))
+    for observed in old.answers.values():
+        usage.count(observed)
+    return usage
+
+
+def _data_hint(noise: Noise, skipped: Iterable[tuple[str, Skip]]) -> str:
+    hint = "" if noise.recording else "if the data has changed since the recording, --baseline 'OLD COMMAND' shows it"
+    setup = sorted({name for name, skip in skipped if skip.kind == "write" and prepares_a_session(name)})
+    advice = f"it may need {', '.join(setup[:3])} first, which is not replayed; on a sandbox, --include sends it"
+    return ". Or ".join(filter(None, (hint, advice if setup else "")))
+
+
+def _remarks(old: Observation, new: Observation, results: list[Result]) -> Iterator[str]:
+    listings = new.contract.listings
+    if unknown := [f"{NOUNS[kind]}s" for kind in listings if listings[kind] and kind not in old.contract.listings]:
+        yield f"Your client never listed the {' or '.join(unknown)}, so their definitions were not compared."
+    if not results:
+        yield "Judged on the contract only: no recorded call could be replayed."
+    if old.target == new.target and any(result.assessment.matters for result in results):
+        yield "The command is the recorded one, so look at its data and its dependencies too."
+
+
+def _problems(old: Observation, new: Observation, results: list[Result], findings: Sequence[Finding]) -> Iterator[str]:
+    """Why there can be no verdict, unless something fails."""
+    for kind, error in (each for offer in new.offers for each in failed_listings(old.contract, offer).items()):
+        if outside_cause(error, {}):
+            yield f"{LIST_METHODS[kind]} failed for a cause outside the server: {shortened(error, 300)}"
+    if not results and any(found.rule is rules.HANDSHAKE_REFUSED and not found.failing for found in findings):
+        yield "The server refuses your client, so no call could be replayed."
+    tried = [result for result in results if not result.reference.answer.failed]
+    if tried and all(result.is_stale for result in tried):
+        yield (
+            "Not one call that once worked could be compared: the baseline fails them too.\n"
+            "Point both versions at data like the recorded data (--env-file), or record again."
+        )

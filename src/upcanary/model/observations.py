@@ -1,0 +1,94 @@
+"""What was seen of one release, from traces, from a suite or live."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from upcanary.model.calls import CALLED_KINDS, Answer, Call, Observed, Skip
+from upcanary.model.servers import Contract, Opening
+
+
+@dataclass
+class PromptLooks:
+    """A prompt's answers in the course of one process, and in a fresh one if its text changed meanwhile."""
+
+    call: Call
+    first: Answer
+    second: Answer
+    last: Answer
+    afresh: Answer | None = None
+
+
+@dataclass
+class Offer:
+    """What a server showed one client."""
+
+    opening: Opening
+    contract: Contract = field(default_factory=Contract)
+    listing_errors: dict[str, str] = field(default_factory=dict)
+    lowered_revision: str = ""
+    refusal: str | None = None  # its words, if it does not serve this opening
+    later: Contract | None = None  # listed again, after the calls
+    prompts: list[PromptLooks] = field(default_factory=list)
+    got_writes: bool = False
+
+
+@dataclass
+class Usage:
+    """Counts of all the distinct calls of a corpus, of which only some are sent."""
+
+    # Goes through the calls that worked once more, since they may not fit in memory.
+    worked_calls: Callable[[], Iterable[tuple[Call, Skip | None]]] = tuple
+    distinct: Counter[tuple[str, str]] = field(default_factory=Counter)  # by kind of listing and subject
+    worked_tools: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[tuple[str, Skip]] = field(default_factory=Counter)
+    recorded: int = 0  # with repeats
+    other_releases: int = 0
+
+    def count(self, observed: Observed) -> None:
+        call = observed.call
+        self.distinct[CALLED_KINDS[call.method], call.subject] += 1
+        if call.method == "tools/call" and not observed.answer.failed:
+            self.worked_tools[call.name] += 1
+
+
+@dataclass(kw_only=True)
+class Observation:
+    """One side of a comparison: its contract and its answers."""
+
+    offers: list[Offer]  # one for each client; the first is the main one
+    answers: dict[bytes, Observed] = field(default_factory=dict)  # by the call's key
+    skipped: dict[bytes, tuple[Call, Skip]] = field(default_factory=dict)  # on seeing the server
+    usage: Usage | None = None  # if `answers` is a sample
+    source: str = "a live run"
+    target: str = ""  # the command or URL, without secrets
+    version: str = ""
+    is_remote: bool = False
+    stray_output: str | None = None  # the first line on stdout that was not JSON-RPC, if known
+    volatile: frozenset[str] = frozenset()  # the names whose definitions came, went or changed during a recording
+    mishap: Answer | None = None  # the first death, hang or error that no call causes on its own
+    problem: str = ""  # why it did not start, or why the observation broke off
+    remarks: Sequence[str] = ()
+
+    @property
+    def contract(self) -> Contract:
+        return self.offers[0].contract if self.offers else Contract()
+
+
+@dataclass(kw_only=True)
+class Corpus(Observation):
+    """The stored observation of one release. Its calls stream, since they may not fit in memory."""
+
+    calls: Callable[[], Iterator[Observed]]
+    every_recording: Callable[[], Iterator[Observed]]  # repeats too
+    recorded: int = 0
+    other_releases: int = 0
+    since: float = 0.0  # when the release was first seen
+
+
+@dataclass(frozen=True)
+class Noise:
+    """What may explain a difference, other than the upgrade."""
+
+    recording: Observation | None = None  # given when the old side is a baseline
+    old_again: Observation | None = None  # the baseline after the candidate, on whatever differed

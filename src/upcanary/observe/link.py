@@ -1,0 +1,110 @@
+"""One client's way to a server, which is started again after a crash."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import PurePath
+
+from upcanary.answers.reading import AnswerReader
+from upcanary.classify.errors import outside_cause
+from upcanary.launch.launcher import Launcher
+from upcanary.model.calls import Answer, Call, Planned
+from upcanary.model.observations import Offer
+from upcanary.model.servers import Opening
+from upcanary.observe.procedure import Procedure
+from upcanary.redaction.redactor import Redactor
+from upcanary.support.errors import Incomplete
+from upcanary.support.words import shortened, word_set
+from upcanary.wire.channel import Channel
+from upcanary.wire.connection import Connection, Refused
+from upcanary.wire.in_flight import Outcome
+from upcanary.wire.protocol import delivery_failure
+from upcanary.wire.rounds import Step
+
+_START_SECONDS = 30.0
+_DOWNLOAD_SECONDS = 180.0
+_DOWNLOADERS = word_set("npx npm bunx bun pnpx pnpm yarn uvx uv pipx docker podman")
+_CALL_SECONDS = 15.0
+_LONGEST_CALL_SECONDS = 600.0
+
+
+def _step(call: Call) -> Step:
+    return Step(call.method, call.params if call.method == "resources/read" else {"name": call.name, **call.params})
+
+
+class Link:
+    def __init__(self, launcher: Launcher, opening: Opening, procedure: Procedure, redactor: Redactor) -> None:
+        self.starts = 0
+        self.tool_calls = 0  # since the last start
+        self.stray_output = ""
+        self._launcher, self._opening, self._procedure, self._redactor = launcher, opening, procedure, redactor
+        self._connection: Connection | None = None
+        self._failure: Incomplete | None = None
+        self._reader = AnswerReader({})
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None and self._connection.channel.usable
+
+    def _connect(self) -> Connection:
+        """Raises Incomplete if the server does not start. It is not tried again after that."""
+        if self._failure:
+            raise self._failure
+        if self._connection is None or not self.is_open:
+            self.close()
+            command, procedure = self._launcher.target.command, self._procedure
+            downloads = command and PurePath(command[0]).stem in _DOWNLOADERS
+            timeout = procedure.timeout or (_DOWNLOAD_SECONDS if downloads else _START_SECONDS)
+            try:
+                self._connection = Connection(Channel(self._launcher.start(), self._opening, procedure.stop), timeout)
+            except Incomplete as failure:
+                self._failure = failure
+                # A handshake that is refused for a missing key says nothing about the revision.
+                if isinstance(failure, Refused) and outside_cause(failure.said, {}):
+                    self._failure = Incomplete(f"The server refused the handshake: {shortened(failure.said, 300)}")
+                raise self._failure from None
+            self.starts, self.tool_calls = self.starts + 1, 0
+        return self._connection
+
+    def offer(self) -> Offer:
+        """Lists the contract, without the user's own secrets. The first one says how answers are read."""
+        offer = self._connect().offer()
+        if self._reader.redactor is None:
+            self._reader = AnswerReader(offer.contract.named("tools"), self._redactor)
+        return replace(offer, contract=self._redactor.contract(offer.contract))
+
+    def send(
+        self, calls: Sequence[Planned], width: int, on_answer: Callable[[], None] | None = None
+    ) -> list[Answer | None]:
+        """The answers in order. None is for a call that was still waiting when the server died or hung."""
+        try:
+            if not calls:
+                return []
+            channel = self._connect().channel
+        except Incomplete as failure:
+            return [Answer("unreached", True, f"the server did not start again. {failure}")] * len(calls)
+        slowest = max((each.recorded.answer.ms for each in calls if each.recorded), default=0) / 1000
+        timeout = self._procedure.timeout or min(max(_CALL_SECONDS, 5 * slowest), _LONGEST_CALL_SECONDS)
+        self.tool_calls += sum(each.call.method == "tools/call" for each in calls)
+        outcomes = channel.run([_step(each.call) for each in calls], width, timeout, on_answer)
+        return [self._answer(each.call, outcome) for each, outcome in zip(calls, outcomes, strict=True)]
+
+    def send_one(self, planned: Planned, on_answer: Callable[[], None] | None = None) -> Answer:
+        [answer] = self.send([planned], 1, on_answer)
+        assert answer  # the first call of a batch never waits
+        return answer
+
+    def _answer(self, call: Call, outcome: Outcome) -> Answer | None:
+        response = outcome.response
+        if outcome.ending == "unsent":
+            return None
+        if outcome.ending != "answered":
+            return Answer("unreached" if outcome.ending == "over-limit" else outcome.ending, True, outcome.detail)
+        if "error" in response and delivery_failure(response):
+            return Answer("unreached", True, str(response["error"].get("message")), body=response)
+        return self._reader.answer(call, response, outcome.ms, outcome.declined)
+
+    def close(self) -> None:
+        if self._connection:
+            self.stray_output = self.stray_output or self._connection.channel.stray_output
+            self._connection.close()
+            self._connection = None

@@ -1,0 +1,108 @@
+"""Observes one live server, as each client that has calls to it."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import cycle, groupby, islice
+
+from upcanary.classify.errors import outside_cause
+from upcanary.launch.launcher import Launcher
+from upcanary.model.calls import Call, Planned, Skip
+from upcanary.model.observations import Observation, Offer, PromptLooks
+from upcanary.model.servers import Contract, Opening
+from upcanary.observe.link import Link
+from upcanary.observe.procedure import Procedure
+from upcanary.observe.sending import Sender
+from upcanary.packages.naming import version_of
+from upcanary.redaction.redactor import Redactor, refilled
+from upcanary.support.errors import Incomplete
+from upcanary.wire.connection import OWN_OPENING, Refused
+
+_LEAST_CALLS = 10  # some servers turn hostile only after a few
+
+
+def observe(launcher: Launcher, calls: Sequence[Call | Planned], procedure: Procedure | None = None) -> Observation:
+    """Starts the server, sends it the calls, and notes all that comes of them. A bare Call is sent as a read."""
+    procedure, target = procedure or Procedure(), launcher.target
+    redactor = Redactor(target, procedure.patterns)
+    seen = Observation(offers=[], target=redactor.shown_target(), is_remote=bool(target.url))
+    by_client: dict[bytes, tuple[Opening, list[Planned]]] = {each.key: (each, []) for each in procedure.openings}
+    planned = (each if isinstance(each, Planned) else Planned(each) for each in calls)
+    for opening, own in groupby(planned, lambda each: each.call.opening):
+        by_client.setdefault(opening.key, (opening, []))[1].extend(own)
+    # One at a time, since two copies of a server can clash over a port or a file.
+    for opening, own_calls in by_client.values() or [(OWN_OPENING, [])]:
+        if seen.offers and not own_calls:
+            continue
+        with closing(Link(launcher, opening, procedure, redactor)) as link:
+            try:
+                _observe_as(link, own_calls, procedure, {**os.environ, **target.env}, seen)
+            except Refused as refusal:
+                seen.offers.append(Offer(opening, refusal=refusal.said))
+                skip = Skip("its client's revision is refused", "left-over")
+                seen.skipped |= {each.call.key: (each.call, skip) for each in own_calls}
+            except Incomplete as failure:
+                seen.problem = str(failure)
+        seen.stray_output = seen.stray_output or link.stray_output or None
+        if seen.problem:
+            break
+    seen.version = version_of(seen.contract.server, seen.target)
+    return seen
+
+
+def _observe_as(
+    link: Link, calls: list[Planned], procedure: Procedure, environment: Mapping[str, str], seen: Observation
+) -> None:
+    seen.offers.append(offer := link.offer())
+    calls = list(_screened(calls, procedure.screen(offer), environment, seen))
+    if not calls:
+        return
+    sender = Sender(link, procedure, environment, seen)
+    offer.got_writes = not all(each.is_read for each in calls)
+    prompts = [each for each in calls if each.call.method == "prompts/get"]
+    early = sender.send(prompts), sender.send(prompts)
+    sender.run(calls)
+    _send_enough(link, sender, calls, seen)
+    later = link.offer()
+    failed = later.listing_errors.keys() | offer.listing_errors.keys()
+    offer.later = Contract(
+        listings={kind: items for kind, items in later.contract.listings.items() if kind not in failed}
+    )
+    for planned, first, second, last in zip(prompts, *early, sender.send(prompts), strict=True):
+        if first and second and last:
+            offer.prompts.append(looks := PromptLooks(planned.call, first, second, last))
+            if first.facts.wording == second.facts.wording != last.facts.wording and not offer.got_writes:
+                link.close()
+                [looks.afresh] = sender.send([planned])
+
+
+def _screened(
+    calls: list[Planned], screen: Callable[[Planned], Skip | bool], environment: Mapping[str, str], seen: Observation
+) -> Iterator[Planned]:
+    for planned in calls:
+        call, decision = planned.call, screen(planned)
+        try:
+            if call.marks and not isinstance(decision, Skip):
+                refilled(call.params, call.marks, environment)
+        except LookupError as missing:
+            decision = Skip(str(missing))
+        if isinstance(decision, Skip):
+            seen.skipped[call.key] = call, decision
+        else:
+            yield planned if decision == planned.is_read else replace(planned, is_read=False)
+
+
+def _send_enough(link: Link, sender: Sender, calls: list[Planned], seen: Observation) -> None:
+    """Repeats the quickest reads until this process has had enough calls to show another face."""
+    if (missing := _LEAST_CALLS - (link.tool_calls if link.is_open else 0)) <= 0:
+        return
+    answers = {key: observed.answer for key, observed in seen.answers.items() if observed.answer.ending == "answered"}
+    reads = [each for each in calls if each.is_read and each.call.key in answers]
+    reads = [each for each in reads if not (said := answers[each.call.key].said) or not outside_cause(said, {})]
+    reads = [each for each in reads if each.call.method == "tools/call"] or reads
+    working = [each for each in reads if not answers[each.call.key].failed]
+    quickest = sorted(working or reads, key=lambda each: each.recorded.answer.ms if each.recorded else 0)[:3]
+    for answer in sender.send(list(islice(cycle(quickest), missing))):
+        if working and answer and answer.failed and answer.ending != "unreached" and not outside_cause(answer.said, {}):
+            seen.mishap = seen.mishap or answer
