@@ -23,6 +23,7 @@ DIGEST = "sha256:" + "a" * 64
         ("uv --directory x tool run --from p>=1,<2 bin", "p", ">=1,<2", True, "p==2.0.0"),
         ("uvx --from=p==1.* bin", "p", "1.*", True, "--from=p==2.0.0"),
         ("pipx run --spec p==1.0 bin", "p", "1.0", False, "p==2.0.0"),
+        ("pipx run --spec=p==1.0 bin", "p", "1.0", False, "--spec=p==2.0.0"),
         ("pipx run --no-cache p", "p", "", True, "p==2.0.0"),
         ("docker run -i --rm -e A -v a:b mcp/p stdio", "mcp/p", "", True, "mcp/p:2.0.0"),
         (

@@ -65,7 +65,7 @@ _UVX = _Launcher(
     ("--from",),
     at_sign=True,
 )
-_PIPX = _Launcher("pypi", _one_of("--match --python --with -i --index-url --pip-args --backend"), ("--match",))
+_PIPX = _Launcher("pypi", _one_of("--spec --python --with -i --index-url --pip-args --backend --cooldown"), ("--spec",))
 # Nearly all of docker's hundred options take a value, so the others are listed.
 _DOCKER_FLAG = re.compile(
     r"-[ditPqD]|--(?:detach|interactive|tty|rm|rmi|init|privileged|publish-all|quiet|read-only|read-only-tmpfs"
