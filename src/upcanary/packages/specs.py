@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from upcanary.support.errors import UsageError
 from upcanary.support.places import program_name
@@ -96,6 +96,14 @@ _LAUNCHERS: dict[tuple[str, ...], _Launcher] = {
 }
 
 
+class Option(NamedTuple):
+    """A launcher's option that has a value, and where in the command that value begins."""
+
+    name: str
+    position: int
+    offset: int  # 0 if the value is a word of its own
+
+
 @dataclass(frozen=True)
 class PackageSpec:
     ecosystem: Ecosystem
@@ -107,6 +115,16 @@ class PackageSpec:
     mark: str  # what comes before an exact version
     arguments: tuple[str, ...] = ()  # those of the server itself
     index_options: tuple[str, ...] = ()  # those of the launcher's options that choose a registry
+    launcher: str = ""  # "npx", "uvx" and "pipx" stand for all their spellings; others go by their program
+    options: tuple[Option, ...] = ()
+
+    def values_of(self, *names: str) -> list[str]:
+        return [self.command[at][skip:] for name, at, skip in self.options if name in names]
+
+    @property
+    def program_position(self) -> int:
+        """Where the word is that ends the launcher's options: the package, or the program to take from it."""
+        return len(self.command) - len(self.arguments) - 1
 
     @property
     def floating(self) -> bool:
@@ -122,13 +140,28 @@ class PackageSpec:
         return command
 
 
+def program_start(command: Sequence[str]) -> int:
+    """The position of the program, past a leading `cmd /c` or `env A=1`."""
+    if command and program_name(command[0]) == "cmd":
+        return next((at + 1 for at, word in enumerate(command) if word.lower() == "/c"), 0)
+    if command and program_name(command[0]) == "env":
+        return next((at for at, word in enumerate(command) if at and "=" not in word), 0)
+    return 0
+
+
+def inline_variables(command: Sequence[str]) -> dict[str, str]:
+    """What a leading `env A=1` sets."""
+    return dict(word.split("=", 1) for word in command[: program_start(command)] if "=" in word)
+
+
+def normal_name(ecosystem: Ecosystem, package: str) -> str:
+    """One spelling for all those that a registry takes for the same package."""
+    return re.sub(r"[-_.]+", "-", package).lower() if ecosystem == "pypi" else package
+
+
 def find_spec(command: Sequence[str]) -> PackageSpec | None:
     command = tuple(command)
-    start = 0
-    if command and program_name(command[0]) == "cmd":
-        start = next((at + 1 for at, word in enumerate(command) if word.lower() == "/c"), 0)
-    elif command and program_name(command[0]) == "env":
-        start = next((at for at, word in enumerate(command) if at and "=" not in word), 0)
+    start = program_start(command)
     for words, launcher in _LAUNCHERS.items():
         if start < len(command) and program_name(command[start]) == words[0]:
             operands, options = _read_options(launcher, command, start + 1, len(words))
@@ -141,13 +174,16 @@ def find_spec(command: Sequence[str]) -> PackageSpec | None:
                     if name in _INDEX_OPTIONS
                 ]
                 arguments = command[operands[-1] + 1 :] if operands else ()
-                return spec and replace(spec, arguments=arguments, index_options=tuple(indexes))
+                name = {"npm": "npx", "uv": "uvx"}.get(words[0], words[0])
+                return spec and replace(
+                    spec, arguments=arguments, index_options=tuple(indexes), launcher=name, options=tuple(options)
+                )
     return None
 
 
 def _read_options(
     launcher: _Launcher, command: tuple[str, ...], at: int, wanted: int
-) -> tuple[list[int], list[tuple[str, int, int]]]:
+) -> tuple[list[int], list[Option]]:
     """The positions of the first `wanted` operands, and each option before them with its value's word and offset."""
     operands: list[int] = []
     options = []
@@ -157,10 +193,10 @@ def _read_options(
         if not word.startswith("-"):
             operands.append(at)
         elif equals:
-            options.append((name, at, len(name) + 1))
+            options.append(Option(name, at, len(name) + 1))
         elif word != "--" and _takes_next_word(launcher, word) and at + 1 < len(command):
             at += 1
-            options.append((name, at, 0))
+            options.append(Option(name, at, 0))
         at += 1
     return operands, options
 
