@@ -1,105 +1,16 @@
 """The real npm and uv, against a registry on loopback."""
 
-import hashlib
-import io
-import json
-import os
-import shutil
 import subprocess
-import sys
-import tarfile
-import threading
-import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 from harness import SHOP, text
+from local_registry import TIMES, needs
 
 from upcanary.packages.registries import install, latest, published
 from upcanary.packages.specs import find_spec
 from upcanary.support.errors import Incomplete, UsageError
 
-TIMES = {"9.0.0": "2024-01-01T00:00:00Z", "2.0.0": "2024-06-01T00:00:00Z", "2.1.0": "2024-09-01T00:00:00Z"}
-# Prints its version, or runs the command that it is given, with its version in place of the word {v}.
-PROGRAM = """#!/usr/bin/env node
-const [command, ...rest] = process.argv.slice(2).map((word) => word.replace("{v}", "VERSION"));
-command ? require("child_process").spawnSync(command, rest, { stdio: "inherit" }) : console.log("VERSION");
-"""
-
-
-def needs(tool):
-    found = shutil.which(tool) or shutil.which(tool, path=Path(sys.executable).parent)
-    return pytest.mark.skipif(not found, reason=f"{tool} is not installed")
-
-
-def npm_files(base):
-    served, versions = {}, {}
-    for version in TIMES:
-        manifest = {"name": "shop", "version": version, "bin": {"shop": "a.js"}, "scripts": {"install": "exit 1"}}
-        contents = {"package.json": json.dumps(manifest), "a.js": PROGRAM.replace("VERSION", version)}
-        packed = io.BytesIO()
-        with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-            for name, content in contents.items():
-                member = tarfile.TarInfo(f"package/{name}")
-                member.size = len(content)
-                archive.addfile(member, io.BytesIO(content.encode()))
-        served[f"/{version}.tgz"] = packed.getvalue()
-        versions[version] = manifest | {"dist": {"tarball": f"{base}/{version}.tgz"}}
-    listing = {"name": "shop", "versions": versions, "time": TIMES, "dist-tags": {"latest": "2.1.0"}}
-    return served | {"/shop": json.dumps(listing).encode()}
-
-
-def pypi_files():
-    served, listed = {}, []
-    for version, time in TIMES.items():
-        packed, info = io.BytesIO(), f"shop-{version}.dist-info"
-        with zipfile.ZipFile(packed, "w") as archive:
-            archive.writestr("shop.py", f"def main(): print('{version}')")
-            archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: shop\nVersion: {version}\n")
-            archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-            archive.writestr(f"{info}/entry_points.txt", "[console_scripts]\nshop-server = shop:main\n")
-            archive.writestr(f"{info}/RECORD", "")
-        name = f"shop-{version}-py3-none-any.whl"
-        served[f"/{name}"] = packed.getvalue()
-        hashes = {"sha256": hashlib.sha256(packed.getvalue()).hexdigest()}
-        listed.append({"filename": name, "url": f"/{name}", "hashes": hashes, "upload-time": time})
-    listing = {"meta": {"api-version": "1.1"}, "name": "shop", "files": listed}
-    return served | {"/simple/shop/": json.dumps(listing).encode()}
-
-
-@pytest.fixture(autouse=True)
-def registry(tmp_path, monkeypatch):
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = served.get(self.path, b"")
-            self.send_response(200 if body else 404)
-            self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body * (self.command == "GET"))
-
-        do_HEAD = do_GET
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        base = f"http://127.0.0.1:{server.server_port}"
-        served = npm_files(base) | pypi_files()
-        settings = {
-            "npm_config_registry": base,
-            "npm_config_cache": tmp_path / "npm",
-            "npm_config_update_notifier": "false",
-            "UV_DEFAULT_INDEX": f"{base}/simple",
-            "UV_CACHE_DIR": tmp_path / "uv",
-            "UV_NO_CONFIG": "1",
-            "NO_PROXY": "127.0.0.1",
-        }
-        for name in [name for name in os.environ if name.upper().startswith(("UV_", "NPM_CONFIG_"))]:
-            monkeypatch.delenv(name)
-        for name, value in settings.items():
-            monkeypatch.setenv(name, str(value))
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield
-        server.shutdown()
+pytestmark = pytest.mark.usefixtures("registry")
 
 
 @pytest.mark.parametrize(

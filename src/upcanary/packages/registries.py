@@ -14,12 +14,22 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from upcanary.model.servers import Target
+from upcanary.packages.installed import environment_of, npm_programs, read_manifest
 from upcanary.packages.specs import NPM_NAME, PYPI_NAME, Ecosystem, PackageSpec
 from upcanary.support.errors import Incomplete, UsageError
 
 _TIMEOUT_SECONDS = 600
 # Packages of one project are published over some hours, in any order.
 _GRACE = timedelta(days=1)
+_THIS_SHELL = Target()
+
+
+class NoUploadTimes(Incomplete):
+    """The registry, most likely a mirror, cannot tell what it held on an earlier day."""
+
+    def __init__(self, package: str) -> None:
+        super().__init__(f"The registry does not say when the releases of {package} were published.")
 
 
 @dataclass(frozen=True)
@@ -34,10 +44,10 @@ def latest(spec: PackageSpec) -> str:
         raise UsageError(f"An image has no latest version to ask for. Name the tag of {spec.package} to try.")
     if spec.ecosystem == "npm":
         return str(_npm_view(spec.package, spec.index_options)["dist-tags"]["latest"])
-    if _find("uv"):
+    if find_tool("uv"):
         return str(_resolve(spec.package, spec.index_options)["version"])
-    pip = _find("pip") or _find("pip3") or "pip"
-    listing = _run(pip, "index", "versions", *spec.index_options, spec.package)
+    pip = find_tool("pip") or find_tool("pip3") or "pip"
+    listing = run_tool(pip, "index", "versions", *spec.index_options, spec.package)
     if not (match := re.search(r"^\S+ \((\S+)\)$", listing, re.MULTILINE)):
         raise Incomplete(f"pip did not name a version of {spec.package}. Give the version to try.")
     return match[1]
@@ -48,8 +58,33 @@ def published(ecosystem: Ecosystem, package: str) -> list[PublishedRelease]:
     _check_name(ecosystem, package)
     releases = _npm_releases(package) if ecosystem == "npm" else _pypi_releases(package)
     if not releases:
-        raise Incomplete(f"The registry does not say when the releases of {package} were published.")
+        raise NoUploadTimes(package)
     return sorted(releases, key=lambda release: release.published)
+
+
+def publication_time(spec: PackageSpec, version: str, asker: Target) -> datetime:
+    """When a version came out, or the latest if it is "". Asked with the variables and in the folder of `asker`."""
+    if spec.ecosystem == "npm":
+        options = (*spec.index_options, *(f"--userconfig={path}" for path in spec.values_of("--userconfig")))
+        view = _npm_view(spec.package, options, asker)
+        if version and version not in view["versions"]:
+            raise Incomplete(f"The registry has no release {version} of {spec.package}.")
+        time = view.get("time", {}).get(version or view["dist-tags"]["latest"])
+        times = [datetime.fromisoformat(time)] if time else []
+    else:
+        times = _upload_times(_resolve(spec.package + f"=={version}" * bool(version), spec.index_options, asker))
+    if not times:
+        raise NoUploadTimes(spec.package)
+    return min(times)
+
+
+def cutoff_after(publication: datetime, at_latest: datetime) -> str:
+    """The date limit that gives a release the dependencies of its day."""
+    return timestamp(min(publication + _GRACE, at_latest))
+
+
+def timestamp(time: datetime) -> str:
+    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def install(ecosystem: Ecosystem, package: str, release: PublishedRelease, folder: Path) -> tuple[str, ...]:
@@ -57,18 +92,17 @@ def install(ecosystem: Ecosystem, package: str, release: PublishedRelease, folde
     _check_name(ecosystem, package)
     folder = folder.absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    cutoff = min(release.published + _GRACE, datetime.now(UTC)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    cutoff = cutoff_after(release.published, datetime.now(UTC))
     if ecosystem == "npm":
         options = ("--ignore-scripts", "--no-audit", "--no-fund", f"--before={cutoff}", "--prefix", str(folder))
-        _run("npm", "install", *options, f"{package}@{release.version}")
+        run_tool("npm", "install", *options, f"{package}@{release.version}")
         installed = folder / "node_modules" / package
-        programs = json.loads((installed / "package.json").read_bytes()).get("bin", {})
-        names = [package.split("/")[-1]] if isinstance(programs, str) else list(programs)
+        names = list(npm_programs(read_manifest(installed)))
         return (_program(package, names, installed.parents[package.count("/")] / ".bin"),)
     scripts = folder / ("Scripts" if os.name == "nt" else "bin")
-    _run("uv", "venv", "--allow-existing", "--no-project", "--python", sys.executable, str(folder))
+    run_tool("uv", "venv", "--allow-existing", "--no-project", "--python", sys.executable, str(folder))
     options = ("--only-binary", ":all:", "--exclude-newer", cutoff, "--python", str(folder))
-    _run("uv", "pip", "install", *options, f"{package}=={release.version}")
+    run_tool("uv", "pip", "install", *options, f"{package}=={release.version}")
     installs = metadata.distributions(name=package, path=[str(path) for path in folder.glob("[Ll]ib/**/site-packages")])
     names = [script.name for found in installs for script in found.entry_points.select(group="console_scripts")]
     return (_program(package, names, scripts),)
@@ -88,16 +122,25 @@ def _program(package: str, names: list[str], folder: Path) -> str:
     return shutil.which(name, path=folder) or str(folder / name)
 
 
-def _find(tool: str) -> str | None:
-    return shutil.which(tool) or shutil.which(tool, path=Path(sys.executable).parent)
+def find_tool(tool: str, asker: Target = _THIS_SHELL) -> str | None:
+    return shutil.which(tool, path=environment_of(asker).get("PATH")) or shutil.which(
+        tool, path=Path(sys.executable).parent
+    )
 
 
-def _run(tool: str, *arguments: str, stdin: str = "") -> str:
-    if not (program := _find(tool)):
+def run_tool(tool: str, *arguments: str, stdin: str = "", asker: Target = _THIS_SHELL) -> str:
+    if not (program := find_tool(tool, asker)):
         raise UsageError(f"This needs {tool}, which is not on the PATH. Install it and try again.")
+    # An empty variable stands for none, so that an asker can lift one that the shell sets.
+    environment = {name: value for name, value in environment_of(asker).items() if value}
     try:
         result = subprocess.run(
-            [program, *arguments], input=stdin.encode(), capture_output=True, timeout=_TIMEOUT_SECONDS
+            [program, *arguments],
+            input=stdin.encode(),
+            capture_output=True,
+            timeout=_TIMEOUT_SECONDS,
+            env=environment,
+            cwd=asker.cwd,
         )
     except subprocess.TimeoutExpired:
         raise Incomplete(f"{tool} {arguments[0]} did not finish in {_TIMEOUT_SECONDS} s.") from None
@@ -107,9 +150,10 @@ def _run(tool: str, *arguments: str, stdin: str = "") -> str:
     return result.stdout.decode(errors="replace")
 
 
-def _npm_view(package: str, options: Sequence[str] = ()) -> Any:
+def _npm_view(package: str, options: Sequence[str] = (), asker: Target = _THIS_SHELL) -> Any:
     answer = json.loads(
-        _run("npm", "view", "--json", *options, package, "name", "time", "versions", "dist-tags") or "[]"
+        run_tool("npm", "view", "--json", *options, package, "name", "time", "versions", "dist-tags", asker=asker)
+        or "[]"
     )
     if not answer:
         raise Incomplete(f"npm knows no release of {package}.")
@@ -124,17 +168,22 @@ def _npm_releases(package: str) -> list[PublishedRelease]:
     return [PublishedRelease(version, datetime.fromisoformat(times[version])) for version in stable if version in times]
 
 
-def _resolve(requirement: str, options: Sequence[str] = ()) -> Any:
+def _resolve(requirement: str, options: Sequence[str] = (), asker: Target = _THIS_SHELL) -> Any:
     """The highest release that fits, as a lock file describes it. Wheels only: building runs a package's code."""
     arguments = ("--no-deps", "--only-binary", ":all:", "--prerelease", "disallow", "--format", "pylock.toml")
-    return tomllib.loads(_run("uv", "pip", "compile", "-", *arguments, *options, stdin=requirement))["packages"][0]
+    lock = run_tool("uv", "pip", "compile", "-", *arguments, *options, stdin=requirement, asker=asker)
+    return tomllib.loads(lock)["packages"][0]
+
+
+def _upload_times(locked: Any) -> list[datetime]:
+    return [wheel["upload-time"] for wheel in locked["wheels"] if "upload-time" in wheel]
 
 
 def _pypi_releases(package: str) -> list[PublishedRelease]:
     """Neither uv nor pip lists releases with their times, but uv gives the time of the one that it resolves."""
     releases = []
     found = _resolve(package)
-    while times := [wheel["upload-time"] for wheel in found["wheels"] if "upload-time" in wheel]:
+    while times := _upload_times(found):
         releases.append(PublishedRelease(found["version"], min(times)))
         try:
             found = _resolve(f"{package}<{found['version']}")

@@ -1,0 +1,149 @@
+"""The recorded release of a package, started as the candidate is, with the dependencies of its day."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from upcanary.model.servers import Target
+from upcanary.packages.date_limits import DATED_LAUNCHERS, limit_at, limited, npm_folder
+from upcanary.packages.dependencies import dependencies_of, moved, version_started
+from upcanary.packages.installed import (
+    InstalledPackage,
+    environment_of,
+    installed_package,
+    npm_programs,
+    read_manifest,
+    runs_own_code,
+)
+from upcanary.packages.registries import NoUploadTimes, cutoff_after, find_tool, publication_time
+from upcanary.packages.settings import (
+    has_registry_unknown_to_npm,
+    npm_project,
+    npm_settings,
+    pip_indexes_for_uv,
+    standing_limit,
+)
+from upcanary.packages.specs import PackageSpec, find_spec, normal_name, program_start
+from upcanary.support.errors import Incomplete, Problem
+
+__all__ = ["RecordedPackage", "dependencies_of", "moved", "old_releases", "version_started"]
+
+
+@dataclass(frozen=True)
+class RecordedPackage:
+    """What a recording says about the release that it was made with."""
+
+    command: tuple[str, ...]  # secrets in it may be masked, so it is read and never run
+    name: str = ""  # of the installed package behind the command, if there was one
+    version: str = ""
+    at: float = 0.0  # Unix time of the release's first recording
+    date_limit: str = ""
+
+
+def old_releases(candidate: Target, recorded: RecordedPackage) -> Iterator[Target]:
+    """Commands that may start the recorded release, best guess first. Raises a Problem to say why there is no more."""
+    launched = _through_launcher(candidate)
+    spec = _at_recorded_version(_spec(launched), recorded)
+    old = replace(launched, command=spec.command)
+    if spec.launcher in DATED_LAUNCHERS:
+        yield from _dated(old, spec, recorded)
+    if spec.launcher in ("npx", "uvx"):
+        return
+    # What is left is an image, a launcher that takes no date, or a pipx too old to take one.
+    if spec.floating:
+        raise Incomplete(f"The recording names no exact version of {spec.package} for {spec.launcher} to fetch.")
+    if spec.ecosystem != "docker" and old == candidate:
+        raise Incomplete(f"{spec.launcher} cannot fetch {spec.package} with the dependencies of an earlier day.")
+    yield old
+
+
+def _dated(old: Target, spec: PackageSpec, recorded: RecordedPackage) -> Iterator[Target]:
+    then = datetime.fromtimestamp(recorded.at, UTC)
+    limit = limit_at(recorded.date_limit or standing_limit(old, spec), then)
+    if spec.launcher == "npx":
+        _refuse_mirror_without_times(old, spec, limit)
+    yield (first := limited(old, spec, limit))
+    if spec.launcher == "pipx":
+        return
+    # What the user ran may have been installed long before it was recorded.
+    version = version_started(first)
+    asker = Target(env=environment_of(old) | {"UV_EXCLUDE_NEWER": ""}, cwd=old.cwd)
+    cutoff = cutoff_after(publication_time(spec, version.lstrip("=v"), asker), then)
+    if version and cutoff < limit:
+        pinned = replace(old, command=spec.with_version(version)) if spec.floating else old
+        yield limited(pinned, _spec(pinned), cutoff)
+
+
+def _refuse_mirror_without_times(old: Target, spec: PackageSpec, limit: str) -> None:
+    """Without times uv fails, but npm installs today's packages and says nothing. Its default registry has them."""
+    is_installed = (npm_folder(spec, limit, npm_project(old, spec)) / "_npx").exists()
+    if not is_installed and any(name.endswith("registry") for name in npm_settings(old, spec)):
+        try:
+            publication_time(spec, "", old)
+        except NoUploadTimes:
+            raise
+        except Problem:  # the start will show whether the registry is in reach
+            pass
+
+
+def _spec(target: Target) -> PackageSpec:
+    if not (spec := find_spec(target.command)):
+        raise Incomplete("The candidate starts no package that a registry could give an older release of.")
+    return spec
+
+
+def _at_recorded_version(spec: PackageSpec, recorded: RecordedPackage) -> PackageSpec:
+    was = find_spec(recorded.command)
+    name = was.package if was else recorded.name
+    if not name:
+        raise Incomplete("The recording does not say which package it was made with.")
+    if normal_name(spec.ecosystem, name) != normal_name(spec.ecosystem, spec.package) or (
+        was and was.ecosystem != spec.ecosystem
+    ):
+        raise Incomplete(f"The recording was made with another package, {name}, than the candidate's {spec.package}.")
+    version = recorded.version or (was.version if was else "")
+    if spec.ecosystem != "npm" and re.match(r"(?!latest$)\w(?!.*\*)", version):
+        return _spec(Target(spec.with_version(version)))
+    if spec.ecosystem == "npm":
+        suffix = f"@{version}" * bool(version)
+    else:
+        suffix = "" if version == "latest" else "==" * version[:1].isalnum() + version
+    return _spec(Target((*spec.command[: spec.position], spec.stem + suffix, *spec.command[spec.position + 1 :])))
+
+
+def _through_launcher(candidate: Target) -> Target:
+    """The candidate as a command that fetches its package, and by a launcher that takes a date where one can."""
+    if package := installed_package(candidate):
+        return _fetching(candidate, package)
+    spec = _spec(candidate)
+    if spec.ecosystem != "docker" and runs_own_code(spec.arguments, candidate.cwd):
+        raise Incomplete(f"{spec.package} is given a source file to run, and no registry has that file's old release.")
+    is_like_npx = spec.ecosystem == "npm" and spec.launcher != "npx" and "--bun" not in spec.command
+    if not is_like_npx or has_registry_unknown_to_npm(candidate) or not (npx := find_tool("npx", candidate)):
+        return candidate
+    packages = [f"--package={package}" for package in spec.values_of("-p", "--package")]
+    return _started_by(candidate, npx, "-y", *spec.index_options, *packages, *spec.command[spec.program_position :])
+
+
+def _fetching(candidate: Target, package: InstalledPackage) -> Target:
+    launcher = "npx" if package.ecosystem == "npm" else "uvx"
+    if not package.is_published or (launcher == "npx" and has_registry_unknown_to_npm(candidate)):
+        raise Incomplete(f"{package.name} was not installed from a registry that {launcher} asks, so none is fetched.")
+    if not package.program:
+        raise Incomplete(f"{launcher} cannot start {package.name} in the way that the candidate's command does.")
+    if not (path := find_tool(launcher, candidate)):
+        raise Incomplete(f"Fetching the old release of {package.name} needs {launcher}, which is not on the PATH.")
+    if launcher == "npx":
+        # Left to itself, npx finds a package's only program even if an older release called it otherwise.
+        has_one = len(npm_programs(read_manifest(package.folder))) == 1
+        source = (package.name,) if has_one else (f"--package={package.name}", *package.program)
+        return _started_by(candidate, path, "-y", *source, *package.arguments)
+    version = re.fullmatch(r"python(\d\.\d+)", package.folder.parent.name)
+    options = (f"--python={version[1]}",) if version else ()
+    fetching = _started_by(candidate, path, *options, "--from", package.name, *package.program, *package.arguments)
+    return replace(fetching, env={**pip_indexes_for_uv(candidate), **candidate.env})
+
+
+def _started_by(candidate: Target, *words: str) -> Target:
+    return replace(candidate, command=(*candidate.command[: program_start(candidate.command)], *words))
