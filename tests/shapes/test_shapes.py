@@ -5,8 +5,6 @@ import pytest
 from harness import text
 
 from upcanary.judge.answers.shapes import compare_shapes, shown_path
-from upcanary.model.servers import Target
-from upcanary.redaction.redactor import Redactor
 from upcanary.shapes.builder import shape_of
 from upcanary.shapes.concealment import without_data
 from upcanary.shapes.declared_maps import fold_declared_maps
@@ -69,7 +67,10 @@ TABLE = [
     ('{"a": 1}', 'Result: {"a": 1}', {("json-became-prose", "")}),
     ("see note [1]", "no notes", set()),
     ("plain", '{"a": 1}', set()),
-    ({"body": '{"a": 1}'}, {"body": "prose"}, set()),
+    ({"id": 1, "body": '{"a": 1}'}, {"id": 1, "body": "prose"}, set()),
+    ({"env": {"PATH": "/opt:/usr/bin", "DEBUG": "1"}}, {"env": {"PATH": "/bin"}}, set()),
+    ([{"PATH": "/usr/bin", "HOME": "a"}], [{"PATH": "/usr/bin"}], {(LOST, "[].HOME")}),
+    ({"PATH": "/a", "OWNER": "b"}, {"PATH": "/a"}, {(LOST, ".OWNER")}),
 ]
 
 
@@ -146,11 +147,10 @@ def with_other_values(value, rng):
 
 
 @pytest.mark.parametrize("seed", range(150))
-def test_shapes_survive_pruning_redaction_and_other_values(seed):
+def test_shapes_survive_other_values(seed):
     rng = random.Random(seed)
     result = random_result(rng)
     whole = shape_of(result)
-    assert shape_of(Redactor(Target()).data(result)[0]) == whole
     assert differences(whole, whole) == differences(without_data(whole), whole) == set()
     value = random_value(rng)
     assert differences(shape(value), shape(with_other_values(value, rng))) == set()

@@ -130,6 +130,14 @@ JSON_BECAME_PROSE = Rule(
     may_be_data=True,
     quotes="error",
 )
+TEXT_FORMAT_CHANGED = Rule(
+    "text-format-changed",
+    "breaking",
+    "Text that held a Python literal, a table or YAML is now in another format, so code that parses it fails.",
+    _STALE,
+    by_group=True,
+    may_be_data=True,
+)
 OUTPUT_SCHEMA_VIOLATED = Rule(
     "output-schema-violated",
     "breaking",

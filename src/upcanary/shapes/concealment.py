@@ -2,7 +2,9 @@
 
 import re
 
-from upcanary.shapes.builder import BLOCK_LISTS, LIKELY_MAP, MAYBE_MAP, TYPES, Shape, steps
+from upcanary.shapes.builder import BLOCK_LISTS, LIKELY_MAP, MAYBE_MAP, TYPES, UNSURE, Shape, steps
+from upcanary.shapes.data_keys import is_paging_key
+from upcanary.shapes.text_formats import TABLES
 from upcanary.support.json_values import digest
 
 ShapePath = tuple[str, ...]
@@ -36,18 +38,25 @@ def _is_tally(node: Shape) -> bool:
     return len(fields) >= _LIKELY_MAP_SIZE and all(types_of(node[step]) == {"number"} for step in fields)
 
 
-def without_data(node: Shape, path: ShapePath = ()) -> Shape:
-    """The shape with every step concealed that could have come from the data."""
+def without_data(node: Shape, path: ShapePath = (), all_may_be_data: bool = False) -> Shape:
+    """The shape with every step concealed that could have come from the data.
+
+    That is every name in a table, in YAML and in a layout that may be the user's own.
+    """
     mark = map_mark(node)
     keys_may_be_data = bool(mark) or _is_tally(node)
+    all_may_be_data = all_may_be_data or UNSURE in node
 
     def is_data(step: str) -> bool:
         if step[0] == ".":
-            return keys_may_be_data or not _PLAIN_NAME.match(step)
+            return keys_may_be_data or not _PLAIN_NAME.match(step) or (all_may_be_data and not is_paging_key(step[1:]))
         return step[0] == ":" or (step[0] == "[" and "=" in step and path not in BLOCK_LIST_PATHS)
 
     shape = {
-        concealed(step) if is_data(step) else step: without_data(child, (*path, step)) for step, child in node.items()
+        concealed(step) if is_data(step) else step: without_data(
+            child, (*path, step), all_may_be_data or step in TABLES or step == "<yaml>"
+        )
+        for step, child in node.items()
     }
     return shape | {mark: {}} if mark else shape
 

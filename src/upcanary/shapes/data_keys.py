@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import Any
 
 _ID = re.compile(
     r"\d[\d\-:.,/_ TZWQ+]*$"  # numbers, dates, times
@@ -25,6 +26,10 @@ _PAGING = re.compile(
     r"|(?:start|end|page|paging|pagination|after|before)?cursor|(?:page|pagination)token|nextkey|nexturi|lastevaluatedkey)$"
 )
 _LONGEST_NAME = 100
+_USUAL_VARIABLES = frozenset(
+    ("HOME", "PWD", "OLDPWD", "SHELL", "SHLVL", "LOGNAME", "TERM", "LANG", "HOSTNAME", "TMPDIR", "TEMP", "USERPROFILE")
+)
+_SEARCH_PATH = re.compile(r"(?i)(?:/s?bin|system32)(?:[:;]|$)")
 
 
 @lru_cache(maxsize=16384)
@@ -38,3 +43,13 @@ def key_kind(key: str) -> str:
 def is_paging_key(key: str) -> bool:
     """Such a key is there only while there is another page."""
     return bool(_PAGING.match(re.sub(r"[_.-]", "", key.lower())))
+
+
+def is_environment(value: dict[str, Any]) -> bool:
+    """A process's variables differ from one start to the next. They are all strings, and say where programs are."""
+    search_path = value.get("PATH")
+    return (
+        type(search_path) is str
+        and all(type(item) is str for item in value.values())
+        and (not _USUAL_VARIABLES.isdisjoint(value) or _SEARCH_PATH.search(search_path) is not None)
+    )

@@ -39,7 +39,7 @@ def fold_declared_maps(shape: Shape, output_schema: Any) -> Shape:
         return shape
     return {
         step: _folded(child, output_schema, Resolver(output_schema))
-        if step in (".structuredContent", "<json>")
+        if step in (".structuredContent", "<json>", "<python>", "<yaml>")
         else fold_declared_maps(child, output_schema)
         for step, child in shape.items()
     }

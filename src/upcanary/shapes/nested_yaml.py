@@ -52,3 +52,9 @@ def yaml_in(text: str) -> list[Any] | None:
     except (yaml.YAMLError, ValueError):
         return None
     return documents if all(map(_is_data, documents)) else None
+
+
+def is_outline(document: Any) -> bool:
+    """Whether every key heads a section of one layout, as names do in a listing that was written for people."""
+    sections = list(document.values()) if type(document) is dict else []
+    return len(sections) > 1 and all(type(each) is dict and each.keys() == sections[0].keys() for each in sections)

@@ -1,6 +1,7 @@
 """Reads a text that is one table, with at most a few lines around it."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,7 +10,9 @@ _HEAD_CHARACTERS = 8000
 _WIDEST_ALIGNED = 50  # each row is cut once for each column
 _STROKES = "-=─━═"
 _RULE = re.compile(r"[-=+|: \u2500-\u257f]++")
-_HAS_RULE = re.compile(r"\n[+|: \u2502-\u254f\u2551-\u257f]*+[-=─━═][-=+|: \u2500-\u257f]{2,}+\r?(?:\n|$)")
+_HAS_RULE = re.compile(
+    r"(?:.*+\n){1,10}?[+|: \u2502-\u254f\u2551-\u257f]*+[-=─━═][-=+|: \u2500-\u257f]{2,}+\r?(?:\n|$)"
+)
 _BAR = re.compile(r"(?<!\\)[|│┃║┆]")
 _STROKE_RUN = re.compile(f"[{_STROKES}]+")
 _NAME = r"[^\W\d][\w.()*%#/-]{0,63}+(?:[ ][\w.()*%#/-]{1,30}+){0,3}+"
@@ -47,28 +50,29 @@ def _aligned(lines: list[str], starts: list[int]) -> list[list[str]]:
     return [[line[start:end].strip() for start, end in spans] for line in lines]
 
 
+def _underlined_table(lines: list[str], rule: int) -> Table | None:
+    """Columns that spaces keep apart, each with a stroke under its name."""
+    header, body = lines[rule - 1], lines[rule + 1 :]
+    starts = [run.start() for run in _STROKE_RUN.finditer(lines[rule])]
+    end = body.index("") if "" in body else len(body)
+    columns, *rows = _aligned([header, *body[:end]], starts)
+    fits = len(starts) > 1 and columns == _ALIGNED_NAME.findall(header) and len(body) - end <= _LINES_AROUND
+    return Table("ascii", columns, rows) if fits else None
+
+
 def _ruled_table(lines: list[str]) -> Table | None:
     """A table with a line drawn under its header."""
-    rule = next((n for n, line in enumerate(lines[1 : _LINES_AROUND + 4], 1) if _is_rule(line)), 0)
-    if rule and not _BAR.search(lines[rule - 1]) and len(lines) > rule + 2 and _BAR.search(lines[rule + 1]):
-        # That was the top of a box, under a heading.
-        lines = lines[rule:] if not _BAR.search(lines[rule]) else lines
-        rule = next((n for n, line in enumerate(lines[1 : _LINES_AROUND + 4], 1) if _is_rule(line)), 0)
-    if not rule:
-        return None
-    is_boxed = _is_rule(lines[0])
-    header, body = lines[1 if is_boxed else rule - 1], lines[rule + 1 :]  # a box may give types below the names
-    starts = [run.start() for run in _STROKE_RUN.finditer(lines[rule])]
-    if not _BAR.search(header):
-        end = body.index("") if "" in body else len(body)
-        columns, *rows = _aligned([header, *body[:end]], starts)
-        fits = len(starts) > 1 and columns == _ALIGNED_NAME.findall(header) and len(body) - end <= _LINES_AROUND
-        return Table("ascii", columns, rows) if fits else None
+    rules = [n for n, line in enumerate(lines[: _LINES_AROUND + 4]) if _is_rule(line)]
+    rule = next((n for n in rules if n and _BAR.search(lines[n - 1])), None)
+    if rule is None:
+        return _underlined_table(lines, rules[0]) if rules and rules[0] else None
+    top = next((n for n in (rule - 2, rule - 3) if n in rules and lines[n][0] not in _STROKES), None)
+    header, body = lines[rule - 1 if top is None else top + 1], lines[rule + 1 :]  # a box may give types below names
     columns = _between_bars(header)
     end = max((n for n, line in enumerate(body, 1) if _BAR.search(line)), default=0)
-    is_markdown = not is_boxed and not lines[rule].strip("-|: ")
+    is_markdown = top is None and not lines[rule].strip("-|: ")
     has_another = any(not above and _BAR.search(line) for above, line in pairwise(body[:end]))
-    if has_another or len(body) - end > _LINES_AROUND or len(starts) not in (1, len(columns)):
+    if has_another or len(body) - end > _LINES_AROUND or len(_STROKE_RUN.findall(lines[rule])) not in (1, len(columns)):
         return None
     rows = [_between_bars(line) for line in body[:end] if _BAR.search(line) and (is_markdown or not _is_rule(line))]
     return Table("markdown" if is_markdown else "ascii", columns, rows, not any(map(_FIGURE.fullmatch, columns)))
@@ -78,11 +82,10 @@ def _delimited(text: str, delimiter: str) -> list[list[str]]:
     import csv
     import io
 
-    quoting = csv.QUOTE_MINIMAL if delimiter == "," or text.startswith('"') else csv.QUOTE_NONE
-    try:
-        return list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, quoting=quoting))
-    except csv.Error:
-        return [[]]
+    for quote in ('"', None):  # a table that was joined by hand has stray quotes
+        with suppress(csv.Error):
+            return list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, quotechar=quote, strict=True))
+    return [[]]
 
 
 def _unruled_table(text: str, header: re.Match[str]) -> Table | None:
@@ -109,7 +112,7 @@ def _unruled_table(text: str, header: re.Match[str]) -> Table | None:
 
 
 def table_in(text: str) -> Table | None:
-    if _HAS_RULE.search(text, 0, _HEAD_CHARACTERS) and (
+    if _HAS_RULE.match(text, 0, _HEAD_CHARACTERS) and (
         table := _ruled_table([line.rstrip() for line in text.split("\n")])
     ):
         return table

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from upcanary.shapes.nested_yaml import yaml_in
+from upcanary.shapes.nested_yaml import is_outline, yaml_in
 from upcanary.shapes.python_literals import literals_in
 from upcanary.shapes.tables import Table, table_in
 from upcanary.support.json_text import find_json
@@ -33,21 +33,22 @@ class Printed:
     form: str  # a key of FORMAT_NAMES
     documents: list[Any]
     table: Table | None = None  # in place of documents
+    is_sure: bool = True  # otherwise its keys or columns may be data
 
 
 def printed_in(text: str, ignored: Collection[str] = ()) -> Printed | None:
     """The literal, table or YAML that the text consists of, unless its form is `ignored`."""
     if len(text) > LONGEST_TEXT:
         return None
-    fenced = _FENCED.fullmatch(text) if "```" in text else None
+    fenced = _FENCED.fullmatch(text) if "```" in text[:203] else None
     text = (fenced[1] if fenced else text).lstrip("\ufeff\r\n").rstrip("\r\n ")
     # YAML goes first, because it may end in `[]` and hold a table in a string.
     if "<yaml>" not in ignored and (documents := yaml_in(text)):
-        return Printed("<yaml>", documents)
+        return Printed("<yaml>", documents, is_sure=not is_outline(documents[0]))
     if "<python>" not in ignored and (documents := literals_in(text)):
         return Printed("<python>", documents)
     if (table := table_in(text)) and f"<{table.style}>" not in ignored:
-        return Printed(f"<{table.style}>", [], table)
+        return Printed(f"<{table.style}>", [], table, table.header_is_sure)
     return None
 
 

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field
 
 from upcanary.judge import rules
 from upcanary.model.reports import Rule
-from upcanary.shapes.builder import LIKELY_MAP, MAYBE_MAP, TYPES, Shape, steps, union
-from upcanary.shapes.concealment import BLOCK_LIST_PATHS, ShapePath, map_mark, revealed, types_of
+from upcanary.shapes.builder import HAS_ROWS, LIKELY_MAP, MAYBE_MAP, OPAQUE, TYPES, UNREAD, UNSURE, Shape, steps, union
+from upcanary.shapes.concealment import BLOCK_LIST_PATHS, ShapePath, concealed, map_mark, revealed, types_of
 from upcanary.shapes.data_keys import is_paging_key
+from upcanary.shapes.text_formats import FORMAT_NAMES, TABLES
+
+_JSON_FORMS = ("<json>", "<embedded>")
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,32 @@ def _named(types: set[str]) -> str:
     return " or ".join(sorted(types))
 
 
+def _nodes(node: Shape) -> Iterator[Shape]:
+    pending = [node]
+    while pending:
+        yield (found := pending.pop())
+        pending += found.values()
+
+
+def _is_bare(data: Shape) -> bool:
+    """Nothing but brackets and numbers, which JSON and Python print alike."""
+    return all(node.keys() <= {"array", "[]", "object", "number"} for node in _nodes(data))
+
+
+def _is_empty(data: Shape) -> bool:
+    return data.keys() <= {"array", "object", "null", UNSURE}
+
+
+def _is_same_data(old: Shape, new: Shape) -> bool:
+    """Whether both hold rows or share a name. `{"message": "No rows"}` beside a table is no change of format."""
+    names = [{concealed(step) for node in _nodes(data) for step in steps(node, ".")} for data in (old, new)]
+    have_rows = all(UNSURE not in data and any(steps(node, "[") for node in _nodes(data)) for data in (old, new))
+    return have_rows or not names[0].isdisjoint(names[1])
+
+
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, same_data: bool) -> None:
+        self._same_data = same_data
         self.result = Comparison()
 
     def note(self, rule: Rule, path: ShapePath, sure: bool = True, was: str = "", now: str = "") -> None:
@@ -48,7 +75,7 @@ class _Walk:
 
     def node(self, old: Shape, new: Shape, path: ShapePath, sure: bool) -> None:
         old_types, new_types = types_of(old), types_of(new)
-        if not old_types:
+        if not old_types or (OPAQUE in new and not new_types):
             return
         if not new_types:
             self.note(rules.RESULTS_WENT_EMPTY, path, was=_named(old_types), now="null")
@@ -56,7 +83,8 @@ class _Walk:
         if new_types <= old_types:
             self.result.held.add((rules.RESPONSE_FIELD_RETYPED, path))
         else:
-            all_changed = old_types.isdisjoint(new_types)
+            is_typed = OPAQUE not in old and ("<yaml>" not in path or "string" not in old_types | new_types)
+            all_changed = is_typed and old_types.isdisjoint(new_types)
             self.note(rules.RESPONSE_FIELD_RETYPED, path, sure and all_changed, _named(old_types), _named(new_types))
         old = revealed(old, new)
         shared = old_types & new_types
@@ -112,27 +140,73 @@ class _Walk:
             self.node(old[kind], new[kind], (*path, kind), sure)
 
     def text(self, old: Shape, new: Shape, path: ShapePath, sure: bool) -> None:
-        if len(new) == 1:  # the settings made this text a value since it was recorded
+        old_forms, new_forms = steps(old, "<"), steps(new, "<")
+        if "prose" not in new and not new_forms:  # it is a value now, by the settings or by its place
             return
-        for form, successors in (("<json>", ("<json>",)), ("<embedded>", ("<embedded>", "<json>"))):
-            if form in old and (inner := next((new[step] for step in successors if step in new), None)):
-                self.result.held.add((rules.JSON_BECAME_PROSE, path))
-                self.node(old[form], inner, (*path, "<json>"), sure)
-            elif form in old and types_of(old[form]):
-                self.note(rules.JSON_BECAME_PROSE, path, sure, "JSON", "prose")
+        for form in old_forms:
+            rule = rules.JSON_BECAME_PROSE if form in _JSON_FORMS else rules.TEXT_FORMAT_CHANGED
+            if successor := _successor(form, old[form], new):
+                self.result.held.add((rule, path))
+                self.data(form, old[form], new[successor], path, sure)
+            elif form in _JSON_FORMS:
+                self.json_gone(old[form], new, path, sure)
+            else:
+                self.format_gone(form, old, new, path, sure)
         for label in steps(old, ":"):
             if label in new:
                 self.result.held.add((rules.TEXT_LABELS_LOST, (*path, label)))
-            elif len(steps(old, ":")) > 1:
+            elif len(steps(old, ":")) > 1 and "<yaml>" not in old:  # YAML's labels were judged as its keys
                 self.note(rules.TEXT_LABELS_LOST, (*path, label))
+
+    def data(self, form: str, old: Shape, new: Shape, path: ShapePath, sure: bool) -> None:
+        """What two texts of one format hold."""
+        if form in TABLES and HAS_ROWS not in new:
+            if HAS_ROWS in old:
+                self.note(rules.RESULTS_WENT_EMPTY, path, was="a table with rows", now="empty")
+            sure = sure and self._same_data  # columns are often taken from the rows
+        step = "<json>" if form in _JSON_FORMS else form
+        self.node(old, new, (*path, step), sure and (self._same_data or UNSURE not in old))
+
+    def json_gone(self, old: Shape, new: Shape, path: ShapePath, sure: bool) -> None:
+        has_other_data = any(form not in _JSON_FORMS for form in steps(new, "<"))
+        if types_of(old) and not (_is_empty(old) and has_other_data):  # `[]` stands for no rows in any format
+            is_block = path[-1] == ".text" and "<json>" not in path
+            is_founded = is_block or self._same_data or (has_other_data and UNSURE not in old)
+            self.note(rules.JSON_BECAME_PROSE, path, sure and is_founded, "JSON", "prose")
+
+    def format_gone(self, form: str, old: Shape, new: Shape, path: ShapePath, sure: bool) -> None:
+        data, was = old[form], FORMAT_NAMES[form]
+        other = next((step for step in steps(new, "<") if step not in old), None)
+        had_rows = form not in TABLES or HAS_ROWS in data
+        if other and not _is_empty(new[other]):
+            is_founded = self._same_data or _is_same_data(data, new[other])
+            self.note(rules.TEXT_FORMAT_CHANGED, path, sure and is_founded, was, FORMAT_NAMES[other])
+        elif other and had_rows:
+            self.note(rules.RESULTS_WENT_EMPTY, path, was=was, now="empty")
+        elif had_rows and UNREAD not in new:  # "No rows" is prose, so only the same data makes this the server's doing
+            self.note(rules.TEXT_FORMAT_CHANGED, path, sure and self._same_data and UNSURE not in data, was, "prose")
+
+
+def _successor(form: str, data: Shape, new: Shape) -> str | None:
+    """The step of `new` whose text a parser of the old form still reads."""
+    if form in new:
+        return form
+    if form == "<embedded>" and "<json>" in new:
+        return "<json>"
+    if form in _JSON_FORMS and "<python>" in new and _is_bare(data):
+        return "<python>"
+    if form == "<python>" and (json := next((step for step in _JSON_FORMS if step in new), None)):
+        return json if _is_bare(new[json]) and types_of(data) == types_of(new[json]) else None
+    return None
 
 
 def _key_of(kind: str) -> str:
     return kind.partition("=")[0]
 
 
-def compare_shapes(old: Shape, new: Shape) -> Comparison:
-    walk = _Walk()
+def compare_shapes(old: Shape, new: Shape, *, same_data: bool = False) -> Comparison:
+    """`same_data` says that both answers come from one state of the data, which then explains less inside texts."""
+    walk = _Walk(same_data)
     walk.node(old, new, (), True)
     return walk.result
 
