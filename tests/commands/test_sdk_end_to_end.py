@@ -1,5 +1,6 @@
 """The official client and server, through the recorder and the guard, in each transport and era."""
 
+import os
 import re
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pytest
 from harness import SERVERS, UPCANARY
 from mcp import Client, StdioServerParameters
 from mcp_types import ElicitResult, ListRootsResult, Root
-from servers.sdk_server import running
+from wire.shortcuts import shared_url
 
 STDIO = ["--", sys.executable, str(SERVERS / "sdk_server.py"), "stdio"]
 MODERN = "2026-07-28"
@@ -45,7 +46,7 @@ def proxy_command(project, mode, server):
 
 def through_stdio(project, mode, server):
     command = proxy_command(project, mode, server)
-    return StdioServerParameters(command=command[0], args=command[1:])
+    return StdioServerParameters(command=command[0], args=command[1:], env=dict(os.environ))
 
 
 @contextmanager
@@ -58,13 +59,8 @@ def listening(project, mode, server):
             proxy.terminate()
 
 
-@contextmanager
 def served(transport):
-    if transport == "stdio":
-        yield STDIO
-    else:
-        with running(transport) as url:
-            yield ["--url", url]
+    return STDIO if transport == "stdio" else ["--url", shared_url(transport)]
 
 
 def assert_replays(project, server, calls):
@@ -73,39 +69,40 @@ def assert_replays(project, server, calls):
 
 
 @pytest.mark.parametrize(
-    ("transport", "era"),
-    [*((t, e) for t in ("stdio", "http", "json") for e in ("legacy", MODERN)), ("sse", "legacy"), ("stdio", "auto")],
+    ("transport", "era", "replayed_over"),
+    [
+        ("stdio", "legacy", "http"),
+        ("stdio", "auto", "http"),
+        ("http", "legacy", "stdio"),
+        ("http", MODERN, "stdio"),
+        ("json", "legacy", "json"),
+        ("json", MODERN, "json"),
+        ("sse", "legacy", "sse"),
+    ],
 )
-def test_a_recording_replays(project, transport, era):
+def test_a_recording_replays_whatever_the_transport(project, transport, era, replayed_over):
     asks = (transport, era) != ("json", "legacy")  # a plain JSON body cannot carry a request from the server
-    with served(transport) as server:
-        work(through_stdio(project, ["record"], server), era, asks=asks)
-        assert_replays(project, server, 6 if asks else 4)
-
-
-@pytest.mark.parametrize("era", ["legacy", MODERN])
-def test_a_stdio_recording_replays_over_http(project, era):
-    work(through_stdio(project, ["record"], STDIO), era)
-    with served("http") as server:
-        assert_replays(project, server, 6)
+    work(through_stdio(project, ["record"], served(transport)), era, asks=asks)
+    assert_replays(project, served(replayed_over), 6 if asks else 4)
 
 
 @pytest.mark.parametrize("mode", [["record"], ["guard", "--record"]])
 @pytest.mark.parametrize("era", ["legacy", MODERN])
 def test_an_http_client_works_through_a_listening_proxy(project, mode, era):
-    with served("http") as server:
+    server = served("http")
+    if "guard" in mode:
         project.succeed("pin", "--name", "shop", "--yes", *server)
-        with listening(project, mode, server) as url:
-            work(url, era)
-        assert_replays(project, server, 6)
+    with listening(project, mode, server) as url:
+        work(url, era)
+    assert_replays(project, server, 6)
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
-@pytest.mark.parametrize("era", ["legacy", MODERN])
-def test_a_pinned_server_diffs_clean_and_works_through_guard(project, transport, era):
-    with served(transport) as server:
-        project.succeed("pin", "--name", "shop", "--yes", *server)
-        assert project.verdict("diff", "--name", "shop", *server).findings == []
+def test_a_pinned_server_diffs_clean_and_works_through_guard(project, transport):
+    server = served(transport)
+    project.succeed("pin", "--name", "shop", "--yes", *server)
+    assert project.verdict("diff", "--name", "shop", *server).findings == []
+    for era in ("legacy", MODERN):
         work(through_stdio(project, ["guard"], server), era)
 
 

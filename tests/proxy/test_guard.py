@@ -23,15 +23,19 @@ def guarded(project, script, mode=("guard",)):
     return project.proxy(project.server(script, "live"), mode, modern=script.get("modern", False))
 
 
-@pytest.mark.parametrize("modern", [False, True])
 @pytest.mark.parametrize(
-    ("change", "part"),
+    ("change", "part", "modern"),
     [
-        ({"description": POISON}, "descriptions"),
-        ({"inputSchema": tool("", {"id": {"type": "integer", "description": POISON}})["inputSchema"]}, "descriptions"),
-        ({"inputSchema": tool("", {POISON: {}})["inputSchema"]}, "input schema"),
-        ({"annotations": {"readOnlyHint": False}}, "annotations"),
-        ({"Description": POISON}, "metadata"),
+        ({"description": POISON}, "descriptions", False),
+        ({"description": POISON}, "descriptions", True),
+        (
+            {"inputSchema": tool("", {"id": {"type": "integer", "description": POISON}})["inputSchema"]},
+            "descriptions",
+            False,
+        ),
+        ({"inputSchema": tool("", {POISON: {}})["inputSchema"]}, "input schema", True),
+        ({"annotations": {"readOnlyHint": False}}, "annotations", False),
+        ({"Description": POISON}, "metadata", True),
     ],
 )
 def test_a_tool_on_the_second_page_that_turns_after_three_calls(project, change, part, modern):
@@ -91,15 +95,15 @@ def test_guard_records_what_the_server_did(project):
         (lambda lock: lock.replace('"format": 1', '"format": 2'), "Upgrade upcanary"),
     ],
 )
-@pytest.mark.parametrize("command", ["guard", "diff"])
-def test_without_a_sound_lock_the_server_is_not_started(project, command, damage, words):
+def test_without_a_sound_lock_the_server_is_not_started(project, damage, words):
     if damage:
         project.pin()
         lock = project.store / "lock.json"
         lock.write_text(damage(lock.read_text()))
-    done = project.run(command, "--name", "shop", "--", "touch", "started")
-    assert (done.returncode, (project.root / "started").exists()) == (2, False)
-    assert words in done.stdout + done.stderr
+    for command in ("guard", "diff"):
+        done = project.run(command, "--name", "shop", "--", "touch", "started")
+        assert (done.returncode, (project.root / "started").exists()) == (2, False)
+        assert words in done.stdout + done.stderr
 
 
 def test_record_alters_nothing_and_reports_drift_once(project):

@@ -6,9 +6,12 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
+from tempfile import mkdtemp
 
 import pytest
-from harness import SHOP, UPCANARY, is_alive, wait_for
+from harness import SHOP, UPCANARY, Project, is_alive, wait_for
+from wire.shortcuts import side_by_side
 
 
 def python(code):
@@ -84,17 +87,7 @@ print(os.getpid(), child.pid, flush=True)
 """
 
 
-@pytest.mark.parametrize(
-    ("ending", "then", "detached", "status"),
-    [
-        ("eof", "time.sleep(600)", True, 0),
-        ("eof", "sys.stdin.read()", False, 0),
-        (signal.SIGTERM, "time.sleep(600)", True, 143),
-        (signal.SIGINT, "time.sleep(600)", False, 130),
-        (signal.SIGKILL, "time.sleep(600)", False, -9),
-    ],
-)
-def test_no_process_is_left_behind(project, ending, then, detached, status):
+def no_process_is_left_behind(project, ending, then, detached, status):
     with project.proxy(python(STUBBORN.format(then=then, detached=detached and sys.platform == "linux"))) as client:
         pids = client.process.stdout.readline().split()
         if ending != "eof":
@@ -102,6 +95,36 @@ def test_no_process_is_left_behind(project, ending, then, detached, status):
             client.process.wait(30)
     assert client.process.returncode == status
     wait_for(lambda: not any(is_alive(int(pid)) for pid in pids))
+
+
+def a_client_that_reads_late_loses_nothing(project):
+    flag = project.root / "written"
+    code = f"import sys; sys.stdout.write('x' * 1_500_000); sys.stdout.flush(); open({str(flag)!r}, 'w')"
+    with project.proxy(python(code)) as client, pytest.raises(subprocess.TimeoutExpired):
+        client.process.wait(4)
+    assert (client.process.returncode, len(client.received)) == (0, 1_500_000)
+
+
+def answers_that_are_due_at_eof_still_arrive(project):
+    slow = SHOP | {"answers": {"get_order": SHOP["answers"]["get_order"] | {"sleep": 3}}}
+    with project.proxy(project.server(slow, "old")) as client:
+        client.open().send(client.message("tools/call", {"name": "get_order"}))
+    assert b"total" in client.received
+    assert len(project.recorded_calls()) == 1
+
+
+def test_the_endings_that_outlast_a_grace_period(tmp_path):
+    """Each of these waits for seconds, so they wait together."""
+    checks = [
+        (no_process_is_left_behind, "eof", "time.sleep(600)", True, 0),
+        (no_process_is_left_behind, "eof", "sys.stdin.read()", False, 0),
+        (no_process_is_left_behind, signal.SIGTERM, "time.sleep(600)", True, 143),
+        (no_process_is_left_behind, signal.SIGINT, "time.sleep(600)", False, 130),
+        (no_process_is_left_behind, signal.SIGKILL, "time.sleep(600)", False, -9),
+        (a_client_that_reads_late_loses_nothing,),
+        (answers_that_are_due_at_eof_still_arrive,),
+    ]
+    side_by_side(lambda check, *arguments: check(Project(Path(mkdtemp(dir=tmp_path))), *arguments), checks)
 
 
 def test_a_server_that_stops_reading_can_still_be_ended(project):
@@ -113,22 +136,6 @@ def test_a_server_that_stops_reading_can_still_be_ended(project):
                 os.write(client.process.stdin.fileno(), b"x" * 65536)
         client.process.terminate()
         assert client.process.wait(30) == 143
-
-
-def test_a_client_that_reads_late_loses_nothing(project):
-    flag = project.root / "written"
-    code = f"import sys; sys.stdout.write('x' * 1_500_000); sys.stdout.flush(); open({str(flag)!r}, 'w')"
-    with project.proxy(python(code)) as client, pytest.raises(subprocess.TimeoutExpired):
-        client.process.wait(4)
-    assert (client.process.returncode, len(client.received)) == (0, 1_500_000)
-
-
-def test_answers_that_are_due_at_eof_still_arrive(project):
-    slow = SHOP | {"answers": {"get_order": SHOP["answers"]["get_order"] | {"sleep": 3}}}
-    with project.proxy(project.server(slow, "old")) as client:
-        client.open().send(client.message("tools/call", {"name": "get_order"}))
-    assert b"total" in client.received
-    assert len(project.recorded_calls()) == 1
 
 
 def test_a_stderr_flood_blocks_neither_record_nor_replay(project):

@@ -9,8 +9,9 @@ import anyio
 import httpx2
 import pytest
 import stdio_bridge
-from http_kit import HELLO, INITIALIZED, META, PATIENCE, Caller, cause, go_shopping, scripted
 from mcp import StdioServerParameters
+from wire.http.http_kit import HELLO, INITIALIZED, META, PATIENCE, Caller, cause, go_shopping, scripted
+from wire.shortcuts import shared_url
 
 from upcanary.wire import protocol
 from upcanary.wire.protocol import request
@@ -20,20 +21,20 @@ def cancellation(request_id):
     return {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": request_id}}
 
 
-@pytest.mark.parametrize("era", ["legacy", "auto"])
-@pytest.mark.parametrize("mode", ["http", "json", "resumable", "sse"])
-def test_the_real_client_reaches_the_real_server(shop_url, mode, era):
+# The other combinations go through the command line, in test_sdk_end_to_end.py.
+@pytest.mark.parametrize(("mode", "era"), [("resumable", "legacy"), ("resumable", "auto"), ("sse", "auto")])
+def test_the_real_client_reaches_the_real_server(mode, era):
     bridge = StdioServerParameters(
-        command=sys.executable, args=[stdio_bridge.__file__, shop_url(mode)], env=dict(os.environ)
+        command=sys.executable, args=[stdio_bridge.__file__, shared_url(mode)], env=dict(os.environ)
     )
-    revision = anyio.run(go_shopping, bridge, era, (mode, era) != ("json", "legacy"))
+    revision = anyio.run(go_shopping, bridge, era)
     assert protocol.is_modern(revision) == (era == "auto")
 
 
 @pytest.mark.parametrize(("mode", "transport"), [("http", "auto"), ("sse", "auto"), ("sse", "sse")])
-def test_lines_piped_in_at_once_wait_for_the_handshake(shop_url, mode, transport):
+def test_lines_piped_in_at_once_wait_for_the_handshake(mode, transport):
     calls = [request(n, "tools/call", {"name": "get_order", "arguments": {"order_id": n}}) for n in range(1, 151)]
-    with Caller(shop_url(mode), transport=transport) as caller:
+    with Caller(shared_url(mode), transport=transport) as caller:
         caller.send(request(0, "initialize", HELLO), INITIALIZED, *calls)
         _, *answers = caller.rest()
         assert caller.peer.wait(PATIENCE) == 0
@@ -42,8 +43,8 @@ def test_lines_piped_in_at_once_wait_for_the_handshake(shop_url, mode, transport
     assert sorted((a["id"], a["result"]["structuredContent"]["id"]) for a in answers) == [(n, n) for n in range(1, 151)]
 
 
-def test_a_slow_call_holds_up_no_other(shop_url):
-    with Caller(shop_url("http")) as caller:
+def test_a_slow_call_holds_up_no_other():
+    with Caller(shared_url("http")) as caller:
         caller.shake_hands()
         caller.send(request("slow", "tools/call", {"name": "get_report", "arguments": {"seconds": 600}}))
         assert "result" in caller.ask("ping")
@@ -51,15 +52,15 @@ def test_a_slow_call_holds_up_no_other(shop_url):
         assert caller.rest() == []
 
 
-def test_the_get_stream_brings_notifications(shop_url):
-    with Caller(shop_url("http")) as caller:
+def test_the_get_stream_brings_notifications():
+    with Caller(shared_url("http")) as caller:
         caller.shake_hands()
         caller.send(request(1, "tools/call", {"name": "restock"}))
         assert "notifications/tools/list_changed" in [caller.receive().get("method") for _ in range(2)]
 
 
-def test_a_subscription_stays_open_without_holding_up_the_end(shop_url):
-    with Caller(shop_url("http")) as caller:
+def test_a_subscription_stays_open_without_holding_up_the_end():
+    with Caller(shared_url("http")) as caller:
         caller.send(request("s", "subscriptions/listen", {"notifications": {"toolsListChanged": True}, **META}))
         assert caller.receive()["method"] == "notifications/subscriptions/acknowledged"
         caller.send(request(1, "tools/call", {"name": "restock", **META}))
@@ -67,8 +68,8 @@ def test_a_subscription_stays_open_without_holding_up_the_end(shop_url):
         assert [message for message in caller.rest() if "id" in message] == []
 
 
-def test_parameter_headers_are_sent_for_a_caller_that_never_listed(shop_url):
-    with Caller(shop_url("json")) as caller:
+def test_parameter_headers_are_sent_for_a_caller_that_never_listed():
+    with Caller(shared_url("json")) as caller:
         answer = caller.ask("tools/call", {"name": "get_stock", "arguments": {"region": " é\n"}, **META})
         assert answer["result"]["content"][0]["text"] == " é\n: 7"
         assert caller.rest() == []
@@ -179,11 +180,11 @@ def test_a_header_value_is_sent_as_utf_8():
     assert {seen.headers["x-user"].encode("latin-1").decode() for seen in server.seen} == {"Zoë"}
 
 
-def test_the_real_server_forgetting_a_session_goes_unnoticed(shop_url):
-    with Caller(shop_url("http")) as caller:
+def test_the_real_server_forgetting_a_session_goes_unnoticed():
+    with Caller(shared_url("http")) as caller:
         caller.shake_hands()
         caller.ask("ping")
-        assert httpx2.delete(shop_url("http"), headers=caller.peer._bridge._session.headers).is_success
+        assert httpx2.delete(shared_url("http"), headers=caller.peer._bridge._session.headers).is_success
         assert "tools" in caller.ask("tools/list")["result"]
 
 

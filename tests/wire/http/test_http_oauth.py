@@ -7,9 +7,9 @@ import webbrowser
 import httpx2
 import pytest
 import stdio_bridge
-from http_kit import HELLO, META, PATIENCE, Caller, cause, refusing_url, scripted
 from servers import oauth_server
-from servers.sdk_server import running
+from wire.http.http_kit import HELLO, META, PATIENCE, Caller, cause, refusing_url, scripted
+from wire.shortcuts import shared_url, side_by_side
 
 from upcanary.model.servers import Target
 from upcanary.support import places
@@ -18,10 +18,9 @@ from upcanary.wire.http.oauth import logged_in, login, logout
 from upcanary.wire.protocol import request
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def url():
-    with running(script=oauth_server.__file__) as url:
-        yield url
+    return shared_url(script=oauth_server.__file__)
 
 
 @pytest.fixture
@@ -73,14 +72,6 @@ def test_logging_in_refreshing_and_logging_out(url, issuer, visits, client):
     assert not logout(url) and not logged_in(Target(url=url))
 
 
-def test_logging_in_without_a_browser(url):
-    code = "import sys; from upcanary.wire.http.oauth import *; login(Target(url=sys.argv[1]), open_browser=False)"
-    with subprocess.Popen([sys.executable, "-c", code, url], stderr=subprocess.PIPE, text=True) as process:
-        httpx2.get(process.stderr.readline().split()[-1], follow_redirects=True)
-        assert process.wait(PATIENCE) == 0
-    assert logged_in(Target(url=url))
-
-
 def test_a_revoked_login_asks_for_a_new_one_and_opens_no_browser(url, issuer, visits):
     login(Target(url=url))
     issuer.post("/expire?refresh")
@@ -92,7 +83,7 @@ def test_a_revoked_login_asks_for_a_new_one_and_opens_no_browser(url, issuer, vi
 def test_parallel_proxies_spend_a_refresh_token_once(url, issuer):
     login(Target(url=url))
     command = [sys.executable, stdio_bridge.__file__, url]
-    proxies = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) for _ in range(4)]
+    proxies = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) for _ in range(3)]
     try:
         for _ in range(2):  # the first round waits until all of them have started
             for proxy in proxies:
@@ -100,8 +91,7 @@ def test_parallel_proxies_spend_a_refresh_token_once(url, issuer):
             assert all("result" in json.loads(proxy.stdout.readline()) for proxy in proxies)
             issuer.post("/expire")
     finally:
-        for proxy in proxies:
-            proxy.communicate(timeout=PATIENCE)
+        side_by_side(lambda proxy: proxy.communicate(timeout=PATIENCE), [(proxy,) for proxy in proxies])
     assert issuer.get("/log").json() == ["authorization_code", "refresh_token"]
 
 

@@ -1,9 +1,6 @@
 import os
-from contextlib import ExitStack
-from functools import cache
 
 import pytest
-from servers.sdk_server import running
 
 
 @pytest.fixture(autouse=True)
@@ -13,9 +10,3 @@ def private_environment(monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     for name in ("HOME", "XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
         monkeypatch.setenv(name, str(tmp_path))
-
-
-@pytest.fixture(scope="module")
-def shop_url():
-    with ExitStack() as stack:
-        yield cache(lambda mode: stack.enter_context(running(mode)))

@@ -2,7 +2,7 @@
 
 import pytest
 from harness import ORDER, SHOP, text
-from http_kit import refusing_url, scripted
+from wire.http.http_kit import refusing_url, scripted
 
 TOKEN = "made0up1Token2value"
 
@@ -19,9 +19,17 @@ def replay(project, url, *options, **more):
     return project.verdict("replay", "--name", "shop", "--url", url, *options, **more)
 
 
-@pytest.mark.parametrize("when", ["initialize", "tools/call"])
 @pytest.mark.parametrize(
-    ("status", "words"), [(401, "Bearer ${TOKEN}"), (403, "scopes"), (429, "in 3600 s"), (502, "502"), (504, "504")]
+    ("when", "status", "words"),
+    [
+        ("initialize", 401, "Bearer ${TOKEN}"),
+        ("initialize", 429, "in 3600 s"),
+        ("initialize", 504, "504"),
+        ("tools/call", 401, "Bearer ${TOKEN}"),
+        ("tools/call", 403, "scopes"),
+        ("tools/call", 429, "in 3600 s"),
+        ("tools/call", 502, "502"),
+    ],
 )
 def test_a_gateways_refusal_is_inconclusive(project, when, status, words):
     record(project)

@@ -9,7 +9,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from http_kit import HELLO, META, Caller, cause, refusing_url, scripted
+from wire.http.http_kit import HELLO, META, Caller, cause, refusing_url, scripted
 
 from upcanary.support import limits
 from upcanary.support.errors import UsageError

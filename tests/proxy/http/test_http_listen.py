@@ -11,8 +11,9 @@ import anyio
 import httpx2
 import listening
 import pytest
-from http_kit import HELLO, META, PATIENCE, Caller, cause, go_shopping, refusing_url, scripted
 from mcp.client.sse import sse_client
+from wire.http.http_kit import HELLO, META, PATIENCE, Caller, cause, go_shopping, refusing_url, scripted
+from wire.shortcuts import shared_url, side_by_side
 
 from upcanary.model.servers import Target
 from upcanary.proxy.http.listen import serve
@@ -52,8 +53,8 @@ def contract_of(url):
 
 
 @pytest.mark.parametrize("mode", ["http", "json", "resumable", "sse"])
-def test_the_real_client_works_through_it_and_every_call_is_tapped(shop_url, mode):
-    with proxy_for(shop_url(mode)) as proxy:
+def test_the_real_client_works_through_it_and_every_call_is_tapped(mode):
+    with proxy_for(shared_url(mode)) as proxy:
         for era in ("legacy", "auto"):
             server = sse_client(proxy.url) if mode == "sse" else proxy.url
             anyio.run(go_shopping, server, era, (mode, era) != ("json", "legacy"))
@@ -103,25 +104,29 @@ def test_foreign_hosts_and_origins_are_refused():
     assert server.seen == proxy.tapped == []
 
 
-@pytest.mark.parametrize("approved", [None, APPROVED])
-def test_events_are_flushed_and_a_hangup_is_passed_on(approved):
-    def script(http):
-        http.stream()
-        http.event(NOTE)
-        http.wait_for_hangup()
+def test_events_are_flushed_and_a_hangup_is_passed_on():
+    def check(approved):
+        def script(http):
+            http.stream()
+            http.event(NOTE)
+            http.wait_for_hangup()
 
-    with scripted(script) as server, proxy_for(server.url, approved) as proxy:
-        with httpx2.stream("POST", proxy.url, json=PING, timeout=PATIENCE) as response:
-            assert any(NOTE["method"] in line for line in response.iter_lines())
-        assert server.hung_up.wait(PATIENCE)
+        with scripted(script) as server, proxy_for(server.url, approved) as proxy:
+            with httpx2.stream("POST", proxy.url, json=PING, timeout=PATIENCE) as response:
+                assert any(NOTE["method"] in line for line in response.iter_lines())
+            assert server.hung_up.wait(PATIENCE)
+
+    side_by_side(check, [(None,), (APPROVED,)])
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_it_returns_on_a_signal_with_a_stream_open(ending):
-    with scripted(lambda http: (http.stream(), http.wait_for_hangup())) as server, httpx2.Client() as client:
-        with proxy_for(server.url, ending=ending) as proxy:
-            response = client.send(client.build_request("GET", proxy.url), stream=True)
-        assert response.status_code == 200 and server.hung_up.wait(PATIENCE)
+def test_it_returns_on_a_signal_with_a_stream_open():
+    def check(ending):
+        with scripted(lambda http: (http.stream(), http.wait_for_hangup())) as server, httpx2.Client() as client:
+            with proxy_for(server.url, ending=ending) as proxy:
+                response = client.send(client.build_request("GET", proxy.url), stream=True)
+            assert response.status_code == 200 and server.hung_up.wait(PATIENCE)
+
+    side_by_side(check, [(signal.SIGINT,), (signal.SIGTERM,)])
 
 
 def test_a_legacy_endpoint_is_led_back_through_the_proxy():
@@ -142,22 +147,26 @@ def test_the_clients_credentials_do_not_follow_a_redirect_to_another_origin():
     assert "hush" in str(server.seen) and "hush" not in str(other.seen)
 
 
-@pytest.mark.parametrize("approved", [None, APPROVED])
-def test_an_unreachable_server_is_a_bad_gateway(approved):
-    with refusing_url() as url, proxy_for(url, approved) as proxy:
-        response = httpx2.post(proxy.url, json=CALL)
-    assert response.status_code == 502 and "refused" in response.json()["error"]["message"]
+def test_an_unreachable_server_is_a_bad_gateway():
+    def check(approved):
+        with refusing_url() as url, proxy_for(url, approved) as proxy:
+            response = httpx2.post(proxy.url, json=CALL)
+        assert response.status_code == 502 and "refused" in response.json()["error"]["message"]
+
+    side_by_side(check, [(None,), (APPROVED,)])
 
 
-@pytest.mark.parametrize("approved", [None, APPROVED])
-def test_a_challenge_reaches_the_client_and_is_not_taken_for_an_answer(approved):
-    def script(http):
-        http.reply(401, protocol.error(http.seen.body["id"], -32000, "No"), {"www-authenticate": "Bearer"})
+def test_a_challenge_reaches_the_client_and_is_not_taken_for_an_answer():
+    def check(approved):
+        def script(http):
+            http.reply(401, protocol.error(http.seen.body["id"], -32000, "No"), {"www-authenticate": "Bearer"})
 
-    with scripted(script) as server, proxy_for(server.url, approved) as proxy:
-        response = httpx2.post(proxy.url, json=CALL)
-    assert (response.status_code, response.headers["www-authenticate"], response.json()["id"]) == (401, "Bearer", 1)
-    assert [side for side, *_ in proxy.tapped] == ["client"]
+        with scripted(script) as server, proxy_for(server.url, approved) as proxy:
+            response = httpx2.post(proxy.url, json=CALL)
+        assert (response.status_code, response.headers["www-authenticate"], response.json()["id"]) == (401, "Bearer", 1)
+        assert [side for side, *_ in proxy.tapped] == ["client"]
+
+    side_by_side(check, [(None,), (APPROVED,)])
 
 
 def test_bad_ports_and_urls():
@@ -170,17 +179,17 @@ def test_bad_ports_and_urls():
 
 
 @pytest.mark.parametrize("mode", ["http", "json", "resumable"])
-def test_the_real_client_works_through_a_gate(shop_url, mode):
-    with proxy_for(shop_url(mode), contract_of(shop_url(mode))) as proxy:
+def test_the_real_client_works_through_a_gate(mode):
+    with proxy_for(shared_url(mode), contract_of(shared_url(mode))) as proxy:
         for era in ("legacy", "auto"):
             anyio.run(go_shopping, proxy.url, era, (mode, era) != ("json", "legacy"))
 
 
 @pytest.mark.parametrize("mode", ["http", "json"])
-def test_a_gate_hides_and_refuses_a_changed_tool(shop_url, mode):
-    approved = contract_of(shop_url(mode))
+def test_a_gate_hides_and_refuses_a_changed_tool(mode):
+    approved = contract_of(shared_url(mode))
     approved["listings"]["tools"][0]["description"] = "As it was."
-    with proxy_for(shop_url(mode), approved) as proxy, Caller(proxy.url) as caller:
+    with proxy_for(shared_url(mode), approved) as proxy, Caller(proxy.url) as caller:
         caller.shake_hands()
         for meta in ({}, META):
             refusal = caller.ask("tools/call", {"name": "get_order", "arguments": {"order_id": 1}, **meta})
@@ -215,7 +224,7 @@ def test_a_batch_through_a_gate_comes_back_as_a_batch():
         assert httpx2.post(proxy.url, json=NOTE).status_code == 202
 
 
-def test_a_gate_refuses_the_legacy_transport(shop_url):
-    with proxy_for(shop_url("sse"), APPROVED) as proxy:
+def test_a_gate_refuses_the_legacy_transport():
+    with proxy_for(shared_url("sse"), APPROVED) as proxy:
         assert "over stdio" in httpx2.get(proxy.url).text
         assert httpx2.post(proxy.url, json=request(0, "initialize", HELLO)).status_code == 405

@@ -1,0 +1,1 @@
+from wire.http.conftest import private_environment  # noqa: F401
