@@ -1,5 +1,6 @@
 import os
 import shlex
+import signal
 
 import pytest
 from harness import Project
@@ -19,6 +20,12 @@ def cached_bytecode(tmp_path_factory):
     """The tests start upcanary a few thousand times. Without this, each start could compile it anew."""
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["PYTHONPYCACHEPREFIX"] = str(tmp_path_factory.getbasetemp() / "bytecode")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def interruptible():
+    """A shell starts background jobs with SIGINT ignored, and every child would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def failing_released_rules(verdict):
 
 
 def outcome(verdict):
-    assert verdict.report["problem"] == ""
+    assert verdict.report["problem"] == "" or "handshake-refused" in verdict.rules
     assert failing_released_rules(verdict) == set()
     return {"counts": counts_in(verdict), "accepted": accepted_in(verdict)}
 

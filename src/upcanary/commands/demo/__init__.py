@@ -1,5 +1,6 @@
 """`demo`: the official SDK's client works through the recorder, and two upgrades are judged."""
 
+import os
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +33,7 @@ def _shop(version: str) -> tuple[str, ...]:
 
 async def _work(store: str, console: Console) -> None:
     arguments = ["-m", "upcanary", "record", "--name", "shop", "--store", store, "--", *_shop("1.0.0")]
-    async with Client(StdioServerParameters(command=sys.executable, args=arguments)) as client:
+    async with Client(StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))) as client:
         await client.list_tools()
         for tool, given in _CALLS:
             await client.call_tool(tool, given)
