@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from upcanary.support.errors import Incomplete
 from upcanary.support.words import shortened
@@ -70,7 +70,13 @@ def _signal_groups(groups: set[int], signal_number: int) -> set[int]:
 
 class Process:
     def __init__(
-        self, command: Sequence[str], env: Mapping[str, str], cwd: str | None = None, *, keep_stderr: bool = False
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        cwd: str | None = None,
+        *,
+        keep_stderr: bool = False,
+        before_exec: Callable[[], None] | None = None,
     ) -> None:
         """`env` goes on top of this process's own. With `keep_stderr`, its tail is kept instead of passed on."""
         if sys.platform == "win32":
@@ -87,6 +93,7 @@ class Process:
                 env={**os.environ, **env} if env else None,
                 cwd=cwd,
                 start_new_session=True,
+                preexec_fn=before_exec,
             )
         except (OSError, ValueError) as error:
             missing = isinstance(error, FileNotFoundError)

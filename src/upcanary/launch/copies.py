@@ -1,0 +1,91 @@
+"""Where there is no view: swaps the files that an entry names for copies."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from urllib.parse import quote
+
+from upcanary.launch.layers import LARGEST_COPY, SQLITE_SIDE_FILES, Layer, copy
+from upcanary.launch.named_paths import DATA_SUFFIXES, Mention, words_by_place
+from upcanary.model.servers import Target
+from upcanary.support.limits import MIB
+from upcanary.support.words import word_set
+
+# A program that is moved no longer finds its modules.
+_CODE_SUFFIXES = word_set(
+    ".py .pyz .js .mjs .cjs .jsx .ts .mts .cts .tsx .sh .ps1 .bat .cmd .exe .dll .so .dylib .jar .rb .php .pl .go .r "
+    ".lua .exs .csproj .whl .tgz"
+)
+_SETTINGS_SUFFIXES = word_set(".json .jsonc .yaml .yml .toml .ini .cfg .conf .xml")
+_SIDE_FILES = (*SQLITE_SIDE_FILES, ".wal")
+_MOST_NEIGHBOURS = 500
+
+
+class Copies:
+    def __init__(self, target: Target, mentions: Iterable[Mention], scratch: Path) -> None:
+        self.layers: dict[Path, Layer] = {}
+        self.uncovered: dict[Path, str] = {}  # with the reason
+        self._scratch = scratch
+        swapped: list[Mention] = []
+        for mention in filter(is_swappable, mentions):
+            if not any(map(mention.overlaps, swapped)) and self._copy(mention.path):
+                swapped.append(mention)
+        for path in {mention.path for mention in swapped if mention.path.suffix in _SETTINGS_SUFFIXES}:
+            self._link_neighbours(self.layers[path.parent], {mention.path.stem for mention in swapped})
+        self.target = self._with_copies(target, swapped)
+
+    def _copy(self, path: Path) -> bool:
+        layer = self.layers.setdefault(path.parent, Layer(path.parent, self._scratch / str(len(self.layers))))
+        files = [file for side in ("", *_SIDE_FILES) if os.path.isfile(file := Path(f"{path}{side}"))]
+        try:
+            if sum(file.stat().st_size for file in files) > LARGEST_COPY:
+                self.uncovered[path] = f"it is larger than {LARGEST_COPY // MIB} MiB"
+                return False
+            layer.scratch.mkdir(exist_ok=True)
+            for file in files:
+                if file.name not in layer.copied and not file.name.endswith("-shm"):  # SQLite rebuilds that one
+                    copy(file, layer.scratch / file.name)
+                    layer.copied.add(file.name)
+        except OSError as error:
+            self.uncovered[path] = str(error.strerror)
+            return False
+        return True
+
+    def _link_neighbours(self, layer: Layer, copied_stems: set[str]) -> None:
+        """Settings may name files relative to themselves. Journals and backups of a copied file are left out."""
+        with suppress(OSError):
+            for neighbour in islice(layer.real.iterdir(), _MOST_NEIGHBOURS):
+                if neighbour.name.rsplit(".", 2)[0] not in copied_stems and neighbour.stem not in copied_stems:
+                    with suppress(FileExistsError):
+                        (layer.scratch / neighbour.name).symlink_to(neighbour)
+
+    def _with_copies(self, target: Target, swapped: list[Mention]) -> Target:
+        words = words_by_place(target)
+        for mention in sorted(swapped, key=lambda mention: -mention.span.start):
+            path = self.layers[mention.path.parent].scratch / mention.path.name
+            before, after = words[mention.word][: mention.span.start], words[mention.word][mention.span.stop :]
+            spelled = quote(path.as_posix(), safe="/:") if "file:" in before else path.as_posix()
+            if before.endswith("file:///"):
+                spelled = spelled.removeprefix("/")
+            words[mention.word] = before + spelled + after
+        command = tuple(words.get(position, word) for position, word in enumerate(target.command))
+        return replace(target, command=command, env={name: words.get(name, text) for name, text in target.env.items()})
+
+
+def is_swappable(mention: Mention) -> bool:
+    """Whether it is surely a file of data, and not a program or a word that happens to be a file's name."""
+    path = mention.path
+    if not mention.exists:
+        return path.suffix in DATA_SUFFIXES and os.path.isdir(path.parent) and "=" not in mention.text
+    if not os.path.isfile(path) or path.suffix.lower() in _CODE_SUFFIXES:
+        return False
+    try:
+        with path.open("rb") as file:
+            start = file.read(16)
+    except OSError:
+        return False
+    is_program = start.startswith((b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"))
+    return start.startswith(b"SQLite format 3") or not (is_program or mention.text.isidentifier())

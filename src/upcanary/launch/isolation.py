@@ -1,0 +1,153 @@
+"""Runs one side of a check so that it changes none of the user's data."""
+
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from upcanary.launch import outside
+from upcanary.launch.copies import Copies
+from upcanary.launch.layers import Layer, rewritten_file
+from upcanary.launch.named_paths import Mention, Surroundings, mentions
+from upcanary.launch.reach import Reach, reach_of
+from upcanary.launch.rotation import Rotations
+from upcanary.launch.scratch import scratch_folder
+from upcanary.launch.views import NoView, require_linux, view_of
+from upcanary.model.servers import Target
+from upcanary.support.errors import Incomplete
+from upcanary.support.words import first_of
+from upcanary.wire.connect import connect
+from upcanary.wire.peer import Peer
+from upcanary.wire.process import CannotStart, Process
+
+
+class _IsolatedProcess(Process):
+    def __init__(self, target: Target, enter: Callable[[], None] | None, on_end: Callable[[], None]) -> None:
+        self._on_end = on_end
+        super().__init__(target.command, target.env, target.cwd, keep_stderr=True, before_exec=enter)
+
+    def stop(self) -> None:
+        """Process also calls this when the server ends by itself."""
+        try:
+            super().stop()
+        finally:
+            self._on_end()
+
+
+class IsolatedLauncher:
+    """Starts one side's server. Each start sees what the earlier ones wrote.
+
+    `kind` is "view" only if all that should be covered is. Otherwise `why_no_view` says what is not, and whatever part
+    of a view could be had is still used. `rewritten` and `rotated` are set when the side ends.
+    """
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.kind: Literal["view", "copies", "none"] = "none"
+        self.why_no_view = ""
+        self.rewritten: frozenset[Path] = frozenset()
+        self.rotated: tuple[tuple[Path, Path], ...] = ()
+        self._since = time.time_ns()
+        self._rotations = Rotations(self._since)
+        self._swapped_target = target
+        self._enter: Callable[[], None] | None = None
+        self._layers: list[Layer] = []
+        self._processes: list[Process] = []
+        self._has_ended = False
+        self._lock = threading.Lock()
+
+    def start(self) -> Peer:
+        if not self.target.command:
+            return connect(self.target, keep_stderr=True)
+        with self._lock:
+            if self._has_ended:
+                raise Incomplete("The check has ended, so its server is not started again.")
+            try:
+                self._processes.append(_IsolatedProcess(self._swapped_target, self._enter, self._write_tokens_back))
+            except subprocess.SubprocessError:
+                cause = "its throwaway view, or its working directory there, cannot be entered"
+                raise CannotStart(f"Cannot start {self.target.command[0]!r}: {cause}.") from None
+            return self._processes[-1]
+
+    def _prepare(self, project: Path, stack: ExitStack) -> None:
+        around = Surroundings.of(self.target)
+        named = mentions(self.target, around)
+        try:
+            uncovered = self._open_view(around, project, named, stack)
+            named = [each for each in named if not uncovered.keys().isdisjoint((each.path, *each.path.parents))]
+            gaps = [f"No view can cover {_listed(uncovered)}, so back that up or move the data."] if uncovered else []
+        except NoView as reason:
+            gaps = [str(reason)]
+        if outside.has_writable_volume(self.target):
+            gaps = ["A container writes to its real volumes, so mount them with `:ro` or back them up."]
+        elif gaps and not outside.starts_container(self.target):  # a container would not find the copies
+            copies = Copies(self.target, named, stack.enter_context(scratch_folder()))
+            self._swapped_target = copies.target
+            self._layers += copies.layers.values()
+            if copies.uncovered:
+                gaps = [f"{gaps[0].removesuffix('.')}; and no copy was made of {_listed(copies.uncovered)}."]
+        self.kind, self.why_no_view = ("copies", gaps[0]) if gaps else ("view", "")
+
+    def _open_view(
+        self, around: Surroundings, project: Path, named: list[Mention], stack: ExitStack
+    ) -> dict[Path, str]:
+        """Returns what it could not cover."""
+        require_linux()
+        if program := outside.privileged_program(self.target):
+            raise NoView(
+                f"{program} cannot run in a throwaway view, so start the server without it or back up its data."
+            )
+        view = stack.enter_context(view_of(reach_of(self.target.command, around, project, named)))
+        self._enter = partial(view.enter, around.cwd)
+        self._layers += view.layers
+        return view.uncovered
+
+    def _touched(self) -> Iterator[tuple[Path, Path]]:
+        return (pair for layer in self._layers for pair in layer.touched())
+
+    def _write_tokens_back(self) -> None:
+        with self._lock:
+            self._rotations.write_back(self._touched())
+
+    def _end(self) -> None:
+        with self._lock:
+            self._has_ended = True
+        with ExitStack() as stack:  # a second Ctrl-C must not keep the others from stopping
+            for process in self._processes:
+                stack.callback(process.stop)
+        with self._lock:
+            self.rewritten = frozenset(filter(None, (rewritten_file(*pair, self._since) for pair in self._touched())))
+            self.rotated = tuple(sorted(self._rotations.backups.items()))
+            self._layers = []
+
+
+def _listed(reasons: dict[Path, str]) -> str:
+    return first_of([f"{path} ({reason})" for path, reason in reasons.items()])
+
+
+@contextmanager
+def isolated(target: Target, project: Path) -> Iterator[IsolatedLauncher]:
+    """One side of a check, starting from the real state. Its servers are stopped when the block ends."""
+    launcher = IsolatedLauncher(target)
+    with ExitStack() as stack:
+        if target.command:
+            try:
+                launcher._prepare(project, stack)
+            except OSError as error:
+                raise Incomplete(f"Cannot isolate the server: {error}. To run without, add --no-isolation.") from None
+        stack.callback(launcher._end)
+        yield launcher
+
+
+def views_work() -> str:
+    """Returns "" if this system can make views, else a sentence that says why not."""
+    try:
+        require_linux()
+        with scratch_folder() as folder, view_of(Reach(frozenset([folder]))):
+            return ""
+    except (NoView, OSError) as reason:
+        return str(reason)

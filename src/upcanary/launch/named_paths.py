@@ -1,0 +1,107 @@
+"""Finds the paths that an entry names in its arguments and its environment."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from upcanary.model.servers import Target
+from upcanary.support.words import word_set
+
+DATA_SUFFIXES = word_set(".db .db3 .sqlite .sqlite3 .duckdb .ddb .json .jsonl .ndjson .csv .yaml .yml .toml .txt")
+_LONGEST_WORD = 32 << 10
+_LONGEST_PATH = 4096
+# The ways to read a word, likeliest first. The first group of each is a path.
+_READINGS = (
+    r"\b(?:sqlite|duckdb|file)[\w+]{0,20}:///([^?#\"']+)",  # SQLAlchemy takes what follows as relative
+    r"\b(?:sqlite|duckdb|file|unix)[\w+]{0,20}:(?://(?:localhost)?)?([^?#\"']+)",
+    r"^[\w.-]+=(.+)",
+    r"^(.+)",
+    r"^-[A-Za-z]([/~].*)",
+    r"[\"']([^\"']+)[\"']",
+    r"(?:^[\w.-]+=)?\s*([^,;]+)",
+    r"(?:^[\w.-]+=)?([^:]+)",
+    r"([^\s,;:=?\"']+)",
+)
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A stretch of an argument or of a variable's value that may be a path."""
+
+    word: int | str  # the argument's position, or the variable's name
+    span: range
+    text: str
+    path: Path  # absolute, with links resolved
+    exists: bool
+
+    def overlaps(self, other: "Mention") -> bool:
+        return self.word == other.word and self.span.start < other.span.stop and other.span.start < self.span.stop
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a server will take a path relative to."""
+
+    env: Mapping[str, str]
+    cwd: Path
+    home: Path
+
+    @classmethod
+    def of(cls, target: Target) -> "Surroundings":
+        home = target.env.get("HOME") or os.path.expanduser("~")
+        return cls({**os.environ, **target.env}, resolved(target.cwd or "."), resolved(home))
+
+    def locate(self, text: str) -> Path:
+        expanded = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=[/\\]|$)", lambda _: str(self.home), text)
+        return resolved(os.path.join(self.cwd, expanded))
+
+    def xdg(self, kind: str) -> Path:
+        usual = {"CONFIG": "~/.config", "DATA": "~/.local/share", "STATE": "~/.local/state", "CACHE": "~/.cache"}
+        return self.locate(self.env.get(f"XDG_{kind}_HOME") or usual[kind])
+
+
+def resolved(path: str | Path) -> Path:
+    try:
+        return Path(os.path.realpath(path))
+    except ValueError:  # it holds a NUL, which the start of the server will report
+        return Path(os.devnull)
+
+
+def words_by_place(target: Target) -> dict[int | str, str]:
+    variables = {name: value for name, value in target.env.items() if name.upper() != "PATH"}
+    return dict([*list(enumerate(target.command))[1:], *variables.items()])
+
+
+def mentions(target: Target, around: Surroundings) -> list[Mention]:
+    """Those that exist come first."""
+    found = []
+    for place, word in words_by_place(target).items():
+        readings = list(_read(place, word[:_LONGEST_WORD], around))
+        existing: list[Mention] = []
+        taken: set[int] = set()
+        for mention in readings:
+            if mention.exists and not taken.issuperset(mention.span):
+                existing.append(mention)
+                taken.update(mention.span)
+        found += existing + [each for each in readings if not each.exists and _may_be_created(each, taken)]
+    return sorted(found, key=lambda mention: not mention.exists)
+
+
+def _read(place: int | str, word: str, around: Surroundings) -> Iterator[Mention]:
+    spans = dict.fromkeys(range(*match.span(1)) for reading in _READINGS for match in re.finditer(reading, word))
+    for span in spans:
+        text = word[span.start : span.stop]
+        is_path = re.search(r"[/\\]|^~$|^\.\.?$|\.\w+$", text) or len(spans) == 1
+        if is_path and len(text) < _LONGEST_PATH and not re.match(r"//|-|[\w+]+://", text):
+            path = around.locate(unquote(text) if "file:" in word[: span.start] else text)
+            yield Mention(place, span, text, path, os.path.exists(path))
+
+
+def _may_be_created(mention: Mention, taken: set[int]) -> bool:
+    """Whether it names something that is yet to be made, and is not just a piece or a list of paths that exist."""
+    if taken.issuperset(mention.span):
+        return False
+    return taken.isdisjoint(mention.span) or os.path.isdir(mention.path.parent)

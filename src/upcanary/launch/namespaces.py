@@ -1,0 +1,150 @@
+"""Makes a mount namespace on Linux, and moves new processes into it.
+
+Both happen in a forked child, since a process with threads can neither make nor join a user namespace. Another thread
+may have held any lock at the fork, so the code that runs there imports nothing, prints nothing and takes no lock.
+"""
+
+import array  # noqa: F401 - send_fds would import it after the fork
+import ctypes
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+_NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
+_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _SLAVE = 0x1, 0x20, 0x1000, 0x4000, 0x80000
+_LOCKED_FLAGS = 0xE  # nosuid, nodev and noexec, which a remount must repeat
+_DETACH = 2
+_REPLY_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Mount:
+    """What `target` is in the view: overlaid with `scratch`, replaced by `scratch`, or itself."""
+
+    kind: Literal["overlay", "replica", "real", "read-only"]
+    target: Path
+    scratch: Path | None = None
+
+
+class _Kernel:
+    def __init__(self) -> None:
+        library = ctypes.CDLL(None, use_errno=True)
+        self._functions = {name: library[name] for name in ("unshare", "setns", "mount", "umount2")}
+
+    def call(self, name: str, *arguments: object) -> None:
+        if self._functions[name](*arguments):
+            raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+
+    def mount(self, source: str, target: str, flags: int, file_system: bytes = b"", options: str = "") -> None:
+        names = os.fsencode(source), os.fsencode(target)
+        self.call("mount", *names, file_system, ctypes.c_ulong(flags), options.encode())
+
+
+@dataclass(frozen=True)
+class Namespace:
+    enter: Callable[[Path], None]  # for a child between its fork and its exec; takes its working directory
+    failures: dict[Mount, str]
+
+
+@contextmanager
+def namespace(mounts: Sequence[Mount], scratch: Path) -> Iterator[Namespace]:
+    """Raises OSError if there can be none. It lives as long as this block, or a process in it."""
+    if sys.platform != "linux":
+        raise NotImplementedError
+    kernel = _Kernel()
+    (real_root := scratch / "real").mkdir()
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+
+    def build_and_exit() -> None:
+        try:
+            kinds = _unshare(kernel)
+            failures = _mount_all(kernel, mounts, real_root)
+            handles = [os.open(path, os.O_RDONLY) for path in ("/..", *(f"/proc/self/ns/{kind}" for kind in kinds))]
+            socket.send_fds(theirs, ["\n".join(["made", *failures]).encode()], handles)
+        except OSError as error:
+            theirs.send(str(error.strerror).encode())
+        finally:
+            os._exit(0)
+
+    with ours:
+        with theirs:
+            subprocess.run(["true"], preexec_fn=build_and_exit, start_new_session=True)
+        reply, handles, _, _ = socket.recv_fds(ours, _REPLY_BYTES, 3)
+    if not handles:
+        raise OSError(0, reply.decode() or "the process that makes them was killed")
+
+    def enter(cwd: Path) -> None:
+        for handle in handles[1:]:
+            kernel.call("setns", handle, 0)
+        os.fchdir(handles[0])
+        os.chroot(".")
+        os.chdir(cwd)
+
+    try:
+        for handle in handles:
+            os.set_inheritable(handle, False)
+        failures = (line.split(" ", 1) for line in reply.decode().splitlines()[1:])
+        yield Namespace(enter, {mounts[int(index)]: reason for index, reason in failures})
+    finally:
+        for handle in handles:
+            os.close(handle)
+
+
+def _unshare(kernel: _Kernel) -> tuple[str, ...]:
+    """Returns the kinds of namespace that it made. Root needs no user namespace, which would cost it its rights."""
+    if sys.platform != "linux":
+        raise NotImplementedError
+    user, group = os.geteuid(), os.getegid()
+    with suppress(OSError):
+        kernel.call("unshare", _NEW_MOUNTS)
+        return ("mnt",)
+    kernel.call("unshare", _NEW_USERS | _NEW_MOUNTS)
+    for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
+        handle = os.open(f"/proc/self/{name}", os.O_WRONLY)
+        os.write(handle, text.encode())
+        os.close(handle)
+    return "user", "mnt"
+
+
+def _mount_all(kernel: _Kernel, mounts: Sequence[Mount], real_root: Path) -> list[str]:
+    """Sources are relative to a second copy of the tree, which stays real as the first is covered."""
+    kernel.mount("none", "/", _RECURSIVE | _SLAVE)  # or the mounts would spread to the whole machine
+    kernel.mount("/", str(real_root), _BIND | _RECURSIVE)
+    os.chdir(real_root)
+    failures = []
+    for index, mount in enumerate(mounts):
+        try:
+            _mount(kernel, mount)
+        except OSError as error:
+            failures.append(f"{index} {error.strerror}")
+            if mount.kind == "overlay":  # in a replica, it would be an empty folder
+                with suppress(OSError):
+                    _mount(kernel, Mount("real", mount.target))
+    kernel.call("umount2", b".", _DETACH)
+    return failures
+
+
+def _mount(kernel: _Kernel, mount: Mount) -> None:
+    if sys.platform != "linux":
+        raise NotImplementedError
+    target = f"/..{mount.target}"  # `..` leads into whatever has been mounted on `/`
+    if mount.kind != "overlay":
+        kernel.mount(f".{mount.scratch or mount.target}", target, _BIND | _RECURSIVE)
+        if mount.kind == "read-only":
+            kernel.mount("none", target, _BIND | _REMOUNT | _READ_ONLY | os.statvfs(target).f_flag & _LOCKED_FLAGS)
+        return
+    # Descriptors spare the escaping of commas and colons. Without `volatile`, unmounting syncs the whole disk.
+    os.mkdir(f".{mount.scratch}-work")
+    handles = [os.open(f".{path}", os.O_PATH) for path in (mount.target, mount.scratch, f"{mount.scratch}-work")]
+    options = "lowerdir=/proc/self/fd/{},upperdir=/proc/self/fd/{},workdir=/proc/self/fd/{},userxattr,volatile"
+    try:
+        kernel.mount("overlay", target, 0, b"overlay", options.format(*handles))
+    finally:
+        for handle in handles:
+            os.close(handle)

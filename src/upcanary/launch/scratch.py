@@ -1,0 +1,36 @@
+"""A private folder that is removed afterwards, even if this process is killed."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from upcanary.launch.named_paths import resolved
+
+# Waits on a pipe from this process. It tries again because a server may still be writing, and an overlay leaves
+# folders that nobody may enter.
+_JANITOR = 'read _; for pause in 0 1 2; do rm -rf "$0" && exit; chmod -R u+rwx "$0"; [ $pause = 0 ] || sleep 1; done'
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    folder = resolved(tempfile.mkdtemp(prefix="upcanary-", dir=parent))
+    if sys.platform == "win32":
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+        return
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _JANITOR, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])},
+        start_new_session=True,
+    ):
+        yield folder
