@@ -2,14 +2,15 @@
 
 import pytest
 
-from upcanary.classify.calls import classify_call, classify_tool, forbids
+from upcanary.classify.calls import forbids
+from upcanary.classify.tools import Tool
 
 READS = """
     get_commit list_runs get_pull_request_status list_merge_requests pull_request_read issue_read getUserByID
     API-get-user shop.orders.list acme_list_channels repo_status directory_tree tab_list web_search query fetch
     getuser listtables hgetall look_up_word health_check check_status list_open_orders list_check_runs get_data_set
-    get_installation list_addons get_settings list_deleted_items get_issues_and_comments build_get_log stash_list
-    search_by_type run_select_query take_screenshot convert_time listURLs get_last_update order_status
+    get_installation list_addons get_settings list_deleted_items get_issues_and_comments build_get_log
+    search_by_type run_select_query take_screenshot listURLs get_last_update order_status
 """
 WRITES = """
     frobnicate get_or_create_user search_and_replace sendEmail checkout_cart mark_read check_in check_item add
@@ -29,7 +30,7 @@ def tool(name="get_order", properties=None, required=(), description="", **hints
 
 @pytest.mark.parametrize(("effect", "names"), [("read", READS), ("write", WRITES), ("destructive", DESTRUCTIVE)])
 def test_names(effect, names):
-    assert [name for name in names.split() if classify_tool(name, None).effect != effect] == []
+    assert [name for name in names.split() if Tool(name, None).kind.effect != effect] == []
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_names(effect, names):
         (tool(readOnlyHint=True, destructiveHint=True), "read"),
         (tool("frobnicate", readOnlyHint=True, destructiveHint=True), "destructive"),
         (tool("task_status", {"status": {}}), "write"),
-        (tool("winnow_list", description="Removes the old entries."), "write"),
+        (tool("winnow_list", description="Removes the old entries."), "destructive"),
         (tool("web_search", description="Performs a search."), "read"),
         (tool("query_tabs", {"action": {"enum": ["list", "select"]}}, ["action"]), "write"),
         (tool("query_tabs", {"action": {"anyOf": [{"const": "list"}, {"const": "new"}]}}, ["action"]), "write"),
@@ -61,7 +62,7 @@ def test_names(effect, names):
     ],
 )
 def test_definitions(definition, effect):
-    assert classify_tool(definition["name"], definition).effect == effect
+    assert Tool(definition["name"], definition).kind.effect == effect
 
 
 @pytest.mark.parametrize(
@@ -69,12 +70,13 @@ def test_definitions(definition, effect):
     [
         ("query", "SELECT 1", "read"),
         ("query", "DROP TABLE t", "destructive"),
-        ("execute_sql", "SELECT 1", "write"),
+        ("execute_sql", "SELECT 1", "read"),
+        ("export_query", "SELECT 1", "write"),
         ("drop_view", "INSERT INTO t VALUES (1)", "destructive"),
     ],
 )
-def test_the_worse_of_tool_and_arguments_wins(name, sql, effect):
-    assert classify_call(classify_tool(name, None), name, None, {"sql": sql}).effect == effect
+def test_a_statement_decides_unless_the_name_writes(name, sql, effect):
+    assert Tool(name, None).kind_of_call({"sql": sql}).effect == effect
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@
 import random
 
 from upcanary.classify.arguments import classify_arguments
-from upcanary.classify.calls import classify_call, classify_tool, forbids
-from upcanary.classify.errors import outside_cause
+from upcanary.classify.calls import default_that_writes, forbids
+from upcanary.classify.error_causes import outside_cause
 from upcanary.classify.poison import gained, signals
-from upcanary.model.calls import EFFECTS
+from upcanary.classify.tools import Tool
 
 PIECES = [*" _-.;'\"([\\\n\0\ud800\u200d\u0130\U000e0041", "get", "and", "run", "query", "select ", "<!--", "401", "A"]
 KEYS = ["sql", "query", "action", "command", "code", "path", "fix", "mode", "output", "dry_run", "$out", "", "text"]
@@ -33,10 +33,11 @@ def test_garbage():
         properties = {key: value(rng, SCHEMA_KEYS) for key in rng.sample(KEYS, 4)}
         schema = rng.choice([{"properties": properties, "required": KEYS}, value(rng, ["properties", "required", "a"])])
         definition = {"name": name, "inputSchema": schema, "annotations": value(rng, SCHEMA_KEYS)}
-        definition["description"] = value(rng, KEYS)
+        definition["description"] = rng.choice([prose, value(rng, KEYS)])
         arguments = {key: value(rng, KEYS) for key in rng.sample(KEYS, 3)}
-        tool = classify_tool(name, definition)
-        assert EFFECTS.index(classify_call(tool, name, definition, arguments).effect) >= EFFECTS.index(tool.effect)
+        if classify_arguments(name, definition, arguments):
+            assert Tool(name, definition).kind_of_call(arguments).effect != "read"
+        assert default_that_writes(definition, definition, arguments) is None
         assert forbids(definition, definition) is None
         assert gained("", prose) == signals(prose)
         assert outside_cause(prose, arguments) in (None, "credentials")

@@ -1,20 +1,19 @@
 """Signs of a write in a call's arguments. A key gives its value a role, and each role has one check."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from upcanary.classify import verbs as known
-from upcanary.classify.names import classify_name, mutation, worst
+from upcanary.classify.names import classify_name, is_read_name, mutation, worst
 from upcanary.classify.statements import Certainty, classify_statement, is_store_read
 from upcanary.model.calls import Classification
-from upcanary.schemas.parameters import choices, description, is_required, parameter, parameters
-from upcanary.support.json_values import JsonObject
+from upcanary.schemas.parameters import choices, defaults_of, description, is_required, parameter, parameters
+from upcanary.support.json_values import JsonObject, member
 from upcanary.support.words import word_set, words_of
 
-_LANGUAGES = word_set("sql cypher soql cql ddl dml tsql mysql postgres postgresql sqlite")
-_STATEMENT_KEYS = _LANGUAGES | word_set("statement statements stmt sqls")
+_STATEMENT_KEYS = known.LANGUAGES | word_set("statement statements stmt sqls")
 _QUERY_KEYS = word_set("query queries q gql graphql sparql gremlin")
 _TEXT_KEYS = word_set("""
     text input expression expr where filter condition clause body request payload data document pipeline stages
@@ -24,7 +23,6 @@ _ACTION_KEYS = word_set("action actions operation operations op ops verb method 
 _COMMAND_KEYS = word_set("command commands cmd cmdline argv")
 _CODE_KEYS = word_set("code script javascript js python shell bash function func fn snippet eval program lua")
 _PLACES = word_set("path paths file filename filepath dir directory folder to as location")
-_OUTPUTS = word_set("output out save dest destination export download write dump")
 _CAPTURES = word_set("screenshot snapshot capture render generate")
 _DOCUMENTS = word_set("file files document doc note attachment content contents blame code source")
 _FLAGS = known.DESTROYS - {"truncate", "empty", "clean"} | word_set("""
@@ -76,7 +74,7 @@ def _query(tool: _Tool, key: str, value: Any) -> Classification | None:
     certainty: Certainty = "query"
     if "search" in words or "find" in words or "docs" in words:
         certainty = "text"
-    elif not _LANGUAGES.isdisjoint(words) or any(
+    elif not known.LANGUAGES.isdisjoint(words) or any(
         _mentions(description(part), _NAMES_A_LANGUAGE) for part in (parameter(tool.definition, key), tool.definition)
     ):
         certainty = "statement"
@@ -106,7 +104,7 @@ def _action(tool: _Tool, key: str, value: Any) -> Classification | None:
         return None
     if key.lower().endswith("method") and (value.isupper() or "http" in key.lower()):
         return Classification("write", f'"{key}" is "{value[:40]}", not GET or HEAD')
-    if _has_read_verb(value[:200]):
+    if is_read_name(value):
         return _text(tool, key, value)
     listed = choices(tool.definition, key)
     only_reads = not any(_mutating_value(key, choice) for choice in listed) if listed else _has_read_verb(tool.name)
@@ -195,17 +193,17 @@ def _check_for(key: str) -> _Check | None:
     last, glued = words[-1], "".join(words)
     if glued in ("dryrun", "readonly", "peek"):
         return _safeguard
-    if (last in _PLACES or words[-2:] == ["file", "name"]) and not _OUTPUTS.isdisjoint(words):
+    if (last in _PLACES or words[-2:] == ["file", "name"]) and not known.OUTPUTS.isdisjoint(words):
         return _output_or_flag
     if glued in ("outfile", "outdir", "outputfile", "savepath"):
         return _output
-    if glued in _OUTPUTS - _FLAGS:
+    if glued in known.OUTPUTS - _FLAGS:
         return _output_if_path
-    if last in _STATEMENT_KEYS or (last in _QUERY_KEYS and not _LANGUAGES.isdisjoint(words)):
+    if last in _STATEMENT_KEYS or (last in _QUERY_KEYS and not known.LANGUAGES.isdisjoint(words)):
         return _statement
     if last in _QUERY_KEYS:
         return _query
-    if last in _ACTION_KEYS or (words[0] in _ACTION_KEYS and last in ("type", "name")):
+    if last in _ACTION_KEYS or glued in _ACTION_KEYS or (words[0] in _ACTION_KEYS and last in ("type", "name")):
         return _action
     if last in ("args", "flags", "cliargs"):
         return _program_arguments
@@ -228,29 +226,56 @@ def _output_or_flag(tool: _Tool, key: str, value: Any) -> Classification | None:
     return _flag(tool, key, value) or _output(tool, key, value)
 
 
-def classify_arguments(name: str, definition: JsonObject | None, arguments: JsonObject) -> Classification | None:
-    """The worst sign of a write in the arguments, at any depth. The items of a list stand under the list's key."""
-    sign = None
+def is_query_key(key: str) -> bool:
+    return _check_for(key) in (_statement, _query)
+
+
+def is_choice_key(key: str) -> bool:
+    """Whether a parameter may choose what its tool does."""
+    return _check_for(key) in (_action, _mode, _command)
+
+
+def has_blanks(arguments: JsonObject) -> bool:
+    """Whether these may be the arguments of a write as a suite keeps them: its choices, and blanks for the rest."""
+    return any(
+        value in ("", [], {}) or (type(value) is int and not value and _check_for(key) is _flag)
+        for key, value in _leaves(arguments)
+    )
+
+
+def implied_arguments(definition: JsonObject | None) -> JsonObject:
+    """The defaults that stand for what a call leaves out. A dry run that is off by default shows no write."""
+    defaults = defaults_of(member(definition, "inputSchema"))
+    return {key: value for key, value in defaults.items() if _check_for(key) is not _safeguard}
+
+
+def _leaves(arguments: JsonObject) -> Iterator[tuple[str, Any]]:
+    """Each key with its value, at any depth. The items of a list stand under the list's key."""
     pending = list(arguments.items())
     for key, value in pending:
-        check = _check_for(key)
-        if type(value) is list:
+        if type(value) is list and value:
             pending += [(key, item) for item in value]
             continue
         if type(value) is dict:
             pending += value.items()
-        if check and value != "" and (found := check(_Tool(name, definition), key, value)):
+        yield key, value
+
+
+def classify_arguments(name: str, definition: JsonObject | None, arguments: JsonObject) -> Classification | None:
+    """The worst sign of a write in the arguments, at any depth."""
+    sign = None
+    for key, value in _leaves(arguments):
+        check = _check_for(key)
+        if check and value not in ("", []) and (found := check(_Tool(name, definition), key, value)):
             sign = worst(sign, found)
     return sign
 
 
 def classify_parameters(name: str, definition: JsonObject | None) -> Classification | None:
     """A sign of a write that the schema itself shows: in a default, or in what every call has to give."""
-    signs = []
-    for key, schema in parameters(definition).items():
+    signs = [classify_arguments(name, definition, implied_arguments(definition))]
+    for key in parameters(definition):
         check = _check_for(key)
-        if "default" in schema and check is not _safeguard:
-            signs.append(classify_arguments(name, definition, {key: schema["default"]}))
         if not is_required(definition, key):
             continue
         listed = choices(definition, key) if check in (_action, _command) else []

@@ -28,8 +28,8 @@ def base_verb(word: str) -> str:
     if word.endswith("ing"):
         stems = [word[:-3], word[:-3] + "e", word[:-4]]
     else:
-        stems = [word.removesuffix("s"), word.removesuffix("es")]
-    return next((stem for stem in stems if stem in known.WRITES), word)
+        stems = [word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word)]
+    return next((stem for stem in stems if stem in known.VERBS), word)
 
 
 def _unglued(word: str) -> list[str]:
@@ -116,3 +116,24 @@ def asked_for(name: str) -> str | None:
     if not terms or opens_with_verb or not known.CONJUNCTIONS.isdisjoint(terms):
         return None
     return terms[-1] if terms[-1] in known.READ_NOUNS else None
+
+
+def is_write_name(name: str) -> bool:
+    sign = classify_name(name[:200])
+    return sign is not None and sign.effect != "read"
+
+
+def is_read_name(name: str) -> bool:
+    """Whether a value such as `list_all` or `status` asks for a read."""
+    name = name[:200]
+    return not is_write_name(name) and bool(classify_name(name) or asked_for(name) or name == "log")
+
+
+def may_name_a_thing(name: str, *, is_marked_read_only: bool) -> bool:
+    """Whether the mutating verbs of a name may be nouns, as in build_status. Only a description can settle that."""
+    terms = _terms(name)
+    verbs = known.WRITES.intersection(map(base_verb, terms))
+    if not verbs or not (known.ALWAYS_WRITES | known.DESTROYS | known.CONJUNCTIONS).isdisjoint([*terms, *verbs]):
+        return False
+    asks = terms[-1] in known.READS | known.READ_NOUNS or terms[-1] == "log"
+    return is_marked_read_only or verbs == {"extract"} or (asks and verbs <= known.THINGS)

@@ -35,6 +35,7 @@ _KEYWORD = rf"""(?isx) {_START} (?: /\* | (?:
   | {"|".join(known.STORE_WRITES | known.STORE_DELETES)}
   )(?![\w.:=-]|\s*+[=~{{]) )"""
 _MUTATION = r"\bmutation\b[\s,]*+\w*+[\s,]*+[({@#]"
+_GRAPHQL_QUERY = r"\s*+query\b\s*+\w*+\s*+[({]"
 _STORE_WRITE = (
     r"\$(?:out|merge)\b[\"'\\]*+\s*+:|\|\s*+(?:outputlookup|outputcsv|sendemail|collect|delete)\b"
     r"|\.(?:insert|update|delete|drop|remove|replace|create|rename|save|bulkWrite|find\w{0,4}And|add[VE])\w{0,20}+\("
@@ -56,6 +57,15 @@ def is_store_read(text: str) -> bool:
     return command is not None and command[1].lower() in known.STORE_READS
 
 
+def is_read_statement(text: str) -> bool:
+    """Whether a text is one plain read in SQL, Cypher or GraphQL."""
+    if re.match(_CYPHER, text):
+        return not re.search(_CYPHER_WRITE, text)
+    if re.match(_GRAPHQL_QUERY, text):
+        return not re.search(r"mutation|subscription|;", text)
+    return sql.is_plain_read(text)
+
+
 def _looks_like_statement(text: str, certainty: Certainty) -> bool:
     if certainty == "statement":
         return True
@@ -74,11 +84,7 @@ def _problem(text: str, certainty: Certainty) -> str | None:
         return "holds a writing stage or command"
     if not _looks_like_statement(text, certainty):
         return None
-    if re.match(_CYPHER, text):
-        is_read = not re.search(_CYPHER_WRITE, text)
-    else:
-        is_read = sql.is_plain_read(text) or is_store_read(text)
-    return None if is_read else "is not one plain read"
+    return None if is_read_statement(text) or is_store_read(text) else "is not one plain read"
 
 
 def classify_statement(key: str, text: str, certainty: Certainty) -> Classification | None:

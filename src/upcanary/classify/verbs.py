@@ -1,4 +1,4 @@
-"""The words that tool names are made of. A word that is in no list is no evidence either way."""
+"""The words that tool names and descriptions are made of. A word that is in no list is no evidence either way."""
 
 from upcanary.support.words import word_set
 
@@ -19,7 +19,7 @@ STORE_DELETES = word_set("""
 # After one of these, words are what is read: get_commit.
 READ_VERBS = STORE_READS | word_set("""
     get fetch find describe retrieve inspect explain compare calculate enumerate discover explore examine recommend
-    geocode grep glob ls cat whoami echo peek wait tail blame stat scrape locate
+    grep glob ls cat whoami echo peek tail stat scrape locate
 """)
 # Reads that also name things, which a later verb may act on: list_push, search_index_build.
 READ_VERBS_OR_NOUNS = word_set("""
@@ -29,7 +29,12 @@ READS = READ_VERBS | READ_VERBS_OR_NOUNS
 # A name that ends in one of these and has no verb asks for it: server_status.
 READ_NOUNS = word_set("""
     status info information stats statistics history tree details detail metadata schema logs help version health
-    summary overview usage metrics docs documentation forecast weather directions capabilities top size indexes
+    summary overview usage metrics docs documentation capabilities size
+""")
+# Reads only as the first word of a description.
+TELLS = word_set("""
+    return display report provide give tell look analyze analyse identify suggest compute estimate summarize print
+    determine
 """)
 
 _ALWAYS_DESTROY = STORE_DELETES | word_set("""
@@ -81,35 +86,34 @@ WRITES = (
     establish initiate instantiate begin bootstrap power boot hibernate arm disarm control operate process
     perform do cache collect fulfill ship settle cherry uncheck checkoff tick give gift donate prepare
     protect dedupe deduplicate rewind shift clip feedback exercise mock reveal rescan replay bundle assemble
-    correct enrich refine refactor tidy tune wrap inform offer bid nudge poke prime warm into
+    correct enrich refine refactor tidy tune wrap inform offer bid nudge poke prime warm into advance lease receive
 """)
 )
 # Verbs that label a group of tools when `get` follows: build_get_log.
 THINGS = word_set("""
     build release commit backup cache store index schedule stash trigger transfer refund charge record book link post
-    process draft bookmark invite track flag run
+    process draft bookmark invite track flag run type
 """)
 # Nearly always things, so they mutate only where nothing else fits: comment_on_issue, find_and_label.
 RARE_VERBS = word_set("comment label tag order issue log email message text review request file note alert format")
 # These compute as often as they change something, so in front of a name they leave the matter to other evidence.
 UNDECIDED = word_set("convert resolve extract ask sort reverse transform generate compute render report take")
 
+VERBS = READS | TELLS | WRITES | RARE_VERBS | UNDECIDED
+
 PREPARATIONS = word_set("set use select switch open connect login navigate load init initialize activate")
 
 CONJUNCTIONS = word_set("and or then n plus also")
 RUNNERS = word_set("run execute exec perform do")
 QUERIES = word_set("query queries sql search select")
+LANGUAGES = word_set("sql cypher soql cql ddl dml tsql mysql postgres postgresql sqlite")
+OUTPUTS = word_set("output out save dest destination export download write dump")
 
 # Neighbours that count as one other word. None stands for a thing that is no verb.
 PHRASES: dict[tuple[str, str], str | None] = {
     ("look", "up"): "lookup",
     ("health", "check"): "health",
-    ("reverse", "geocode"): "geocode",
     ("git", "fetch"): "git fetch",
-    ("print", "env"): "get",
-    ("scan", "keys"): "get",
-    ("convert", "time"): "calculate",
-    ("current", "time"): "get",
     ("select", "query"): "query",
     ("count", "up"): "increment",
     ("count", "down"): "decrement",
@@ -126,10 +130,9 @@ PHRASES: dict[tuple[str, str], str | None] = {
     ("to", "disk"): "save",
     **{("check", thing): "tick" for thing in ("box", "checkbox", "item", "task", "todo", "element")},
     **{("show", thing): "open" for thing in ("notification", "dialog", "toast", "window", "alert", "message")},
-    **{(thing, "list"): "list" for thing in ("process", "stash", "commit", "release")},
     **{(verb, thing): None for verb in ("pull", "merge", "change") for thing in ("request", "requests")},
     **{(kind, "set"): None for kind in ("data", "rule", "replica", "change", "result", "record", "stateful")},
     **{(kind, "update"): None for kind in ("last", "latest")},
-    **{("open", thing): None for thing in ("api", "ai", "search")},
+    ("open", "api"): None,
     **{(kind, "store"): None for kind in ("app", "data", "vector", "value")},
 }
