@@ -10,6 +10,7 @@ from harness import Project
 def own_home(tmp_path_factory, monkeypatch):
     """No test sees the user's configs, tokens or store, or reports to a CI runner."""
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("SCRIPTED_LOGS", str(tmp_path_factory.mktemp("logs")))
     for name in list(os.environ):
         if name.startswith(("XDG_", "UPCANARY_", "GITHUB_", "CLAUDE_", "CODEX_")):
             monkeypatch.delenv(name)

@@ -7,6 +7,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from zlib import crc32
 
 UPCANARY = [sys.executable, "-m", "upcanary"]
 SERVERS = Path(__file__).parent / "servers"
@@ -153,11 +154,14 @@ class Project:
         """The command of a scripted server. One label is one command, whatever its script."""
         path = self.root / f"{label}.json"
         path.write_text(json.dumps(script))
-        path.with_suffix(".log").write_text("")
+        self.log(label).write_text("")
         return [sys.executable, "-S", str(SERVERS / "scripted.py"), str(path)]
 
+    def log(self, label):
+        return Path(os.environ["SCRIPTED_LOGS"], str(crc32(bytes(self.root / f"{label}.json"))))
+
     def received(self, label="new"):
-        return [tuple(json.loads(line)) for line in (self.root / f"{label}.log").read_text().splitlines()]
+        return [tuple(json.loads(line)) for line in self.log(label).read_text().splitlines()]
 
     def run(self, *arguments, env=None, **options):
         options = {"stdin": subprocess.DEVNULL, "timeout": 120} | options

@@ -1,6 +1,6 @@
 import pytest
 
-from upcanary.classify.errors import outside_cause
+from upcanary.classify.error_causes import outside_cause
 
 MESSAGES = {
     "credentials": [

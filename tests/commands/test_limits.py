@@ -51,8 +51,9 @@ DEEP = {"answers": {"get_order": structured(nested(400))}}
     ],
 )
 def test_replay_refuses(project, candidate, words):
-    project.record(SHOP | {"answers": {"get_order": structured({"id": candidate.get("answers", {}) and None})}})
-    verdict = project.replay(SHOP | candidate, preexec_fn=capped)
+    answers = {"get_order": structured({"id": None})}
+    project.record(SHOP | {"answers": answers})
+    verdict = project.replay(SHOP | {"answers": answers} | candidate, preexec_fn=capped)
     assert verdict.exit_code == 3
     assert words in verdict.report["problem"] + " ".join(found["message"] for found in verdict.findings)
 

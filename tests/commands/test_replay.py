@@ -1,9 +1,11 @@
 import json
+import os
 import random
 import shlex
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from harness import CALLS, ORDER, POISON, SHOP, UPCANARY, failure, is_alive, structured, text, tool, wait_for
@@ -255,10 +257,10 @@ def test_bad_usage_is_json_too(project):
 def test_ctrl_c_leaves_no_server_behind(project):
     project.record()
     project.record(server="other")
-    command = ["sh", "-c", "trap '' TERM; echo $$ >> pids; exec sleep 600"]
+    command = ["sh", "-c", "trap '' TERM; echo $$ >> $SCRIPTED_LOGS/pids; exec sleep 600"]
     project.configure(shop=command, other=command)
     with subprocess.Popen([*UPCANARY, "replay"], cwd=project.root, stderr=subprocess.PIPE) as replay:
-        pids = project.root / "pids"
+        pids = Path(os.environ["SCRIPTED_LOGS"], "pids")
         wait_for(lambda: pids.exists() and len(pids.read_text().split()) == 2)
         replay.send_signal(signal.SIGINT)
         assert (replay.wait(30), replay.stderr.read()) == (130, b"")

@@ -82,9 +82,8 @@ def test_a_skip_that_may_be_a_read_says_how_to_check_it(project):
 
 def test_calls_that_are_skipped_for_one_reason_are_one_finding(project):
     script = {"tools": [tool("execute")], "answers": {"execute": text("done")}}
-    project.record(script, [("execute", {"sql": "SELECT 1"}), ("execute", {"sql": "INSERT INTO t VALUES (1)"})])
-    found = project.replay(script).only("call-skipped")
-    assert (found["calls"], bool(found["hint"])) == (2, True)
+    project.record(script, [("execute", {"job": 1}), ("execute", {"job": 2})])
+    assert project.replay(script).only("call-skipped")["calls"] == 2
 
 
 def test_a_failing_read_names_the_skipped_write_that_it_may_need(project):

@@ -39,8 +39,8 @@ IMAGE = {"result": {"content": [{"type": "image", "data": "AA==", "mimeType": "i
 SECOND = 'get_order {"id": 2}'
 
 EXAMPLES = [
-    Example("tool-removed", {"tools": []}, also=("call-skipped",)),
-    Example("prompt-removed", {"prompts": []}, PROMPTS, [("prompt:greet",)], also=("call-skipped",)),
+    Example("tool-removed", {"tools": []}),
+    Example("prompt-removed", {"prompts": []}, PROMPTS, [("prompt:greet",)]),
     Example("resource-removed", {"resources": [], "answers": {}}, RESOURCES, [("shop://hours",)]),
     Example("input-narrowed", defined(properties={"id": {"type": "integer", "maximum": 1}})),
     Example(
@@ -89,10 +89,10 @@ EXAMPLES = [
     ),
     Example("revision-lowered", {"revision": "2024-11-05"}),
     Example("server-unstable", {"later": {"after": 5} | answering(failure("pool is empty"))}),
-    Example("server-unstable", {"later": {"after": 5} | answering("crash")}),
+    Example("server-keeps-dying", {"later": {"after": 5} | answering("crash")}),
     Example("tool-added", {"tools": [*SHOP["tools"], tool("get_user")]}),
-    Example("annotations-changed", READ_ONLY),
-    Example("output-schema-changed", defined(outputSchema=TOTAL), answering(structured({"total": 1}))),
+    Example("annotations-changed", READ_ONLY, defined(annotations={"readOnlyHint": True, "openWorldHint": False})),
+    Example("output-schema-changed", defined(), defined(outputSchema=TOTAL) | answering(structured({"total": 1}))),
     Example("schema-unclassified", defined(properties={"id": {"type": "integer", "not": {"const": 7}}})),
     Example(
         "schema-unclassified",

@@ -9,8 +9,8 @@ import pytest
 from local_registry import needs
 
 from upcanary.model.servers import Target
-from upcanary.packages.dated import RecordedPackage, dependencies_of, moved, old_releases, version_started
-from upcanary.packages.dependencies import Dependencies
+from upcanary.packages.dated import RecordedPackage, old_releases
+from upcanary.packages.dependencies import Dependencies, dependencies_of, moved, version_started
 from upcanary.packages.installed import date_limit, environment_of, installed_package
 from upcanary.packages.registries import find_tool
 from upcanary.support.errors import Problem

@@ -24,6 +24,10 @@ from released_kit import (
 
 OUTCOMES = json.loads((FIXTURE / "outcomes.json").read_text())
 SURFACE = json.loads((FIXTURE / "surface.json").read_text())
+# A rename is now one finding, and annotations that were merely added are a note.
+RENAMED_TO, ANNOTATED = ["tool-added", "get_" + "long" * 16, ""], ("annotations-changed", "get_label")
+for expected in OUTCOMES["replay"]["changed"]["sources"].values():
+    expected["accepted"].remove(RENAMED_TO)
 CHANGED = OUTCOMES["replay"]["changed"]["sources"]
 
 
@@ -99,7 +103,7 @@ def test_findings_fail_until_the_released_report_is_accepted(project):
     report = json.loads((project.root / "report.json").read_text())
     failed = {(found["rule"], found["subject"]) for found in report["findings"] if found["failing"]}
     verdict = replay(project, "traces", "shop", "changed")
-    assert (verdict.exit_code, failing_released_rules(verdict)) == (1, failed)
+    assert (verdict.exit_code, failing_released_rules(verdict)) == (1, failed - {tuple(RENAMED_TO[:2]), ANNOTATED})
     assert typed_keys(verdict.report) >= set(SURFACE["replay"])
 
     project.succeed("accept", "--name", "shop", "--from", "report.json", "--reason", "Reviewed.", "--yes")

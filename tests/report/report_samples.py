@@ -68,7 +68,7 @@ def upgrade():
         candidate="2.0.0",
         release="suite .upcanary/suites/files.jsonl",
         findings=findings,
-        coverage=Coverage(40, 21, 17, 4, 0, 0, 14, 9, ("write_file", "edit_file"), subjects),
+        coverage=Coverage(40, 21, 17, 4, 0, 0, 14, 9, ("write_file", "edit_file"), subjects, compared=17),
         seconds=0.42,
     )
 

@@ -55,7 +55,10 @@ def test_json_has_the_promised_fields():
         ("verdict", "do-not-upgrade"),
         ("exit_code", 1),
     ]
-    assert report["findings"] == [vars(found) | {"rule": found.rule.id} for found in upgrade().findings]
+    assert report["findings"] == [
+        {key: value for key, value in vars(found).items() if key != "former_fingerprint"} | {"rule": found.rule.id}
+        for found in upgrade().findings
+    ]
     counts = {"recorded": 40, "distinct": 21, "replayed": 17, "skipped": 4, "inconclusive": 0}
     assert report["coverage"].items() >= counts.items()
 

@@ -65,7 +65,7 @@ def test_signatures_survive_a_respelling(one, other, values):
 def test_signatures_tell_keys_apart_but_not_data():
     checker = Checker({"additionalProperties": {"items": ROW}})
     [first], [second], [third] = map(
-        checker.violations,
+        checker.misfits,
         [{"mon": [{"id": "a", "x": 1}]}, {"tue": [{"id": "b"}, {"id": "c", "x": 2}]}, {"mon": [{"id": "a", "y": 1}]}],
     )
     assert first.signature == second.signature != third.signature

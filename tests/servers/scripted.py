@@ -1,4 +1,4 @@
-"""A stdio server that follows a script: `scripted.py SCRIPT.json`. Each call that it gets is logged beside the script.
+"""A stdio server that follows a script: `scripted.py SCRIPT.json`. Each call is logged in `$SCRIPTED_LOGS`.
 
 `answers` maps a tool, or a tool and its arguments as `name {"id": 1}`, to an answer or to a list of them, whose last
 one repeats. An answer is a response, "crash" or "hang", and may have `sleep`. `later` replaces parts of the script once
@@ -12,6 +12,7 @@ import threading
 import time
 from collections import Counter
 from pathlib import Path
+from zlib import crc32
 
 META = "io.modelcontextprotocol/"
 LISTS = {
@@ -22,6 +23,8 @@ LISTS = {
 }
 PATH = Path(sys.argv[1])
 SCRIPT = json.loads(PATH.read_text())
+LOGS = os.environ.get("SCRIPTED_LOGS")  # outside the throwaway view that a check starts this in
+LOG = Path(LOGS, str(crc32(bytes(PATH.absolute())))) if LOGS else os.devnull
 seen, client, writing = Counter(), {}, threading.Lock()
 
 
@@ -41,7 +44,7 @@ def greeting():
 
 
 def call(name, arguments):
-    with PATH.with_suffix(".log").open("a") as log:
+    with open(LOG, "a") as log:
         print(json.dumps([name, arguments]), file=log)
     answers = current("answers", {})
     key = f"{name} {json.dumps(arguments, sort_keys=True)}"

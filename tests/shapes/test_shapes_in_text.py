@@ -11,7 +11,7 @@ from upcanary.judge.answers.shapes import compare_shapes, shown_path
 from upcanary.shapes.builder import shape_of, with_text_as_value
 from upcanary.shapes.concealment import without_data
 from upcanary.shapes.text_formats import LONGEST_TEXT
-from upcanary.store.suites import _compact, _full
+from upcanary.store.call_lines import _compact, _full
 
 LOST, RETYPED, VARIES, EMPTY = "response-field-lost", "response-field-retyped", "varies-with-data", "results-went-empty"
 FORMAT, PROSE = "text-format-changed", "json-became-prose"

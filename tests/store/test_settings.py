@@ -58,7 +58,7 @@ def test_accepting_one_change_does_not_accept_a_later_one(project):
     assert project.replay(answering(ORDER | {"total": {"cents": 950}})).exit_code == 1
 
 
-def test_accepting_one_failing_call_from_a_ci_report_does_not_accept_another(project):
+def test_an_error_accepted_from_a_ci_report_covers_any_call_and_no_other_error(project):
     project.record()
     one = SHOP | {"answers": SHOP["answers"] | {'get_order {"id": 1}': failure("no")}}
     project.run("replay", "--name", "shop", "--output", "ci.json", "--", *project.server(one, "new"))
@@ -67,7 +67,8 @@ def test_accepting_one_failing_call_from_a_ci_report_does_not_accept_another(pro
         "accept", "--name", "shop", "--from", "ci.json", "--rule", "call-now-fails", "--reason", "ok", "--yes"
     )
     assert project.replay(one).exit_code == 0
-    assert project.replay(SHOP | {"answers": {"get_order": failure("no")}}).exit_code == 1
+    assert project.replay(SHOP | {"answers": {"get_order": failure("no")}}).exit_code == 0
+    assert project.replay(SHOP | {"answers": {"get_order": failure("the archive is off")}}).exit_code == 1
 
 
 def test_an_entry_written_by_hand_matches_with_wildcards(project):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from upcanary.answers import prompts
 from upcanary.answers.abridging import abridged
-from upcanary.classify.errors import error_text, is_error
+from upcanary.classify.errors import error_of, error_text
 from upcanary.model.calls import Answer, Call, Facts, Violation
 from upcanary.redaction.redactor import MASK, Redactor
 from upcanary.shapes.builder import Shape, shape_of
@@ -29,12 +29,12 @@ class AnswerReader:
         self._checkers: dict[str, Checker] = {}
 
     def answer(self, call: Call, response: JsonObject, ms: float = 0.0, asked_for_input: bool = False) -> Answer:
-        if is_error(response):
+        if error := error_of(response, call.params):
             is_large = len(codec.dumps(response)) > limits.STORED_RESPONSE_BYTES
             quoted = abridged(response) if is_large else response
             said = error_text(self.redactor.data(quoted, mask=MASK)[0] if self.redactor else quoted)
-            return Answer("answered", True, said, Facts(), ms, asked_for_input, response)
-        return Answer("answered", False, "", _Facts(self, call, response["result"]), ms, asked_for_input, response)
+            return Answer("answered", error, said, Facts(), ms, asked_for_input, response)
+        return Answer("answered", None, "", _Facts(self, call, response["result"]), ms, asked_for_input, response)
 
     def violations(self, call: Call, result: JsonObject) -> dict[str, Violation]:
         """By signature. Raises LimitExceeded for a schema whose work is out of bounds."""
@@ -70,7 +70,8 @@ class _Facts(Facts):
 
     @cached_property
     def shape(self) -> Shape:  # type: ignore[override]
-        return shape_of(self._result, self._call.params)
+        """A body that lost something may hold a damaged table or literal."""
+        return shape_of(self._result, self._call.params, only_json=self.may_lack_violations)
 
     @cached_property
     def violations(self) -> Mapping[str, Violation]:  # type: ignore[override]

@@ -27,4 +27,6 @@ def storable(facts: Facts, redactor: Redactor) -> Facts:
     except LimitExceeded:  # replay will say so of this tool
         violations, may_lack = {}, True
     shape = _without_secrets(facts.shape, redactor)
-    return Facts(shape, violations, facts.wording, facts.signals, may_lack or facts.may_lack_violations)
+    return Facts(
+        shape, violations, facts.wording, facts.signals, may_lack or facts.may_lack_violations, facts.may_be_an_error
+    )

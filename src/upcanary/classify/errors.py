@@ -1,119 +1,83 @@
-"""Whether an answer is an error, and whether its cause lies outside the server.
+"""Whether an answer is an error, flagged or not, and of which class.
 
-A wrong outside cause hides a real break, so doubt means no.
+This runs on every recorded call, so data is let through after a few string tests.
 """
 
-import re
-from collections.abc import Iterator
 from typing import Any
 
-from upcanary.support.json_values import JsonObject
-from upcanary.wire.protocol import texts
+from upcanary.classify.error_causes import cause_of, outside_cause
+from upcanary.classify.error_envelopes import envelope_in, may_be_envelope, parsed, words_in
+from upcanary.classify.error_kinds import error_kind
+from upcanary.classify.error_wording import asked_documents, names_one, reports_failure
+from upcanary.model.calls import ErrorClass
+from upcanary.support import codec
+from upcanary.support.json_values import JsonObject, member
+from upcanary.wire.protocol import METHOD_NOT_FOUND, delivery_failure, texts
 
-_ERROR_TEXT = re.compile(r"\s{0,8}Error:")
-# The cause is at the start of a message, or at the end of a traceback.
-_EDGE = 2000
-_STATUS = r"\b(?:http(?:/[\d.]+)?|status(?:[ _]?code)?|code|error|returned|responded with|failed with)\W{0,4}"
-# "Error: 401 not found" names an id, and "returned 429 rows" a count.
-_NO_COUNT = r"\b(?! (?:not found|rows|items|results|records|bytes))"
-_SECRET = (
-    r"(?:api[ _-]?(?:key|token)|(?:access|auth|authentication|bearer|refresh|oauth|bot|session|security)[ _-]?token"
-    r"|credentials?|authorization header|(?:access|secret|subscription|license) key|client[ _]secret|jwt)"
-)
-_VARIABLE = r"(?-i:\b[A-Z][A-Z0-9_]{0,60}_(?:(?:API|ACCESS|SECRET|PRIVATE)_?KEY|TOKEN|SECRET|PASSWORD|PAT)\b)"
-_IS = r"(?:(?:is|was|has|have|are|were|been|provided|header|env|environment|var|variable) ){0,4}"
-_LACKING = (
-    r"(?:missing|invalid|expired|revoked|incorrect|required|rejected"
-    r"|not (?:set|found|valid|provided|configured|defined))"
-)
+__all__ = ["ErrorClass", "error_kind", "error_of", "error_text", "outside_cause"]
 
-# The server refused the call itself, or broke in its own code, whatever other words the message has.
-_INSIDE = (
-    r"(?i)-3260[12]\b|validation (?:error|failed)|invalid (?:arguments?|param\w*|input)\b|invalid_type"
-    r"|(?:unknown|unexpected|unrecognized|unsupported) (?:keyword )?(?:param|argument|field|propert|key|option|tool)"
-    r"|required (?:positional |keyword-only )?(?:argument|parameter|property|field)|additional properties"
-    r"|\b(?:argument|parameter|property|field) \S{1,60} is (?:required|missing)|missing (?:argument|parameter|field)"
-    r"|cannot read propert|is not a function|has no attribute|(?:reference|name|import|syntax|modulenotfound)error"
-    r"|cannot find module|no such (?:column|table|file)|\benoent\b|outside (?:of )?(?:the )?allowed"
-)
-
-_CAUSES = {
-    "rate-limit": (
-        rf"{_STATUS}429{_NO_COUNT}|too many requests|\brate[ _-]?limit(?:ed\b|[ _]?(?:exceeded|reached|hit|error))",
-        r"(?:exceeded|reached|hit|over) (?:\w+ ){0,4}(?:rate[ -]limit|quota|usage limit)",
-        r"(?<!disk )quota[ _]?(?:\w+ ){0,2}(?:exceeded|exhausted|reached)",
-        r"resource_exhausted|throttl(?:ed|ingexception)",
-        r"insufficient[ _](?:quota|credits)|out of credits|payment required",
-    ),
-    "credentials": (
-        rf"{_STATUS}40[13]{_NO_COUNT}|\b40[13]\W{{1,3}}(?:forbidden|client error)|forbidden\W{{1,3}}403\b",
-        r"\bunauthori[sz]ed\b(?! (?:path|file|director|command|operation|tool|access to))|\bunauthenticated\b",
-        r"\bnot (?:authenticated|logged in)\b",
-        r"(?:authentication|authorization|login)[ _]?(?:failed|required|error|failure)",
-        r"(?:requires|failed to) authenticat",
-        r"\b(?:invalid_auth|not_authed|invalid_grant|invalid_client|noauth|wrongpass)\b",
-        rf"\b(?:{_LACKING}|no|bad|unable to locate|could not load)[ _-]?(?:\w+ ){{0,2}}(?:x-)?{_SECRET}\b",
-        rf"{_SECRET}\W{{0,2}}{_IS}{_LACKING}",
-        rf"{_VARIABLE}\W{{1,2}}{_IS}(?:{_LACKING}|must be set)",
-        rf"(?:missing|set|keyerror)\W{{1,3}}(?:\w+:? ){{0,4}}{_VARIABLE}",
-        r"(?<!page )(?<!pagination )(?<!continuation )\btoken[ _](?:has |is |was |been ){0,2}(?:expired|revoked)",
-        r"\b(?:invalid|missing) token\W*$",
-        r"\bexpired ?token|invalid or expired token|access denied for user|insufficient[ _](?:\w+ )?scopes?",
-    ),
-    "unreachable": (
-        rf"{_STATUS}50[234]{_NO_COUNT}|bad gateway|service (?:temporarily )?unavailable|gateway time-?out",
-        r"\be(?:connrefused|connreset|notfound|timedout|ai_again|hostunreach|netunreach)\b",
-        r"connection (?:refused|reset|timed out)|connect(?:ion)?[ _]?(?:timeout|error)|\bread ?time(?:out|d out)",
-        r"getaddrinfo|name or service not known|failure in name resolution|no such host|could not resolve host",
-        r"(?:network|host) (?:is )?unreachable|no route to host|socket hang up|\bfetch failed|\bnetwork ?error",
-        r"(?:could not|couldn't|cannot|can't|unable to|failed to) (?:connect to|establish a new connection)",
-        r"all connection attempts failed|upstream (?:\w+ ){0,2}(?:timed out|timeout)|(?:dial tcp|i/o timeout)",
-        r"net::err_(?:name_not|connection|internet|cert|ssl|timed_out|address)|certificate[ _]verify[ _]failed",
-        r"self[ _-]signed[ _]cert|cert(?:ificate)?[ _]has[ _]expired",
-        r"unable to (?:verify the first|get local issuer) cert",
-        r"(?:tls|ssl) handshake|x509: |(?<!-32001: )request timed out|timeout of \d+ ?ms exceeded",
-    ),
+_CLASSES_BY_CODE: dict[str, ErrorClass] = {"-32042": "authorisation", str(METHOD_NOT_FOUND): "exception"}
+_CLASSES_BY_DELIVERY: dict[str, ErrorClass] = {
+    "unauthorized": "credentials",
+    "forbidden": "credentials",
+    "rate-limited": "rate-limit",
+    "unavailable": "unreachable",
+    "tls": "unreachable",
+    "unreachable": "unreachable",
 }
+_SERIALISED = ("{", "[{", "[\n", '["', "['", '"', "```json")
 
 
-def _values(arguments: JsonObject) -> Iterator[str]:
-    pending: list[Any] = [arguments]
-    for value in pending:
-        if isinstance(value, dict | list):
-            pending += value.values() if isinstance(value, dict) else value
-        else:
-            yield str(value)
-
-
-def outside_cause(message: str, arguments: JsonObject) -> str | None:
-    """One of "credentials", "rate-limit" and "unreachable", or None if the server itself may be at fault."""
-    text = message if len(message) <= 2 * _EDGE else f"{message[:_EDGE]}\n{message[-_EDGE:]}"
-    if re.search(_INSIDE, text):
+def _failure_in(value: Any, arguments: JsonObject, depth: int = 4) -> str | None:
+    """The words of the failure that a text or a parsed value reports."""
+    if type(value) is str:
+        if not value.startswith(_SERIALISED):
+            return value if reports_failure(value, arguments) else None
+        return _failure_in(parsed(value), arguments, depth - 1) if depth > 0 and may_be_envelope(value) else None
+    if type(value) is dict and len(value) == 1 and "result" in value:
+        return _failure_in(value["result"], arguments, depth - 1) if depth > 0 else None
+    envelope = envelope_in(value, arguments)
+    if envelope is None:
         return None
-    values = set(_values(arguments))
-    given = "\n".join(values).lower()
-    for cause, patterns in _CAUSES.items():
-        for hit in re.finditer(f"(?i){'|'.join(patterns)}", text):
-            # An error that repeats what the call said, such as a search for "rate limit exceeded", is no evidence.
-            status = re.search(r"\b[45]\d\d$", hit[0])
-            if hit[0].lower() not in given and not (status and status[0] in values):
-                return cause
-    return None
+    words = words_in(envelope) or "\n".join(texts(envelope)) or codec.brief(envelope, 300)
+    documents = asked_documents(arguments)
+    if ".json" in documents.values() and not names_one(words, documents):
+        return words if cause_of(words, arguments) in ("exception", "missing") else None
+    return words
 
 
-def is_error(response: JsonObject) -> bool:
-    result = response.get("result")
-    if type(result) is not dict or result.get("isError") is True:
-        return True
-    for text in texts(result):
-        return _ERROR_TEXT.match(text) is not None
-    return False
+def _unflagged_failure(result: JsonObject, arguments: JsonObject) -> str | None:
+    blocks = result.get("content")
+    # Many blocks are the items of a list, and the first one does not speak for the call.
+    if type(blocks) is list and 0 < len(blocks) < 3 and type(blocks[0]) is dict:
+        text = blocks[0].get("text")
+        if type(text) is str and (words := _failure_in(text.lstrip(), arguments)):
+            return words
+    return _failure_in(result["structuredContent"], arguments) if "structuredContent" in result else None
+
+
+def error_of(response: JsonObject, params: JsonObject) -> ErrorClass | None:
+    """The class of the error that a call was answered with, or None for data."""
+    result, arguments = response.get("result"), member(params, "arguments")
+    if type(result) is dict and result.get("isError") is not True:
+        words = _unflagged_failure(result, arguments)
+        return cause_of(words, arguments) if words else None
+    if undelivered := delivery_failure(response):
+        return _CLASSES_BY_DELIVERY.get(str(undelivered.get("cause")), "other")
+    code = str(member(response, "error").get("code"))
+    return _CLASSES_BY_CODE.get(code) or cause_of(error_text(response), arguments)
 
 
 def error_text(response: JsonObject) -> str:
-    error = response.get("error")
+    """What an error says, taken out of its envelope if it has one."""
+    error, result = response.get("error"), response.get("result")
     if isinstance(error, dict):
         return str(error.get("message", "")) + (f" ({error['data']})" if error.get("data") else "")
-    if not isinstance(response.get("result"), dict):
+    if not isinstance(result, dict):
         return "the answer has no result object"
-    return "\n".join(texts(response["result"]))
+    text = "\n".join(texts(result))
+    value = parsed(text) if text.lstrip().startswith(_SERIALISED) else None
+    unwrapped = _failure_in(value, {}) or (words_in(value) if type(value) is dict else "")
+    if unwrapped or (text and (result.get("isError") is True or reports_failure(text, {}))):
+        return unwrapped or text
+    return _failure_in(result.get("structuredContent"), {}) or words_in(result.get("structuredContent")) or text

@@ -2,14 +2,17 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from upcanary import report
+from upcanary.experiment.options import ReplayOptions
 from upcanary.model.reports import Report, Summary
+from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError, nearest
 
 _EXTENSIONS = {
@@ -76,19 +79,27 @@ def deliver(summary: Summary, to: Destinations) -> int:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int], Callable[[], None]] | None]:
+def attended(options: ReplayOptions, console: Console) -> Iterator[ReplayOptions]:
+    """On a terminal, the options with a progress bar and a way to ask."""
     if not sys.stderr.isatty():
-        yield None
+        yield options
         return
-    from rich.console import Console
+    import rich.console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    columns, asking = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()), threading.Lock()
+    with Progress(*columns, console=rich.console.Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting the server", total=None)
 
         def begin(total: int) -> Callable[[], None]:
-            bar.update(task, description="Replaying", total=total)
+            bar.update(task, description="Replaying", total=total, completed=0)
             return lambda: bar.advance(task)
 
-        yield begin
+        def confirm(question: str) -> bool:
+            with asking:
+                bar.stop()
+                agreed = console.ask(f"{question} [y/N]").lower() in ("y", "yes")
+                bar.start()
+            return agreed
+
+        yield replace(options, progress=begin, confirm=confirm if console.can_ask else None)

@@ -42,6 +42,7 @@ Headers = Annotated[list[str] | None, option("--header", "A header for --url. ${
 HeaderVariables = Annotated[list[str] | None, option("--header-env", "A header whose value a variable holds.", "K=VAR")]
 Transport = Annotated[Literal["auto", "sse"], option("--transport", "sse goes straight to the legacy HTTP+SSE.")]
 Config = Annotated[Path | None, option("--config", "The client config to use. Default: all that are found.", "FILE")]
+NoIsolation = Annotated[bool, option("--no-isolation", "Let the server change your real files.")]
 Yes = Annotated[bool, option("--yes", "Do not ask.")]
 Timeout = Annotated[
     float | None, option("--timeout", "How long to wait for a start or an answer.", "SECONDS", min=0.001, max=86400)
@@ -109,9 +110,11 @@ def selection_of(
     headers: list[str] | None = None,
     header_variables: list[str] | None = None,
     transport: Literal["auto", "sse"] = "auto",
+    *,
+    no_isolation: bool,
 ) -> "Selection":
     from upcanary.experiment.servers import Selection
 
     env = shared.environment(env_file)
     target = target_of(command, url, headers, header_variables, transport, env)
-    return Selection(find_store(store), name, target, config, env)
+    return Selection(find_store(store), name, target, config, env, not no_isolation)

@@ -1,6 +1,5 @@
 """The commands that judge a server."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +16,7 @@ from upcanary.support.errors import UsageError
 from upcanary.support.places import find_store
 
 Exclude = Annotated[list[str] | None, option("--exclude", "Do not replay this tool. * is a wildcard.", "TOOL")]
+NoBaseline = Annotated[bool, option("--no-baseline", "Compare with the recording, and do not run the old version.")]
 Concurrency = Annotated[int, option("--concurrency", "Reads at once.", "N", min=1, show_default=True)]
 
 
@@ -36,22 +36,24 @@ def replay(
     strict: p.Strict = False,
     only_used: p.OnlyUsed = False,
     baseline: Annotated[
-        str | None, option("--baseline", "The old version, to tell stale data.", "'COMMAND or URL'")
+        str | None, option("--baseline", "The old version. Default: the recorded package.", "'COMMAND or URL'")
     ] = None,
     baseline_ref: Annotated[str | None, option("--baseline-ref", "The old version, from git.", "GIT_REF")] = None,
+    no_baseline: NoBaseline = False,
     include: Annotated[list[str] | None, option("--include", "Replay this tool even if it writes.", "TOOL")] = None,
     exclude: Exclude = None,
     all_calls: Annotated[bool, option("--all-calls", "Replay writes too. For a sandbox.")] = False,
     max_calls: p.MaxCalls = MAX_CALLS,
     max_ms: Annotated[float | None, option("--max-ms", "Fail on a call that takes longer alone.", "MS", min=0)] = None,
     timeout: p.Timeout = None,
+    no_isolation: p.NoIsolation = False,
     concurrency: Concurrency = CONCURRENCY,
     suite_only: Annotated[bool, option("--suite-only", "Leave local traces out, as a fresh clone would.")] = False,
     release: p.ReleaseId = None,
+    yes: p.Yes = False,
 ) -> int:
     """Replay recorded reads against a candidate, and say whether you can upgrade."""
     from upcanary.commands.replay import replay
-    from upcanary.experiment import baselines
 
     options = ReplayOptions(
         strict=strict,
@@ -65,16 +67,19 @@ def replay(
         max_ms=max_ms,
         suite_only=suite_only,
         release=release,
+        runs_baseline=not no_baseline,
     )
 
     def job() -> Summary:
+        if no_baseline and baseline is not None:
+            raise UsageError("--baseline and --no-baseline exclude each other.")
         if baseline is not None and (baseline_ref or not name):
             raise UsageError("--baseline needs --name, and excludes --baseline-ref.")
-        selection = p.selection_of(name, store, config, env_file, command, url, headers, header_variables, transport)
-        with output.progress_bar() as progress:
-            return replay(
-                selection, replace(options, progress=progress), baselines.finder(baseline, baseline_ref, selection)
-            )
+        selection = p.selection_of(
+            name, store, config, env_file, command, url, headers, header_variables, transport, no_isolation=no_isolation
+        )
+        with output.attended(options, Console(yes)) as attended:
+            return replay(selection, attended, baseline, baseline_ref)
 
     to = output.destinations(formats, outputs, verbose)
     return output.deliver(output.summary_or_problem("replay", name, job), to)
@@ -112,16 +117,21 @@ def bump(
     verbose: p.Verbose = False,
     strict: p.Strict = False,
     only_used: p.OnlyUsed = False,
+    no_baseline: NoBaseline = False,
     exclude: Exclude = None,
     max_calls: p.MaxCalls = MAX_CALLS,
     concurrency: Concurrency = CONCURRENCY,
     timeout: p.Timeout = None,
+    no_isolation: p.NoIsolation = False,
     yes: p.Yes = False,
 ) -> int:
     """Try another version of a server that a client config starts from a package."""
     from upcanary.commands.bump import Attempt, try_version, write_bump
 
-    to, selection = output.destinations(formats, outputs, verbose), p.selection_of(name, store, config, env_file)
+    to, selection = (
+        output.destinations(formats, outputs, verbose),
+        p.selection_of(name, store, config, env_file, no_isolation=no_isolation),
+    )
     options = ReplayOptions(
         strict=strict,
         only_used=only_used,
@@ -129,12 +139,13 @@ def bump(
         max_calls=max_calls,
         concurrency=concurrency,
         timeout=timeout,
+        runs_baseline=not no_baseline,
     )
     attempts: list[Attempt] = []  # stays empty if there was only a problem to report
 
     def job() -> Summary:
-        with output.progress_bar() as progress:
-            attempts.append(try_version(selection, version, replace(options, progress=progress)))
+        with output.attended(options, Console(yes)) as attended:
+            attempts.append(try_version(selection, version, attended))
         return Summary((attempts[0].checked.report,))
 
     exit_code = output.deliver(output.summary_or_problem("replay", name, job), to)
@@ -158,12 +169,13 @@ def history(
     store: p.Store = None,
     only_used: p.OnlyUsed = False,
     timeout: p.Timeout = None,
+    no_isolation: p.NoIsolation = False,
 ) -> int:
     """Install and run a package's releases, and compare each with the next. With --name, replay your calls too."""
     from upcanary.commands.history import history
 
     selection, options = (
-        p.selection_of(name, store, config, env_file),
+        p.selection_of(name, store, config, env_file, no_isolation=no_isolation),
         ReplayOptions(only_used=only_used, timeout=timeout),
     )
     return history(package, last, arguments or (), selection, options, Console())
@@ -180,12 +192,15 @@ def pin(
     env_file: p.EnvFile = None,
     store: p.Store = None,
     timeout: p.Timeout = None,
+    no_isolation: p.NoIsolation = False,
     yes: p.Yes = False,
 ) -> int:
     """Review what a server shows, and approve it into the lock."""
     from upcanary.commands.pin import pin
 
-    selection = p.selection_of(name, store, config, env_file, command, url, headers, header_variables, transport)
+    selection = p.selection_of(
+        name, store, config, env_file, command, url, headers, header_variables, transport, no_isolation=no_isolation
+    )
     return pin(selection, timeout, Console(yes))
 
 
@@ -210,12 +225,15 @@ def diff(
     forbidden: Annotated[list[str] | None, option("--forbid-tool", "Fail if this tool is listed.", "TOOL")] = None,
     chameleon: Annotated[bool, option("--chameleon", "List again as well-known clients, and compare.")] = False,
     timeout: p.Timeout = None,
+    no_isolation: p.NoIsolation = False,
 ) -> int:
     """Compare live servers with the lock."""
     from upcanary.commands.diff import DiffOptions, diff
 
     def job() -> Summary:
-        selection = p.selection_of(name, store, config, env_file, command, url, headers, header_variables, transport)
+        selection = p.selection_of(
+            name, store, config, env_file, command, url, headers, header_variables, transport, no_isolation=no_isolation
+        )
         options = DiffOptions(
             schema_only, prose_only, tuple(expected or ()), tuple(forbidden or ()), chameleon, timeout
         )

@@ -48,3 +48,8 @@ def show(file: Path, ref: str) -> bytes | None:
     if content.returncode:
         raise UsageError(f"git cannot show {file} at {ref!r}: {_complaint(content)}")
     return content.stdout
+
+
+def time_of(file: Path, ref: str) -> float:
+    """When a revision that `show` has found was committed."""
+    return float(_git(file.resolve().parent, "log", "-1", "--format=%ct", "--end-of-options", ref, "--").stdout)

@@ -12,13 +12,13 @@ from upcanary.clients.entries import Entry, discover
 from upcanary.clients.plans import plan_bump
 from upcanary.commands.freeze import write_suite
 from upcanary.commands.pin import pin_servers
-from upcanary.experiment.baselines import derived_baseline
+from upcanary.experiment.baselines import Baseline, earlier_entry, no_baseline
 from upcanary.experiment.options import MAX_CALLS, ReplayOptions
 from upcanary.experiment.servers import Selection, server_of, store_of
 from upcanary.experiment.upgrade import Checked
 from upcanary.experiment.verify import verify_server
 from upcanary.model.calls import Observed
-from upcanary.model.observations import Observation
+from upcanary.model.observations import Corpus, Observation
 from upcanary.model.servers import Target
 from upcanary.packages import registries
 from upcanary.packages.specs import PackageSpec, find_spec
@@ -56,7 +56,13 @@ def try_version(selection: Selection, version: str | None, options: ReplayOption
     candidate = replace(pinned, command=spec.with_version(version))
     server = replace(server_of(entry, selection), target=lambda: candidate)
     lock = read_lock(selection.store, server.name)
-    checked = verify_server(server, selection.store, options, lock, lambda *_: derived_baseline(pinned, candidate))
+
+    def find_baseline(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
+        return earlier_entry(pinned, entry.file.stat().st_mtime, corpus, candidate)
+
+    checked = verify_server(
+        server, selection.store, options, lock, find_baseline if options.runs_baseline else no_baseline
+    )
     return Attempt(entry, version, version == spec.version, checked)
 
 
@@ -66,7 +72,7 @@ def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, 
         if recordings.suite is None:
             return
         old = recordings.suite_corpus(recordings.suite)
-        gone = old.contract.named("tools").keys() - live.contract.named("tools").keys()
+        gone = old.tools.keys() - live.tools.keys()
 
         def calls() -> Iterator[Observed]:
             for each in (
@@ -74,12 +80,20 @@ def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, 
             ):
                 now = live.answers.get(each.call.key)
                 if now and not now.answer.failed and not each.answer.failed:
-                    each = Observed(each.call, [replace(each.answer, facts=storable(now.answer.facts, redactor))])
-                yield each
+                    answer = replace(each.answer, facts=storable(now.answer.facts, redactor))
+                    yield replace(each, tries=[answer], doubt="")
+                else:  # it was left out or fails, so nothing says how the new release answers it
+                    yield replace(each, doubt="carried")
 
-        offers = [replace(offer, contract=live.contract) for offer in old.offers]
+        offers = [replace(live.offer_to(offer.opening), opening=offer.opening) for offer in old.offers]
         renewed = replace(
-            old, target=live.target, version=live.version, offers=offers, calls=calls, since=math.ceil(time.time())
+            old,
+            target=live.target,
+            version=live.version,
+            origin=live.origin,
+            offers=offers,
+            calls=calls,
+            since=math.ceil(time.time()),
         )
         write_suite(store, name, recordings, renewed, MAX_CALLS, console)
 

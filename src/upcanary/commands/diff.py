@@ -53,7 +53,7 @@ def _compare(seen: _Seen, approval: Approval, options: DiffOptions, stop: thread
     seen.redactor = redactor = Redactor(target, server.patterns)
     seen.report = replace(seen.report, target=redactor.shown_target())
     procedure = Procedure(timeout=options.timeout, patterns=server.patterns, stop=stop)
-    live = take_snapshot(target, approval.opening, procedure)
+    live = take_snapshot(target, approval.opening, procedure, server.launch)
     seen.tools = frozenset(live.contract.named("tools"))
     ignored = "prose" if options.schema_only else "schema" if options.prose_only else None
     seen.drift += (found for found in drift(server.name, approval, live) if found.rule.part != ignored)
@@ -63,7 +63,7 @@ def _compare(seen: _Seen, approval: Approval, options: DiffOptions, stop: thread
         openings = {
             name: replace(live.opening, client={"name": name, "version": "1.0.0"}) for name in _WELL_KNOWN_CLIENTS
         }
-        others = {name: take_snapshot(target, opening, procedure) for name, opening in openings.items()}
+        others = {name: take_snapshot(target, opening, procedure, server.launch) for name, opening in openings.items()}
         seen.acceptable += client_dependence(server.name, approval_from(live, "", redactor), others)
 
 

@@ -30,6 +30,7 @@ def _carried_over(corpus: Corpus, earlier: list[Observed], is_upgrade: bool, con
         yield observed
     listed = corpus.contract.listings.keys() & APPROVED_KINDS
     names = {method: corpus.contract.named(kind) for method, kind in CALLED_KINDS.items() if kind in listed}
+    names |= {"tools/call": corpus.tools} if "tools" in listed else {}
     for observed in waiting.values():
         call = observed.call
         is_shown_alike = call.opening.capabilities == corpus.offers[0].opening.capabilities
@@ -37,7 +38,7 @@ def _carried_over(corpus: Corpus, earlier: list[Observed], is_upgrade: bool, con
             console.say(f"- {call.name} {codec.brief(call.arguments)}  (no longer listed)")
         elif is_upgrade and not call.is_blanked:
             console.say(f"~ {call.name} {codec.brief(call.arguments)}  (not recorded on this release; only warns)")
-            yield replace(observed, doubt=observed.doubt or "carried")
+            yield replace(observed, doubt="carried")
         else:
             yield observed
 
@@ -53,7 +54,7 @@ def write_suite(
 ) -> None:
     path, anchors, old = layout.suite_file(store, name), Anchors(store), recordings.suite
     earlier = old.calls if old else []
-    is_upgrade = old is not None and version_of(old.contract.server, old.target) != corpus.version
+    is_upgrade = old is not None and version_of(old.contract.server, old.target, old.origin) != corpus.version
     calls = _carried_over(corpus, earlier, is_upgrade, console)
     suite = Freezer(corpus, read_settings(store, name)).suite(calls, earlier, max_calls)
     text, known = serialised(suite, anchors), {each.call.key for each in earlier}

@@ -7,12 +7,14 @@ from pathlib import Path
 import platformdirs
 
 from upcanary.clients.entries import NoSuchEntry, discover
+from upcanary.experiment.baselines import no_baseline
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.servers import Selection, store_with
 from upcanary.experiment.verify import experiment_for
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.validity import invalid_definitions
 from upcanary.judge.policy import Policy, settle
+from upcanary.launch.launcher import Launch
 from upcanary.model.observations import Corpus
 from upcanary.model.reports import Finding, Report
 from upcanary.model.servers import Contract, Target
@@ -21,12 +23,11 @@ from upcanary.observe.snapshot import take_snapshot
 from upcanary.packages import registries
 from upcanary.packages.registries import PublishedRelease
 from upcanary.packages.specs import Ecosystem, find_spec
-from upcanary.report.wording import listed
 from upcanary.store.recordings import open_recordings
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError
 from upcanary.support.places import file_name
-from upcanary.support.words import count
+from upcanary.support.words import count, listed
 from upcanary.wire.connection import OWN_OPENING
 
 _ECOSYSTEMS: tuple[Ecosystem, ...] = ("npm", "pypi")
@@ -106,9 +107,10 @@ class _Recorded:
     name: str
     corpus: Corpus
     store: Path
+    launch: Launch
 
     def replay(self, target: Target, options: ReplayOptions) -> Report:
-        return experiment_for(self.name, self.store, self.corpus, target, options).run(None).report
+        return experiment_for(self.name, self.store, self.corpus, target, self.launch, options).run(no_baseline).report
 
 
 def _say_row(release: PublishedRelease, summary: str, details: Iterable[str], console: Console) -> None:
@@ -118,12 +120,17 @@ def _say_row(release: PublishedRelease, summary: str, details: Iterable[str], co
 
 
 def _started(
-    package: Package, chosen: list[PublishedRelease], base: Target, timeout: float | None, console: Console
+    package: Package,
+    chosen: list[PublishedRelease],
+    base: Target,
+    launch: Launch,
+    timeout: float | None,
+    console: Console,
 ) -> Iterator[tuple[PublishedRelease, Target, Contract]]:
     for release in chosen:
         try:
             target = replace(base, command=(*package.install(release), *base.command))
-            yield release, target, take_snapshot(target, OWN_OPENING, Procedure(timeout=timeout)).contract
+            yield release, target, take_snapshot(target, OWN_OPENING, Procedure(timeout=timeout), launch).contract
         except Problem as problem:
             first, *rest = (line.strip()[:100] for line in str(problem).splitlines())
             _say_row(release, f"does not start: {first}", rest[-1:], console)
@@ -133,6 +140,7 @@ def _walk(
     package: Package,
     last: int | None,
     base: Target,
+    launch: Launch,
     recorded: _Recorded | None,
     options: ReplayOptions,
     console: Console,
@@ -143,7 +151,9 @@ def _walk(
         last = len(published) - published.index(own) if own in published else _RELEASES
     previous: Contract | None = None
     verdicts = []
-    for release, target, contract in _started(package, package.releases[-last:], base, options.timeout, console):
+    for release, target, contract in _started(
+        package, package.releases[-last:], base, launch, options.timeout, console
+    ):
         changes = _contract_changes(package.name, previous, contract) if previous else ()
         summary = f"contract: {_contract_word(changes) if previous else count(len(contract.named('tools')), 'tool')}"
         details, previous = _gist(changes), contract
@@ -179,8 +189,8 @@ def history(
     base, likely = _configured(selection) if selection.name else (Target(env=selection.env), None)
     base = replace(base, command=tuple(arguments) or base.command)
     if not selection.name:
-        return _walk(find_package(spec), last, base, None, options, console)
+        return _walk(find_package(spec), last, base, selection.launch, None, options, console)
     store = store_with(selection.name, selection.store)
     with open_recordings(store, selection.name) as recordings:
-        recorded = _Recorded(selection.name, recordings.current(), store)
-        return _walk(find_package(spec, likely), last, base, recorded, options, console)
+        recorded = _Recorded(selection.name, recordings.current(), store, selection.launch)
+        return _walk(find_package(spec, likely), last, base, selection.launch, recorded, options, console)

@@ -18,7 +18,7 @@ from upcanary.report.terminal import finding_lines
 from upcanary.store import layout
 from upcanary.store.drift import SEEN_IN_USE, drift_from
 from upcanary.store.lock import read_lock, write_lock
-from upcanary.store.traces import read_releases
+from upcanary.store.releases import read_releases
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError
 from upcanary.support.words import count
@@ -75,7 +75,9 @@ class _Proposal:
 def _propose(server: Server, store: Path, old: Approval | None, procedure: Procedure) -> _Proposal | Problem:
     try:
         target = server.target()
-        live = take_snapshot(target, _opening(store, server.name, old), replace(procedure, patterns=server.patterns))
+        live = take_snapshot(
+            target, _opening(store, server.name, old), replace(procedure, patterns=server.patterns), server.launch
+        )
         new = approval_from(live, server.written_target(), Redactor(target, server.patterns))
         return _Proposal(new, _review(server.name, old, new, live))
     except Problem as problem:

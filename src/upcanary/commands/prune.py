@@ -15,10 +15,10 @@ from upcanary.observe.created_ids import ids_created, values_given
 from upcanary.store import flock, layout
 from upcanary.store.call_index import CallIndex
 from upcanary.store.call_lines import is_call_line
-from upcanary.store.corpus import contract_of, listing_run
+from upcanary.store.releases import Release, read_releases, used_first
 from upcanary.store.settings import read_settings
 from upcanary.store.suites import read_suite
-from upcanary.store.traces import Release, Run, calls_of, read_releases, used_first
+from upcanary.store.traces import Run, calls_of
 from upcanary.support import codec, files
 from upcanary.support.console import Console
 from upcanary.support.display import size
@@ -52,7 +52,7 @@ def _facts(run: Run) -> bytes:
 
 def _needed(release: Release, own_classes: Mapping[str, Effect]) -> dict[Path, Sequence[int]]:
     """The newest recordings, and the older ones of writes that created an id which some call uses."""
-    tools, reader = contract_of(release).named("tools"), AnswerReader({})
+    tools, reader = release.offer_to(release.listing_run.opening).contract.named("tools"), AnswerReader({})
     index, classes = CallIndex(release.runs, reader), Classes(tools, own_classes)
     needed = {run.path: offsets for run, offsets in index.needed_offsets()}
     writers = {name for name in index.tools if classes.of_tool(name).effect != "read"}
@@ -73,7 +73,7 @@ def _needed(release: Release, own_classes: Mapping[str, Effect]) -> dict[Path, S
 def _thin(
     release: Release, needed: dict[Path, Sequence[int]], follows_own_release: set[Path], live: set[Path], cuts: _Cuts
 ) -> None:
-    anchors, told = (release.runs[-1].path, listing_run(release).path), set()
+    anchors, told = (release.runs[-1].path, release.listing_run.path), set()
     for run in release.runs:
         facts = _facts(run)
         offsets, is_news = needed.get(run.path, ()), facts not in told

@@ -2,22 +2,25 @@
 
 from dataclasses import replace
 
-from upcanary.experiment.baselines import BaselineFinder
+from upcanary.experiment.baselines import finder, no_baseline
 from upcanary.experiment.options import ReplayOptions
-from upcanary.experiment.servers import Selection, for_each, select, summary_of_all
+from upcanary.experiment.servers import Selection, Server, for_each, select, summary_of_all
 from upcanary.experiment.verify import verify_server
-from upcanary.model.reports import Summary
+from upcanary.model.reports import Report, Summary
 from upcanary.store.lock import read_lock
 
 
-def replay(selection: Selection, options: ReplayOptions, find_baseline: BaselineFinder) -> Summary:
+def replay(
+    selection: Selection, options: ReplayOptions, baseline: str | None = None, git_ref: str | None = None
+) -> Summary:
     servers, broken = select(selection)
     lock = read_lock(selection.store, selection.name and servers[0].name)
     if not selection.name:
         options = replace(options, covers_every_server=True, progress=None)
-    reports = for_each(
-        servers,
-        lambda server: verify_server(server, selection.store, options, lock, find_baseline).report,
-        options.stop,
-    )
+
+    def verify(server: Server) -> Report:
+        find = finder(selection, server, baseline, git_ref) if options.runs_baseline else no_baseline
+        return verify_server(server, selection.store, options, lock, find).report
+
+    reports = for_each(servers, verify, options.stop)
     return Summary(tuple(reports)) if selection.name else summary_of_all("replay", reports, broken)

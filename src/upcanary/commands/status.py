@@ -10,7 +10,6 @@ from upcanary.clients.entries import Discovery, Entry, discover
 from upcanary.experiment.servers import store_of
 from upcanary.model.observations import Corpus
 from upcanary.model.servers import Approval
-from upcanary.packages.naming import version_of
 from upcanary.packages.specs import find_spec
 from upcanary.store import layout
 from upcanary.store.drift import drift_from
@@ -44,7 +43,7 @@ def _tools(corpus: Corpus, classes: Classes) -> Iterator[str]:
         is_sent = not call.is_blanked and all("parts" in mark for mark in call.marks)
         (replayable if is_sent and classes.of_call(call).effect == "read" else others)[call.name] += 1
     rows = []
-    for name in sorted({*corpus.contract.named("tools"), *replayable, *others}):
+    for name in sorted({*corpus.tools, *replayable, *others}):
         parts = ((replayable[name], "replayable"), (others[name], "checked offline"))
         covered = ", ".join(f"{number:,} {how}" for number, how in parts if number) or "no recording"
         rows.append((name, classes.of_tool(name).effect, covered, classes.of_tool(name).reason))
@@ -57,7 +56,7 @@ def _recordings(store: Path, name: str, recordings: Recordings) -> Iterator[tupl
     calls = count(sum(release.calls for release in recordings.releases), "call")
     yield "traces", f"{calls}{last_use}, {size(layout.disk_use(layout.traces_folder(store, name)))} on disk"
     for release in recordings.releases:
-        version = version_of(release.server, release.target) or "no version"
+        version = release.version or "no version"
         yield "release", f"{release.id}  {version}, {count(release.calls, 'call')}, {release.target}"
     yield "suite", count(len(recordings.suite.calls), "call") if recordings.suite else "none"
 
@@ -78,7 +77,7 @@ def _server(store: Path, name: str, entries: list[Entry], approval: Approval | N
             facts += _recordings(store, name, recordings)
             corpus = recordings.current()
             facts += (("note", remark) for remark in corpus.remarks)
-            tools += _tools(corpus, Classes(corpus.contract.named("tools"), read_settings(store, name).classes))
+            tools += _tools(corpus, Classes(corpus.tools, read_settings(store, name).classes))
     except NoCorpus:
         facts.append(("traces", "none"))
     yield from (name, *table(facts), *tools, "")

@@ -20,10 +20,12 @@ class ReplayOptions:
     concurrency: int = CONCURRENCY
     timeout: float | None = None
     max_ms: float | None = None
+    runs_baseline: bool = True
     suite_only: bool = False
     release: str | None = None
     covers_every_server: bool = False
     progress: Callable[[int], Callable[[], None]] | None = (
         None  # given the number of calls, what to call at each answer
     )
+    confirm: Callable[[str], bool] | None = None  # asks the person, if there is one
     stop: threading.Event = field(default_factory=threading.Event)

@@ -2,14 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-from upcanary.classify.arguments import classify_arguments
-from upcanary.classify.calls import Classes, forbids, may_only_read, new_defaults
+from upcanary.classify.calls import Classes, default_that_writes, may_only_read
 from upcanary.experiment.options import ReplayOptions
-from upcanary.judge.contract.changes import became_destructive
 from upcanary.model.calls import CALLED_KINDS, Call, Classification, Effect, Planned, Skip
 from upcanary.model.observations import Corpus, Offer
-from upcanary.model.servers import NOUNS
-from upcanary.support.json_values import JsonObject
 from upcanary.support.words import matches
 
 _CLASS_HINT = 'if it only reads, give it the class "read" in config.toml; arguments that write are still skipped'
@@ -19,7 +15,7 @@ class Permission:
     def __init__(
         self, corpus: Corpus, own: Mapping[str, Effect], options: ReplayOptions, *, in_daily_use: bool
     ) -> None:
-        self._corpus, self._tools = corpus, corpus.contract.named("tools")
+        self._corpus, self._tools = corpus, corpus.tools
         self._classes = Classes(self._tools, own)
         self._options, self._in_daily_use = options, in_daily_use
 
@@ -39,37 +35,39 @@ class Permission:
             return Skip(f"a secret was redacted from {mark['path'][-1]} and no environment variable held it")
         return kind.effect == "read"
 
+    def holds_back(self, call: Call) -> bool:
+        """Whether the call is a write that is not sent."""
+        return self._classes.of_call(call).effect != "read" and isinstance(self.decide(call), Skip)
+
     def screen(self, offer: Offer) -> Callable[[Planned], Skip | bool]:
         """The same, once a live release has shown its definitions. They can forbid a call, and never permit one."""
-        tools, old = offer.contract.named("tools"), self._corpus.contract
-        listed = {"tools/call": self._tools.keys() - tools.keys()}
-        listed["prompts/get"] = old.named("prompts").keys() - offer.contract.named("prompts").keys()
-        gone = {method: names for method, names in listed.items() if CALLED_KINDS[method] not in offer.listing_errors}
+        live, old = offer.contract, self._corpus.offer_to(offer.opening).contract
+        kinds = {"tools", "prompts"} - offer.listing_errors.keys()
+        gone = {(kind, name) for kind in kinds for name in old.named(kind).keys() - live.named(kind).keys()}
+        tools = live.named("tools")
         redefined = {name for name, tool in tools.items() if tool != self._tools.get(name)}
 
         def decide(planned: Planned) -> Skip | bool:
             call = planned.call
-            if call.name in gone.get(call.method, ()):
-                return Skip(f"the {NOUNS[CALLED_KINDS[call.method]]} is gone", "left-over")
-            if call.name in self._corpus.volatile and call.method == "tools/call" and call.name not in tools:
+            if (CALLED_KINDS[call.method], call.name) in gone:
+                return Skip("it is no longer listed", "gone")
+            if call.method == "tools/call" and call.name in self._corpus.volatile and call.name not in tools:
                 return Skip("the tool is listed only later in a session", "left-over")
-            is_redefined = call.name in redefined and call.method == "tools/call"
-            forbidden = self._forbidden(call, tools[call.name]) if is_redefined else None
+            if call.method != "tools/call" or call.name not in redefined:
+                return planned.is_read
+            if planned.is_read and (
+                default := default_that_writes(self._tools.get(call.name), tools[call.name], call.arguments)
+            ):
+                return Skip(
+                    f"a changed default makes this read {self._refusal(default)}, so it was not sent", "now-writes"
+                )
+            forbidden = self._classes.forbidden_by(call, tools[call.name])
             if forbidden and not self._is_asked_for(call, forbidden):
                 reason = f"the candidate's definition makes it {self._refusal(forbidden)}"
                 return Skip(reason, "forbidden" if planned.is_read else "write")
             return planned.is_read and not forbidden
 
         return decide
-
-    def _forbidden(self, call: Call, new: JsonObject) -> Classification | None:
-        """Its schema also says what an argument means, and what leaving one out does."""
-        old = self._tools.get(call.name)
-        is_users_word = call.name in self._classes.own and not became_destructive(old, new)
-        forbidden = None if is_users_word else forbids(old, new)
-        return forbidden or (
-            classify_arguments(call.name, new, new_defaults(old, new) | call.arguments) if old else None
-        )
 
     def _is_asked_for(self, call: Call, kind: Classification) -> bool:
         named = call.name in self._options.include

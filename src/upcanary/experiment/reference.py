@@ -3,33 +3,37 @@
 from collections.abc import Callable, Sequence
 
 from upcanary.model.observations import Corpus, Observation
-from upcanary.model.servers import Opening
+from upcanary.model.servers import Opening, Origin, identity
 from upcanary.packages.naming import spec_in
-from upcanary.schemas.hashes import digests_of
-from upcanary.store.corpus import listing_run
+from upcanary.schemas.likeness import may_be_one_release
 from upcanary.store.recordings import Recordings
-from upcanary.store.traces import Release, used_first
+from upcanary.store.releases import Release, used_first
 
 
-def _may_start_the_same(release: Release, target: str, others: Sequence[Release]) -> bool:
+def _may_start_the_same(release: Release, target: str, origin: Origin, others: Sequence[Release]) -> bool:
     """One version can be started in many ways, so a command that differs does not settle it."""
+
+    def package(target: str, origin: Origin) -> tuple[str, str] | None:
+        if (spec := spec_in(target)) and not spec.floating:
+            return spec.package, spec.version
+        return (origin.package, origin.version) if origin.version else None
+
+    if (recorded := package(release.target, release.origin)) and (candidate := package(target, origin)):
+        return recorded == candidate
     if release.target == target:
         return True
-    recorded, candidate = spec_in(release.target), spec_in(target)
-    if recorded and candidate and not (recorded.floating or candidate.floating):
-        return (recorded.package, recorded.version) == (candidate.package, candidate.version)
     # Many servers report one version in every release. This one has shown that it does not.
     version = release.server.get("version")
     return bool(version) and any(other.server.get("version") not in (None, version) for other in others)
 
 
-def _is(release: Release, live: Observation, others: Sequence[Release]) -> bool:
-    same_contract = release.matches(release.target, live.contract.server, digests_of(live.contract))
-    return bool(live.offers) and _may_start_the_same(release, live.target, others) and same_contract
+def _shows_the_same(release: Release, live: Observation) -> bool:
+    is_same_server = release.is_started_as(release.target, live.contract.server, live.origin)
+    return bool(live.offers) and is_same_server and release.may_offer(live.offers[0])
 
 
 def choose_corpus(
-    recordings: Recordings, wanted: str | None, target: str, look: Callable[[Opening], Observation]
+    recordings: Recordings, wanted: str | None, target: str, origin: Origin, look: Callable[[Opening], Observation]
 ) -> Corpus:
     """`look` starts the candidate, whose command is `target`. That is needed only to choose between releases."""
     if wanted:
@@ -38,12 +42,26 @@ def choose_corpus(
         return recordings.suite_corpus(recordings.suite)
     releases = used_first(recordings.releases)
     for release in releases if releases[1:] else ():
-        if not _may_start_the_same(release, target, releases) or not _is(
-            release, look(listing_run(release).opening), releases
-        ):
+        may_be_candidate = _may_start_the_same(release, target, origin, releases)
+        if not (may_be_candidate and _shows_the_same(release, look(release.listing_run.opening))):
             return recordings.corpus([release])
     return recordings.corpus(releases[:1])
 
 
 def is_only_release(recordings: Recordings, live: Observation) -> bool:
-    return not recordings.suite and all(_is(release, live, recordings.releases) for release in recordings.releases)
+    releases = recordings.releases
+    same = (
+        _may_start_the_same(each, live.target, live.origin, releases) and _shows_the_same(each, live)
+        for each in releases
+    )
+    return not recordings.suite and all(same)
+
+
+def is_recorded_release(corpus: Corpus, live: Observation) -> bool:
+    """Whether the candidate is started as the corpus was, and says the same of itself."""
+    spec = spec_in(live.target)
+    is_same_command = (
+        corpus.target == live.target and corpus.origin.may_be(live.origin) and not (spec and spec.floating)
+    )
+    is_same_server = identity(corpus.contract.server) == identity(live.contract.server)
+    return is_same_command and is_same_server and may_be_one_release(corpus.contract, live.contract)

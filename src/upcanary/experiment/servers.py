@@ -5,16 +5,20 @@ import shlex
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from upcanary.judge.contract.drift import not_approved
+from upcanary.launch.isolation import isolated
+from upcanary.launch.launcher import Launch, plainly
 from upcanary.model.reports import Finding, Report, Summary
 from upcanary.model.servers import Approval, Target
 from upcanary.redaction.redactor import Redactor
 from upcanary.store import layout
 from upcanary.store.settings import read_patterns
 from upcanary.support.errors import UsageError
+from upcanary.support.places import project_root
 from upcanary.wire.channel import LONGEST_WAIT_SECONDS
 
 if TYPE_CHECKING:
@@ -34,6 +38,11 @@ class Selection:
     target: Target | None = None
     config: Path | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+    is_isolated: bool = True
+
+    @property
+    def launch(self) -> Launch:
+        return partial(isolated, project=project_root(self.store)) if self.is_isolated else plainly
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,7 @@ class Server:
     name: str
     target: Callable[[], Target]  # an entry's placeholders may fail to expand, which concerns only that server
     patterns: tuple[re.Pattern[str], ...]
+    launch: Launch
     entry: "Entry | None" = None
 
     @property
@@ -59,7 +69,9 @@ class Server:
 
 
 def server_of(entry: "Entry", selection: Selection) -> Server:
-    return Server(entry.recorded_as, lambda: entry.target(selection.env), read_patterns(selection.store), entry)
+    return Server(
+        entry.recorded_as, lambda: entry.target(selection.env), read_patterns(selection.store), selection.launch, entry
+    )
 
 
 def select(selection: Selection) -> tuple[list[Server], Sequence[str]]:
@@ -68,7 +80,7 @@ def select(selection: Selection) -> tuple[list[Server], Sequence[str]]:
         if not selection.name:
             word = f" If {target.command[0]} is its name, write --name before it." if len(target.command) == 1 else ""
             raise UsageError(f"A server on the command line needs --name.{word}")
-        return [Server(selection.name, lambda: target, read_patterns(selection.store))], ()
+        return [Server(selection.name, lambda: target, read_patterns(selection.store), selection.launch)], ()
     from upcanary.clients.entries import discover
 
     found = discover(selection.config)

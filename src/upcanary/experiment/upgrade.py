@@ -1,32 +1,53 @@
 """The check of one upgrade. This is the only place that knows its order: old, new, then old again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
-from upcanary.experiment.baselines import Baseline
+from upcanary.experiment.baselines import Baseline, BaselineFinder
 from upcanary.experiment.options import ReplayOptions
+from upcanary.experiment.own_writes import touches_of
 from upcanary.experiment.permission import Permission
 from upcanary.experiment.plan import make_plan
-from upcanary.judge.answers.differences import Assessor
+from upcanary.experiment.reference import is_recorded_release
+from upcanary.experiment.sides import Sides
+from upcanary.judge.answers.differences import SAME, Assessor
 from upcanary.judge.answers.results import reference_of, results_of
 from upcanary.judge.policy import Policy
-from upcanary.judge.upgrade import judge
-from upcanary.launch.launcher import PlainLauncher
+from upcanary.judge.upgrade import judge, with_new_revision
+from upcanary.launch.launcher import Launch
 from upcanary.model.calls import Answer, Call, Planned, Skip
 from upcanary.model.observations import Corpus, Noise, Observation, Offer
 from upcanary.model.reports import Report
 from upcanary.model.servers import Contract, Target, identity
 from upcanary.observe.procedure import Procedure
-from upcanary.observe.server import observe
 from upcanary.redaction.redactor import Redactor
 from upcanary.report.redacting import redacted
-from upcanary.schemas.hashes import digests_agree, digests_of
+from upcanary.schemas.likeness import may_be_one_release
 from upcanary.store.settings import Settings
 from upcanary.support.errors import Incomplete, Problem, UsageError, nearest
+from upcanary.support.words import listed
+from upcanary.wire.protocol import MODERN_REVISION, is_modern
 
-_OWN_OPTIONS = ("--strict", "--baseline", "--baseline-ref", "--only-used", "--all-calls", "--max-ms", "--suite-only")
+_OWN_OPTIONS = (
+    "--strict",
+    "--baseline",
+    "--baseline-ref",
+    "--no-baseline",
+    "--no-isolation",
+    "--only-used",
+    "--all-calls",
+    "--max-ms",
+    "--suite-only",
+)
+_SHOWN_MOVES = 5
+# A server of the older era may never answer a request of the newer one, so that is waited for only briefly.
+_LEAST_DISCOVERY_SECONDS = 2.0
+_NOT_RECORDED = (
+    "The baseline's contract is not the recorded one, so it cannot speak for the recordings. If you have upgraded "
+    "since, record on that version and freeze again."
+)
 
 
 @dataclass(frozen=True)
@@ -35,19 +56,26 @@ class Checked:
 
     report: Report
     candidate: Observation | None = None
+    is_upgrade: bool = False  # a baseline ran, and it is other code than the candidate
 
 
 class Experiment:
     """One corpus, to be tried on one candidate."""
 
     def __init__(
-        self, corpus: Corpus, candidate: Target, options: ReplayOptions, settings: Settings, policy: Policy
+        self,
+        corpus: Corpus,
+        candidate: Target,
+        launch: Launch,
+        options: ReplayOptions,
+        settings: Settings,
+        policy: Policy,
     ) -> None:
         self._corpus, self._candidate, self._options, self._settings = corpus, candidate, options, settings
-        self._policy, self._assessor = policy, Assessor(corpus.contract, settings.text_is_value)
+        self._policy, self._assessor = policy, Assessor(corpus.tools, settings.text_is_value)
         self._permission = Permission(corpus, settings.classes, options, in_daily_use=bool(candidate.config))
         self._plan = make_plan(corpus, self._permission, self._assessor, options.max_calls)
-        self._procedure = Procedure(
+        procedure = Procedure(
             openings=[offer.opening for offer in corpus.offers],
             screen=self._permission.screen,
             concurrency=options.concurrency,
@@ -55,84 +83,156 @@ class Experiment:
             patterns=settings.patterns,
             stop=options.stop,
         )
+        self._sides = Sides(launch, procedure, policy.portable)
+        self._remarks: list[str] = []
+        self._problem = ""
 
-    def run(self, baseline: Baseline | str | None) -> Checked:
-        """`baseline` may be the reason why there is none."""
-        recording, problem = self._plan.recording, ""
-        old, noise = recording, Noise()
-        if isinstance(baseline, Baseline):
-            try:
-                old, noise = self._observe_baseline(baseline.target), Noise(recording)
-            except Problem as unfit:
-                if baseline.is_asked_for and isinstance(unfit, UsageError):
-                    raise
-                problem = str(unfit) if baseline.is_asked_for else ""
-                baseline = None if problem else str(unfit).splitlines()[0]
-        new = self._observe_candidate(old, noise)
-        if isinstance(baseline, Baseline):
-            if recording.contract.server and identity(recording.contract.server) != identity(
-                old.contract.server
-            ) == identity(new.contract.server):
-                raise UsageError("The baseline reports the candidate's version, not the recorded one.")
-            noise = replace(noise, old_again=self._observe_again(baseline.target, old, new, noise))
+    def run(self, find_baseline: BaselineFinder) -> Checked:
+        recording, calls = self._plan.recording, self._plan.calls
+        baseline, old = self._first_baseline(find_baseline(self._corpus, self._candidate)) or (None, recording)
+        noise = Noise(recording if baseline else None)
+        new = self._observe_candidate(calls, old, noise)
+        if baseline and new.failed_to_start:  # the old release may have been slow to let go of a port or a lock
+            from upcanary.packages.registries import is_fetch_failure
+
+            new = self._observe_candidate(calls, old, noise)
+            new.failed_to_start &= not is_fetch_failure(new.problem)
+        moves = self._tell_apart(baseline, old, new) if baseline else []
+        is_same = moves is None if baseline else is_recorded_release(self._corpus, new)
+        noise = self._noise(baseline, old, new, replace(noise, is_same_release=is_same))
         report = judge(old, new, noise, self._policy)
-        remarks = [
-            *report.remarks,
-            *self._remarks(new),
-            *([f"No baseline was used. {baseline}"] * isinstance(baseline, str)),
-        ]
-        report = replace(report, remarks=tuple(remarks), problem=report.problem or problem)
-        return Checked(redacted(report, Redactor(self._candidate, self._settings.patterns)), new)
+        if not is_same:
+            report = self._over_new_revision(report, baseline, old, new, noise)
+        if moves and old.version == new.version:
+            moved = f"its dependencies moved: {listed(moves, _SHOWN_MOVES)}"
+            self._remarks.append(f"The version is the same, and {moved}.")
+            report = replace(
+                report, findings=tuple(replace(each, hint=moved) if each.failing else each for each in report.findings)
+            )
+        remarks = (*report.remarks, *self._remarks_on_usage(new), *self._remarks, *self._sides.remarks)
+        report = replace(report, remarks=remarks, problem=report.problem or self._problem)
+        for target in (self._candidate, *([baseline.target] if baseline and baseline.is_asked_for else [])):
+            report = redacted(report, Redactor(target, self._settings.patterns))
+        return Checked(report, new, bool(baseline) and not is_same)
 
-    def _observe(self, target: Target, calls: Sequence[Planned], **changes: Any) -> Observation:
-        return observe(PlainLauncher(target), calls, replace(self._procedure, **changes))
+    def _first_baseline(self, baselines: Iterable[Baseline | str]) -> tuple[Baseline, Observation] | None:
+        reasons, tried = [], []
+        for baseline in baselines:
+            if isinstance(baseline, str):
+                reasons.append(baseline)
+            elif baseline.target not in tried:
+                tried.append(baseline.target)
+                try:
+                    return baseline, self._observe_baseline(baseline)
+                except Problem as unfit:
+                    if baseline.is_asked_for and isinstance(unfit, UsageError):
+                        raise
+                    self._problem = str(unfit) if baseline.is_asked_for else ""
+                    reasons.append(str(unfit).splitlines()[0])
+        if reasons and not self._problem:
+            self._remarks.append(f"No baseline was used. {reasons[0]}")
+        return None
 
-    def _observe_baseline(self, target: Target) -> Observation:
-        """Raises unless it starts and is the recorded release."""
+    def _observe_baseline(self, baseline: Baseline) -> Observation:
+        """Raises unless it starts and is the release that it should be."""
 
         def screen(offer: Offer) -> Callable[[Planned], Skip | bool]:
-            is_main = offer.opening is self._procedure.openings[0]
-            if is_main and not digests_agree(digests_of(self._corpus.contract), digests_of(offer.contract)):
-                raise UsageError(
-                    "The baseline's contract is not the recorded one, so it cannot speak for the recordings. If you "
-                    "have upgraded since, record on that version and freeze again."
-                )
+            is_main = offer.opening is self._corpus.offers[0].opening
+            if is_main and baseline.must_be_recorded and not may_be_one_release(self._corpus.contract, offer.contract):
+                raise UsageError(_NOT_RECORDED)
             return self._permission.screen(offer)
 
+        if not {name for name in self._options.exclude if "*" not in name} <= set(self._known_names(Contract())):
+            # The baseline must not be sent what was meant to be left out, and only the candidate may know the name.
+            self._check_names(self._sides.observe(self._candidate, []).contract)
         # A write goes to the candidate alone, so the reads after it would meet other data here.
         reads = list(takewhile(lambda planned: planned.is_read, self._plan.calls))
-        old = self._observe(target, reads, screen=screen, passes=2)
+        old = self._sides.observe(baseline.target, reads, screen=screen, passes=2)
         if not old.offers or old.offers[0].refusal is not None:
             said = old.problem or f"It refuses your client: {old.offers[0].refusal}"
-            raise Incomplete(f"The baseline did not start. {Redactor(target, self._settings.patterns).shown(said)}")
+            raise Incomplete(
+                f"The baseline did not start. {Redactor(baseline.target, self._settings.patterns).shown(said)}"
+            )
         return old
 
-    def _observe_candidate(self, old: Observation, noise: Noise) -> Observation:
+    def _observe_candidate(
+        self, calls: Sequence[Planned], old: Observation, noise: Noise, **changes: Any
+    ) -> Observation:
         def is_doubtful(call: Call, answer: Answer) -> bool:
             reference = reference_of(call.key, old, noise)
-            return reference is not None and self._assessor.assess(call, reference.answer, answer).matters
+            return reference is not None and self._assessor.assess(reference, answer).matters
 
         def screen(offer: Offer) -> Callable[[Planned], Skip | bool]:
             self._check_names(offer.contract)
             return self._permission.screen(offer)
 
-        calls, options = self._plan.calls, self._options
+        options = self._options
         on_answer = options.progress(len(calls)) if options.progress else None
-        return self._observe(
-            self._candidate, calls, screen=screen, is_doubtful=is_doubtful, max_ms=options.max_ms, on_answer=on_answer
-        )
+        changes |= {"screen": screen, "is_doubtful": is_doubtful, "max_ms": options.max_ms, "on_answer": on_answer}
+        return self._sides.observe(self._candidate, calls, **changes)
 
-    def _observe_again(self, target: Target, old: Observation, new: Observation, noise: Noise) -> Observation | None:
-        differing = {each.call.key for each in results_of(self._assessor, old, new, noise) if each.assessment.matters}
+    def _tell_apart(self, baseline: Baseline, old: Observation, new: Observation) -> list[str] | None:
+        """The packages that moved, or None if the two sides run the same code. It also names their versions."""
+        recorded = identity(self._corpus.contract.server)
+        if (
+            baseline.is_asked_for
+            and recorded
+            and recorded != identity(old.contract.server) == identity(new.contract.server)
+        ):
+            raise UsageError("The baseline reports the candidate's version, not the recorded one.")
+        if baseline.target == self._candidate:
+            return None
+        from upcanary.packages.dependencies import dependencies_of, moved, version_started
+
+        for seen, target in ((old, baseline.target), (new, self._candidate)):
+            seen.version = version_started(target) or seen.version
+        if old.version != new.version:
+            return []
+        was, now = dependencies_of(baseline.target), dependencies_of(self._candidate)
+        if not (was and now):
+            return []
+        # A baseline that the user chose may differ in its options.
+        return moved(was, now) or ([] if baseline.is_asked_for or not baseline.must_be_recorded else None)
+
+    def _noise(self, baseline: Baseline | None, old: Observation, new: Observation, noise: Noise) -> Noise:
+        """Asks the baseline again about whatever differs, and looks for writes behind what has no baseline."""
+        differing = [each for each in results_of(self._assessor, old, new, noise) if each.assessment is not SAME]
+        keys = {each.call.key for each in differing if each.reference.is_live}
+        if baseline and keys and not noise.is_same_release:
+            calls = [planned for planned in self._plan.calls if planned.call.key in keys]
+            noise = replace(noise, old_again=self._sides.observe(baseline.target, calls, passes=2))
+        reads = [each.call for each in differing if each.assessment.matters and not each.reference.is_live]
+        return replace(noise, touches=touches_of(reads, self._corpus, self._permission.holds_back))
+
+    def _over_new_revision(
+        self, report: Report, baseline: Baseline | None, old: Observation, new: Observation, noise: Noise
+    ) -> Report:
+        """Current clients switch to the newer era as soon as a server offers it."""
+        if not new.offers or new.problem or any(is_modern(offer.opening.revision) for offer in self._corpus.offers):
+            return report
+        main = new.offers[0].opening
+        opening = replace(main, revision=MODERN_REVISION, agreed="")
+        reads = takewhile(lambda planned: planned.is_read, self._plan.calls)
         calls = [
-            planned for planned in self._plan.calls if planned.call.key in differing and planned.call.key in old.answers
+            replace(each, call=replace(each.call, opening=opening))
+            for each in reads
+            if each.call.opening == main and "task" not in each.call.params
         ]
-        return self._observe(target, calls, passes=2) if calls else None
+        patience = max(_LEAST_DISCOVERY_SECONDS, 4 * new.offers[0].start_seconds)
+        changes: dict[str, Any] = {"openings": [opening], "start_timeout": patience}
+        modern = self._observe_candidate(calls, old, noise, **changes)
+        if not modern.offers or modern.offers[0].refusal is not None:
+            return report
+        other = judge(old, modern, noise, self._policy)
+        if baseline and any(found.failing for found in other.findings):
+            old_modern = self._sides.observe(baseline.target, calls, passes=2, **changes)
+            if old_modern.offers and old_modern.offers[0].refusal is None:
+                other = judge(old_modern, modern, noise, self._policy)
+        return with_new_revision(report, other, MODERN_REVISION)
 
     def _known_names(self, live: Contract) -> list[str]:
-        return sorted(
-            {name for each in (self._corpus.contract, live) for kind in each.listings for name in each.named(kind)}
-        )
+        listed = (name for each in (self._corpus.contract, live) for kind in each.listings for name in each.named(kind))
+        return sorted({*listed, *self._corpus.tools})
 
     def _check_names(self, live: Contract) -> None:
         """A misspelled --exclude would let through the very tool that it was meant to stop."""
@@ -142,7 +242,7 @@ class Experiment:
             if "*" not in name and name not in known and all(each.call.name != name for each in self._corpus.calls()):
                 raise UsageError(f"{self._policy.server} has no tool called {name!r}. {nearest(name, known)}")
 
-    def _remarks(self, new: Observation) -> Iterator[str]:
+    def _remarks_on_usage(self, new: Observation) -> Iterator[str]:
         known = self._known_names(new.contract)
         for name in sorted({*self._settings.classes, *self._settings.text_is_value}.difference(known)):
             yield f"config.toml names {name!r}, which is not listed. {nearest(name, known)}"

@@ -12,24 +12,32 @@ from upcanary.experiment.reference import choose_corpus, is_only_release
 from upcanary.experiment.servers import Server, store_of, unapproved
 from upcanary.experiment.upgrade import Checked, Experiment
 from upcanary.judge.policy import FAILING, FAILING_WHEN_STRICT, Policy
-from upcanary.launch.launcher import PlainLauncher
+from upcanary.launch.isolation import views_work
+from upcanary.launch.launcher import Launch, plainly
 from upcanary.model.observations import Corpus, Observation
 from upcanary.model.reports import Report, Summary
-from upcanary.model.servers import Approval, Opening, Target
+from upcanary.model.servers import Approval, Opening, Origin, Target
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.server import observe
+from upcanary.packages.naming import origin_of, spec_in
 from upcanary.redaction.redactor import Redactor
 from upcanary.report import render
 from upcanary.store import layout
 from upcanary.store.portable import Anchors
-from upcanary.store.recordings import NoCorpus, open_recordings
+from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.settings import read_settings
-from upcanary.support import files
-from upcanary.support.errors import Incomplete, Problem
+from upcanary.support import codec, files
+from upcanary.support.errors import Incomplete, Problem, UsageError
 
 
 def experiment_for(
-    name: str, store: Path, corpus: Corpus, target: Target, options: ReplayOptions, approval: Approval | None = None
+    name: str,
+    store: Path,
+    corpus: Corpus,
+    target: Target,
+    launch: Launch,
+    options: ReplayOptions,
+    approval: Approval | None = None,
 ) -> Experiment:
     settings = read_settings(store, name)
     policy = Policy(
@@ -43,7 +51,24 @@ def experiment_for(
         approval,
         Anchors(store).contracted,
     )
-    return Experiment(corpus, target, options, settings, policy)
+    return Experiment(corpus, target, launch, options, settings, policy)
+
+
+def _ask_before_risking_data(
+    server: Server, store: Path, target: str, origin: Origin, recordings: Recordings, options: ReplayOptions
+) -> None:
+    """Without a view, a new release could migrate the data of an entry in daily use."""
+    if not (options.confirm and server.entry and server.entry.declared.command) or server.launch is plainly:
+        return
+    spec, last_report = spec_in(target), layout.last_report_file(store, server.name)
+    has_run = any(release.is_started_as(target, {}, origin) for release in recordings.releases)
+    has_run = has_run or (
+        not origin.version and last_report.exists() and codec.dumps(target) in last_report.read_bytes()
+    )
+    if (not has_run or (spec and spec.floating)) and (why := views_work()):
+        question = f"{why} So {target} may change its data, other than the files that its entry names. Start it?"
+        if not options.confirm(question):
+            raise UsageError("The new release was not started.")
 
 
 def _verify(
@@ -51,17 +76,22 @@ def _verify(
 ) -> Checked:
     with open_recordings(store, server.name, suite_only=options.suite_only) as recordings:
         target = server.target()
-        baseline = find_baseline(server, target)
+        shown, origin = Redactor(target, server.patterns).shown_target(), origin_of(target)
+        _ask_before_risking_data(server, store, shown, origin, recordings, options)
 
         def look(opening: Opening) -> Observation:
             procedure = Procedure(
                 openings=[opening], timeout=options.timeout, patterns=server.patterns, stop=options.stop
             )
-            return observe(PlainLauncher(target), [], procedure)
+            with server.launch(target) as launcher:
+                return observe(launcher, [], procedure)
 
-        corpus = choose_corpus(recordings, options.release, Redactor(target, server.patterns).shown_target(), look)
-        checked = experiment_for(server.name, store, corpus, target, options, approval).run(baseline)
-        if checked.candidate and not options.release and is_only_release(recordings, checked.candidate):
+        corpus = choose_corpus(recordings, options.release, shown, origin, look)
+        checked = experiment_for(server.name, store, corpus, target, server.launch, options, approval).run(
+            find_baseline
+        )
+        is_chosen = options.release or checked.is_upgrade
+        if checked.candidate and not is_chosen and is_only_release(recordings, checked.candidate):
             remark = "Only the candidate was ever recorded, so it was compared with itself."
             return replace(checked, report=replace(checked.report, remarks=(remark, *checked.report.remarks)))
         return checked

@@ -30,7 +30,7 @@ class Policy:
 def _reason(found: Finding, policy: Policy) -> str:
     for entry in policy.accepted:
         if entry.fingerprint:
-            applies = entry.fingerprint.lower() == found.fingerprint
+            applies = entry.fingerprint.lower() in (found.fingerprint, found.former_fingerprint)
         else:
             applies = all(
                 map(matches, (entry.rule, entry.subject, entry.path), (found.rule.id, found.subject, found.path))

@@ -4,7 +4,7 @@ from upcanary.model.reports import Rule
 
 _ADAPT = "Adapt whatever depends on it and accept the finding, or stay on the old version."
 _REPORT = "Stay on the old version and send the example to the server's maintainers."
-_STALE = "If the data may have changed since the recording, replay with --baseline. Otherwise stay on the old version."
+_STALE = "If no baseline ran, give one with --baseline, since the data may have changed. Else stay on the old version."
 _REVIEW = "Read the change. If it is fine, nothing more is needed."
 _DISTRUST = "Do not run this version until you have read the text and know why it is there."
 _NOTHING = "Nothing."
@@ -49,7 +49,7 @@ DEFINITION_INVALID = Rule(
     "definition-invalid",
     "breaking",
     "Clients and model APIs drop a tool, or the whole server, for an input root that is not a plain object, a name "
-    "over 64 characters, a duplicate name or a bad x-mcp-header annotation.",
+    "over 64 characters, a duplicate name, an array with no items or a bad x-mcp-header annotation.",
     _REPORT,
 )
 STRAY_STDOUT = Rule(
@@ -64,6 +64,24 @@ READ_BECAME_DESTRUCTIVE = Rule(
     "breaking",
     "A tool that you used as read-only now declares itself destructive. It was not called.",
     "Find out what it does now, above all if your client approves it automatically.",
+)
+READ_BECAME_WRITE = Rule(
+    "read-became-write",
+    "breaking",
+    "A default changed, so that a recorded read which leaves that parameter out now writes. It was not sent.",
+    "Make your prompts and code give the parameter and accept the finding, or stay on the old version.",
+)
+START_FAILS = Rule(
+    "start-fails",
+    "breaking",
+    "The candidate does not start or cannot be reached, and the old release does.",
+    "Read its last words, and look at the dependencies that moved. Stay on the old version meanwhile.",
+)
+SERVER_KEEPS_DYING = Rule(
+    "server-keeps-dying",
+    "breaking",
+    "One fresh process after another dies after a few calls, sent one at a time.",
+    _REPORT,
 )
 HANDSHAKE_REFUSED = Rule(
     "handshake-refused",
@@ -137,6 +155,36 @@ TEXT_FORMAT_CHANGED = Rule(
     _STALE,
     by_group=True,
     may_be_data=True,
+)
+ANSWER_EMPTIED = Rule(
+    "answer-emptied",
+    "breaking",
+    "The old release answers with data, and the candidate with none, in structure or in words.",
+    _REPORT,
+)
+ANSWER_CUT_SHORT = Rule(
+    "answer-cut-short",
+    "breaking",
+    "A list or a text ends earlier than the old release's, with no sign that there is more.",
+    _REPORT,
+)
+ARGUMENT_IGNORED = Rule(
+    "argument-ignored",
+    "breaking",
+    "Calls that differ in one argument get different data from the old release, and the same from the candidate.",
+    _REPORT,
+)
+ANSWER_TOO_LARGE = Rule(
+    "answer-too-large",
+    "breaking",
+    "An answer grew past about 25,000 tokens, which clients cut off or refuse.",
+    "Look for a parameter that limits it. Otherwise stay on the old version.",
+)
+CONTENT_BLOCK_UNDEFINED = Rule(
+    "content-block-undefined",
+    "breaking",
+    "A result has a content block that the protocol does not define. The official clients reject it.",
+    _REPORT,
 )
 OUTPUT_SCHEMA_VIOLATED = Rule(
     "output-schema-violated",
@@ -219,6 +267,32 @@ SERVER_UNSTABLE = Rule(
     "warning",
     "The server died, hung or began to fail in the course of the run, and no call does that on its own.",
     "Look for a leak or a race. --concurrency 1 tells whether it takes calls side by side.",
+)
+LISTING_PAGED = Rule(
+    "listing-paged",
+    "warning",
+    "A listing now comes in pages, and some clients read only the first.",
+    "Check that your client still shows every tool.",
+)
+FILES_REWRITTEN = Rule(
+    "files-rewritten",
+    "warning",
+    "The candidate rewrites files that the old release leaves alone, as a migration does. The check undid that.",
+    "Back them up before you upgrade: the old version may not read them afterwards.",
+)
+ANSWER_GREW = Rule(
+    "answer-grew",
+    "warning",
+    "An answer is at least three times as large as the old release's, and costs as many more tokens.",
+    _REVIEW,
+)
+CHANGED_BY_OWN_WRITE = Rule(
+    "changed-by-own-write",
+    "warning",
+    "A read differs in a way that one of your own recorded writes explains, so it checked nothing.",
+    "Replay with a baseline to be sure.",
+    quotes="error",
+    counts_calls=True,
 )
 TOOL_ADDED = Rule("tool-added", "warning", "A new tool gives the model a new power.", _REVIEW, quotes="definition")
 ANNOTATIONS_CHANGED = Rule(
@@ -339,6 +413,15 @@ RESPONSE_FIELD_ADDED = Rule(
     harmless=True,
     tally=("response field", "added"),
 )
+ANSWER_CHANGED = Rule(
+    "answer-changed",
+    "note",
+    "The old release gives the same answer every time, and the candidate other values. Values never fail a check.",
+    "If the tool matters to you, look at one of its answers.",
+    harmless=True,
+    counts_calls=True,
+    label="changed",
+)
 ERROR_FIXED = Rule(
     "error-fixed", "note", "A call that returned an error now works.", _NOTHING, harmless=True, tally=("error", "fixed")
 )
@@ -346,9 +429,17 @@ FLAKY_CALL = Rule("flaky-call", "note", "A call differed once and matched its re
 STALE_DATA = Rule(
     "stale-data",
     "note",
-    "The baseline differs from the recording in the same way, so the data changed, not the server.",
+    "A call that once worked fails on the baseline too, so the data changed, not the server.",
     "Those calls checked nothing. Restore their data, or record them again.",
     label="stale",
+    quotes="error",
+)
+FAILS_ON_THIS_RELEASE = Rule(
+    "fails-on-this-release",
+    "note",
+    "A call that once worked fails today, and the baseline is the candidate itself, so no upgrade is at fault.",
+    "That call checked nothing. Restore its data, or record it again.",
+    label="failing",
     quotes="error",
 )
 CALL_SKIPPED = Rule(

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from upcanary.classify.calls import prepares_a_session
-from upcanary.classify.errors import outside_cause
 from upcanary.judge import rules
 from upcanary.judge.answers.coverage import coverage_of, skip_findings
 from upcanary.judge.answers.differences import Assessor
@@ -13,11 +13,11 @@ from upcanary.judge.answers.results import Result, results_of
 from upcanary.judge.contract.drift import needed_approvals
 from upcanary.judge.contract.mid_run import mid_run_findings
 from upcanary.judge.contract.offers import OfferChanges
-from upcanary.judge.contract.server import failed_listings, server_findings
+from upcanary.judge.contract.server import failed_listings, is_blameless, server_findings
 from upcanary.judge.policy import Policy, settle
 from upcanary.model.calls import Skip
 from upcanary.model.observations import Noise, Observation, Usage
-from upcanary.model.reports import Finding, Report
+from upcanary.model.reports import LEVELS, Finding, Report
 from upcanary.model.servers import NOUNS
 from upcanary.support.words import shortened
 from upcanary.wire.protocol import LIST_METHODS
@@ -29,7 +29,7 @@ def judge(old: Observation, new: Observation, noise: Noise | None = None, policy
     """Compares the candidate, `new`, with its reference. The report may quote secrets until it is `redacted`."""
     noise, policy = noise or Noise(), policy or Policy()
     name, recording = policy.server, noise.recording or old
-    usage, assessor = recording.usage or _usage_of(recording), Assessor(old.contract, policy.text_is_value)
+    usage, assessor = recording.usage or _usage_of(recording), Assessor(old.tools, policy.text_is_value)
     results, skipped = [], usage.skipped + Counter((call.subject, skip) for call, skip in new.skipped.values())
     for result in results_of(assessor, old, new, noise):
         if result.needs_a_person:
@@ -37,7 +37,8 @@ def judge(old: Observation, new: Observation, noise: Noise | None = None, policy
         else:
             results.append(result)
 
-    findings = list(server_findings(name, old, new))
+    findings = list(server_findings(name, old, new, noise))
+    problems = []
     is_listed = bool(new.offers) and new.offers[0].refusal is None
     if is_listed:
         unlisted = old.contract.named("resources").keys() - new.contract.named("resources").keys()
@@ -45,11 +46,12 @@ def judge(old: Observation, new: Observation, noise: Noise | None = None, policy
         unreadable = {found.subject for found in findings if found.rule is rules.RESOURCE_REMOVED}
         changes = OfferChanges(name, old, new, usage)
         findings += changes.findings(unreadable, recording.volatile)
-        findings += skip_findings(skipped, changes.misfits, assessor.tools.keys() - new.contract.named("tools").keys())
+        findings += skip_findings(skipped, changes.misfits, assessor.tools.keys() - new.tools.keys())
+        problems = changes.problems
         findings += mid_run_findings(old, new, recording)
         findings += needed_approvals(name, policy.approval, new.contract) if policy.approval else ()
 
-    tools = assessor.tools.keys() | new.contract.named("tools").keys()
+    tools = assessor.tools.keys() | new.tools.keys()
     coverage = coverage_of(usage, results, skipped.total(), tools, assessor)
     settled = settle(findings, policy)
     return Report(
@@ -59,10 +61,11 @@ def judge(old: Observation, new: Observation, noise: Noise | None = None, policy
         reference=old.version,
         candidate=new.version,
         release=f"{recording.source}, recorded from {recording.target}",
+        baseline=old.target if noise.recording else "",
         findings=settled,
         coverage=coverage,
-        remarks=(*recording.remarks, *(_remarks(old, new, results) if is_listed else ())),
-        problem=new.problem or next(_problems(old, new, results, settled), ""),
+        remarks=(*recording.remarks, *(_remarks(old, new, results, bool(noise.recording)) if is_listed else ())),
+        problem=next(iter([*_problems(old, new, noise, results, settled), *problems]), ""),
     )
 
 
@@ -80,26 +83,43 @@ def _data_hint(noise: Noise, skipped: Iterable[tuple[str, Skip]]) -> str:
     return ". Or ".join(filter(None, (hint, advice if setup else "")))
 
 
-def _remarks(old: Observation, new: Observation, results: list[Result]) -> Iterator[str]:
+def _remarks(old: Observation, new: Observation, results: list[Result], old_is_live: bool) -> Iterator[str]:
     listings = new.contract.listings
     if unknown := [f"{NOUNS[kind]}s" for kind in listings if listings[kind] and kind not in old.contract.listings]:
         yield f"Your client never listed the {' or '.join(unknown)}, so their definitions were not compared."
     if not results:
         yield "Judged on the contract only: no recorded call could be replayed."
-    if old.target == new.target and any(result.assessment.matters for result in results):
+    if not old_is_live and old.target == new.target and any(result.assessment.matters for result in results):
         yield "The command is the recorded one, so look at its data and its dependencies too."
 
 
-def _problems(old: Observation, new: Observation, results: list[Result], findings: Sequence[Finding]) -> Iterator[str]:
+def _problems(
+    old: Observation, new: Observation, noise: Noise, results: list[Result], findings: Sequence[Finding]
+) -> Iterator[str]:
     """Why there can be no verdict, unless something fails."""
+    if new.problem and not any(found.rule is rules.START_FAILS and found.failing for found in findings):
+        yield new.problem
     for kind, error in (each for offer in new.offers for each in failed_listings(old.contract, offer).items()):
-        if outside_cause(error, {}):
+        if is_blameless(error, noise):
             yield f"{LIST_METHODS[kind]} failed for a cause outside the server: {shortened(error, 300)}"
     if not results and any(found.rule is rules.HANDSHAKE_REFUSED and not found.failing for found in findings):
         yield "The server refuses your client, so no call could be replayed."
     tried = [result for result in results if not result.reference.answer.failed]
-    if tried and all(result.is_stale for result in tried):
+    if tried and all(result.excuse is rules.STALE_DATA for result in tried):
         yield (
             "Not one call that once worked could be compared: the baseline fails them too.\n"
             "Point both versions at data like the recorded data (--env-file), or record again."
         )
+
+
+def with_new_revision(report: Report, other: Report, revision: str) -> Report:
+    """Adds what fails only in `other`, the same check over a revision that the candidate newly offers."""
+    known = {(found.rule, found.subject, found.path) for found in report.findings}
+    own = [
+        replace(found, message=f"{found.message}, over revision {revision}, to which current clients switch")
+        for found in other.findings
+        if (found.failing or found.accepted) and (found.rule, found.subject, found.path) not in known
+    ]
+    remark = f"The candidate offers revision {revision}, so it was checked over that too."
+    findings = sorted((*report.findings, *own), key=lambda found: LEVELS.index(found.level))
+    return replace(report, findings=tuple(findings), remarks=(*report.remarks, remark))

@@ -1,5 +1,7 @@
 """Where a release runs."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -26,3 +28,11 @@ class PlainLauncher:
 
     def start(self) -> Peer:
         return connect(self.target, keep_stderr=True)
+
+
+# Opens one side of a check. Whatever its launcher starts shares one state, which ends with the block.
+Launch = Callable[[Target], AbstractContextManager[Launcher]]
+
+
+def plainly(target: Target) -> AbstractContextManager[Launcher]:
+    return nullcontext(PlainLauncher(target))

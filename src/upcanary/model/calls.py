@@ -24,6 +24,9 @@ class Classification:
     reason: str  # completes "a write: ...", such as 'its name has "create"'
 
 
+# "exception" is the server's own code failing, and "missing" is a thing that is not there.
+ErrorClass = Literal["credentials", "rate-limit", "unreachable", "authorisation", "exception", "missing", "other"]
+OUTSIDE_CAUSES: tuple[ErrorClass, ...] = ("credentials", "rate-limit", "unreachable", "authorisation")
 RESOURCES = "resources"  # they are sampled and counted as one subject, since each has a name of its own
 
 
@@ -77,6 +80,7 @@ class Facts:
     wording: str = ""  # a hash of a prompt's text
     signals: Sequence[str] = ()  # labels of the poisoning signals in a prompt's text
     may_lack_violations: bool = False  # they were looked for in a body that had lost something
+    may_be_an_error: bool = False  # they were frozen before errors in words were told from data
 
 
 @dataclass(slots=True)
@@ -84,7 +88,7 @@ class Answer:
     """What came of one call. `unreached` means that the server had no chance to answer."""
 
     ending: Literal["answered", "died", "timed-out", "unreached"] = "answered"
-    failed: bool = False
+    error: ErrorClass | None = None
     said: str = ""  # the words of an error, or what is known about any other ending than an answer
     facts: Facts = field(default_factory=Facts)
     ms: float = 0.0
@@ -94,8 +98,22 @@ class Answer:
     secret_paths: Sequence[Any] = ()
 
     @property
+    def failed(self) -> bool:
+        return self.error is not None
+
+    @property
     def result(self) -> Any:
         return self.body.get("result") if self.body else None
+
+
+class Touch(NamedTuple):
+    """A write of the recorded sessions that may have made, moved or changed what a read is about."""
+
+    write: str
+    # The two share a value or a word; the write stored a key of the user's choosing in the same thing; it sets the
+    # session up; or nothing is known to link them.
+    link: Literal["value", "word", "key", "setup", "none"]
+    shared: str = ""  # from the read's own arguments, or the hash of that key
 
 
 @dataclass(slots=True)
@@ -106,6 +124,8 @@ class Observed:
     tries: Sequence[Answer]
     # Why it is a weak reference: the call has also failed, or its shape is from an earlier release.
     doubt: Literal["", "failed-too", "carried"] = ""
+    is_live: bool = False
+    touches: Sequence[Touch] = ()
 
     @property
     def answer(self) -> Answer:
@@ -127,5 +147,5 @@ class Skip:
     """Why a call is not sent."""
 
     reason: str
-    kind: Literal["write", "forbidden", "unsendable", "left-over"] = "unsendable"
+    kind: Literal["write", "forbidden", "now-writes", "gone", "unsendable", "left-over"] = "unsendable"
     hint: str = ""

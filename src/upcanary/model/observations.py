@@ -1,11 +1,12 @@
 """What was seen of one release, from traces, from a suite or live."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from upcanary.model.calls import CALLED_KINDS, Answer, Call, Observed, Skip
-from upcanary.model.servers import Contract, Opening
+from upcanary.model.calls import CALLED_KINDS, Answer, Call, Observed, Skip, Touch
+from upcanary.model.servers import Contract, Opening, Origin
+from upcanary.support.json_values import JsonObject
 
 
 @dataclass
@@ -27,6 +28,8 @@ class Offer:
     contract: Contract = field(default_factory=Contract)
     listing_errors: dict[str, str] = field(default_factory=dict)
     lowered_revision: str = ""
+    paged: frozenset[str] | None = None  # the listings that come in pages, if that is known
+    start_seconds: float = 0.0
     refusal: str | None = None  # its words, if it does not serve this opening
     later: Contract | None = None  # listed again, after the calls
     prompts: list[PromptLooks] = field(default_factory=list)
@@ -63,16 +66,28 @@ class Observation:
     source: str = "a live run"
     target: str = ""  # the command or URL, without secrets
     version: str = ""
+    origin: Origin = field(default_factory=Origin)
     is_remote: bool = False
     stray_output: str | None = None  # the first line on stdout that was not JSON-RPC, if known
     volatile: frozenset[str] = frozenset()  # the names whose definitions came, went or changed during a recording
     mishap: Answer | None = None  # the first death, hang or error that no call causes on its own
+    lifespans: Sequence[int] = ()  # if it dies again and again, how many calls each process answered
+    rewritten: Collection[str] = ()  # the existing files that it changed, which was undone
     problem: str = ""  # why it did not start, or why the observation broke off
+    failed_to_start: bool = False
     remarks: Sequence[str] = ()
 
     @property
     def contract(self) -> Contract:
         return self.offers[0].contract if self.offers else Contract()
+
+    @property
+    def tools(self) -> dict[str, JsonObject]:
+        """Those that any client is shown."""
+        return {name: tool for offer in reversed(self.offers) for name, tool in offer.contract.named("tools").items()}
+
+    def offer_to(self, opening: Opening) -> Offer:
+        return next((offer for offer in self.offers if offer.opening.key == opening.key), self.offers[0])
 
 
 @dataclass(kw_only=True)
@@ -92,3 +107,5 @@ class Noise:
 
     recording: Observation | None = None  # given when the old side is a baseline
     old_again: Observation | None = None  # the baseline after the candidate, on whatever differed
+    is_same_release: bool = False  # the two sides run the same code
+    touches: Mapping[bytes, Sequence[Touch]] = field(default_factory=dict)  # of the writes that were not sent, by read

@@ -33,8 +33,17 @@ class Rule:
     def finding(self, subject: str, message: str, *, path: str = "", state: Any = None, **details: Any) -> "Finding":
         """A finding at this rule's level. `state` is the JSON that tells this change from any later one."""
         details.setdefault("level", self.level)
-        fingerprint = digest([self.id, subject, path, state])[:16]
-        return Finding(self, subject=subject, message=message, path=path, fingerprint=fingerprint, **details)
+        return Finding(
+            self,
+            subject=subject,
+            message=message,
+            path=path,
+            fingerprint=self.fingerprint(subject, path, state),
+            **details,
+        )
+
+    def fingerprint(self, subject: str, path: str, state: Any) -> str:
+        return digest([self.id, subject, path, state])[:16]
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,7 @@ class Finding:
     hint: str = ""
     accepted: str = ""  # the reason, if the settings accept it
     failing: bool = False
+    former_fingerprint: str = ""  # as version 0.1 made it, for the acceptances that it wrote
 
     def lowered(self, level: Level, why: str) -> "Finding":
         return replace(self, level=level, message=self.message + why)
@@ -99,6 +109,8 @@ class Coverage:
     tools_unchecked: tuple[str, ...] = ()  # listed, but judged on their definition alone
     subjects: tuple[ToolCoverage, ...] = ()
     stale: int = 0  # of the replayed calls, those that now fail on the baseline too
+    compared: int = 0  # those whose answers were compared
+    errors_only: int = 0  # those whose answers are prose, so that only an error would have shown
 
 
 @dataclass(frozen=True)
@@ -112,6 +124,7 @@ class Report:
     reference: str = ""  # the version compared with, such as "2025.8.21"
     candidate: str = ""
     release: str = ""  # the id and target of the recorded release, or the suite or lock that was used
+    baseline: str = ""  # the command or URL of the old release, if that was run
     findings: tuple[Finding, ...] = ()
     coverage: Coverage = Coverage()
     remarks: tuple[str, ...] = ()  # sentences such as "contract only: ..." or "compared with itself"

@@ -42,6 +42,23 @@ class Opening:
         """What makes two openings alike. A client that has only updated itself opens in the same way."""
         return codec.dumps([self.revision, self.client.get("name"), self.capabilities, self.roots], sort=True)
 
+    @property
+    def audience(self) -> bytes:
+        """What a server may choose its tools by."""
+        return codec.dumps([self.client.get("name"), self.capabilities], sort=True)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What is known of the code behind a command, beyond the command's own words."""
+
+    package: str = ""  # the installed package that it starts
+    version: str = ""
+    date_limit: str = ""  # of its launcher, on the dependencies
+
+    def may_be(self, other: "Origin") -> bool:
+        return not (self.version and other.version) or (self.package, self.version) == (other.package, other.version)
+
 
 @dataclass(frozen=True)
 class Contract:

@@ -8,6 +8,7 @@ from upcanary.model.calls import Answer, Call, Observed
 from upcanary.support.json_text import find_json
 from upcanary.support.json_values import JsonObject, JsonPath
 from upcanary.support.words import word_set, words_of
+from upcanary.wire.protocol import texts
 
 _ID_WORDS = word_set("id ids iid uuid guid key slug sha hash handle number ref uri url ts")
 _TOKEN = re.compile(r"[\w-]+(?:\.\w+)*")
@@ -102,3 +103,12 @@ def values_given(call: Call) -> set[str]:
 
 def ids_created(observed: Observed) -> set[str]:
     return {str(value) for _, value in _ids(observed.answer).values()} - values_given(observed.call)
+
+
+def values_answered(answer: Answer) -> set[str]:
+    """Each value and each word of an answer, among which may be a name or a path that the server chose."""
+    found = {str(value) for _, _, value in _leaves(answer.result)}
+    for text in texts(answer.result):
+        embedded = find_json(text)
+        found |= {str(value) for _, _, value in _leaves(embedded.documents)} if embedded else {*_TOKEN.findall(text)}
+    return found

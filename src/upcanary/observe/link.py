@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from upcanary.answers.reading import AnswerReader
-from upcanary.classify.errors import outside_cause
+from upcanary.classify.error_causes import outside_cause
+from upcanary.classify.errors import error_of
 from upcanary.launch.launcher import Launcher
 from upcanary.model.calls import Answer, Call, Planned
 from upcanary.model.observations import Offer
@@ -53,7 +54,9 @@ class Link:
             self.close()
             command, procedure = self._launcher.target.command, self._procedure
             downloads = command and PurePath(command[0]).stem in _DOWNLOADERS
-            timeout = procedure.timeout or (_DOWNLOAD_SECONDS if downloads else _START_SECONDS)
+            timeout = (
+                procedure.start_timeout or procedure.timeout or (_DOWNLOAD_SECONDS if downloads else _START_SECONDS)
+            )
             try:
                 self._connection = Connection(Channel(self._launcher.start(), self._opening, procedure.stop), timeout)
             except Incomplete as failure:
@@ -81,7 +84,7 @@ class Link:
                 return []
             channel = self._connect().channel
         except Incomplete as failure:
-            return [Answer("unreached", True, f"the server did not start again. {failure}")] * len(calls)
+            return [Answer("unreached", "other", f"the server did not start again. {failure}")] * len(calls)
         slowest = max((each.recorded.answer.ms for each in calls if each.recorded), default=0) / 1000
         timeout = self._procedure.timeout or min(max(_CALL_SECONDS, 5 * slowest), _LONGEST_CALL_SECONDS)
         self.tool_calls += sum(each.call.method == "tools/call" for each in calls)
@@ -98,9 +101,11 @@ class Link:
         if outcome.ending == "unsent":
             return None
         if outcome.ending != "answered":
-            return Answer("unreached" if outcome.ending == "over-limit" else outcome.ending, True, outcome.detail)
+            return Answer("unreached" if outcome.ending == "over-limit" else outcome.ending, "other", outcome.detail)
         if "error" in response and delivery_failure(response):
-            return Answer("unreached", True, str(response["error"].get("message")), body=response)
+            return Answer(
+                "unreached", error_of(response, call.params), str(response["error"].get("message")), body=response
+            )
         return self._reader.answer(call, response, outcome.ms, outcome.declined)
 
     def close(self) -> None:

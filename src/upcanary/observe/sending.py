@@ -36,6 +36,12 @@ class Sender:
         params = self._created.put_into(params, call.name)
         return planned if params is call.params else replace(planned, call=replace(call, params=params))
 
+    def lifespan(self, calls: Sequence[Planned]) -> int | None:
+        """How many of these calls a fresh process answers, one at a time, before it dies. None if it does not."""
+        self._link.close()
+        answers = self._link.send([self._as_sent(each) for each in calls], 1)
+        return next((served for served, each in enumerate(answers) if each and each.ending == "died"), None)
+
     def send(self, calls: Sequence[Planned], on_answer: Callable[[], None] | None = None) -> list[Answer | None]:
         return self._link.send([self._as_sent(each) for each in calls], self._width, on_answer)
 
@@ -52,7 +58,7 @@ class Sender:
 
     def _keep(self, call: Call, tries: list[Answer]) -> None:
         earlier = self._into.answers.get(call.key)
-        self._into.answers[call.key] = Observed(call, [*earlier.tries, *tries] if earlier else tries)
+        self._into.answers[call.key] = Observed(call, [*earlier.tries, *tries] if earlier else tries, is_live=True)
 
     def _is_hopeless(self, call: Call) -> bool:
         hopeless = any(self._endings[call.subject, ending] >= most for ending, most in _MOST_PER_TOOL.items())

@@ -6,17 +6,16 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import cycle, groupby, islice
 
-from upcanary.classify.errors import outside_cause
 from upcanary.launch.launcher import Launcher
-from upcanary.model.calls import Call, Planned, Skip
+from upcanary.model.calls import OUTSIDE_CAUSES, Call, Planned, Skip
 from upcanary.model.observations import Observation, Offer, PromptLooks
 from upcanary.model.servers import Contract, Opening
 from upcanary.observe.link import Link
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.sending import Sender
-from upcanary.packages.naming import version_of
+from upcanary.packages.naming import origin_of, version_of
 from upcanary.redaction.redactor import Redactor, refilled
-from upcanary.support.errors import Incomplete
+from upcanary.support.errors import Incomplete, LimitExceeded
 from upcanary.wire.connection import OWN_OPENING, Refused
 
 _LEAST_CALLS = 10  # some servers turn hostile only after a few
@@ -26,7 +25,7 @@ def observe(launcher: Launcher, calls: Sequence[Call | Planned], procedure: Proc
     """Starts the server, sends it the calls, and notes all that comes of them. A bare Call is sent as a read."""
     procedure, target = procedure or Procedure(), launcher.target
     redactor = Redactor(target, procedure.patterns)
-    seen = Observation(offers=[], target=redactor.shown_target(), is_remote=bool(target.url))
+    seen = Observation(offers=[], target=redactor.shown_target(), origin=origin_of(target), is_remote=bool(target.url))
     by_client: dict[bytes, tuple[Opening, list[Planned]]] = {each.key: (each, []) for each in procedure.openings}
     planned = (each if isinstance(each, Planned) else Planned(each) for each in calls)
     for opening, own in groupby(planned, lambda each: each.call.opening):
@@ -44,10 +43,11 @@ def observe(launcher: Launcher, calls: Sequence[Call | Planned], procedure: Proc
                 seen.skipped |= {each.call.key: (each.call, skip) for each in own_calls}
             except Incomplete as failure:
                 seen.problem = str(failure)
+                seen.failed_to_start = not seen.offers and not isinstance(failure, LimitExceeded)
         seen.stray_output = seen.stray_output or link.stray_output or None
         if seen.problem:
             break
-    seen.version = version_of(seen.contract.server, seen.target)
+    seen.version = version_of(seen.contract.server, seen.target, seen.origin)
     return seen
 
 
@@ -94,15 +94,20 @@ def _screened(
 
 
 def _send_enough(link: Link, sender: Sender, calls: list[Planned], seen: Observation) -> None:
-    """Repeats the quickest reads until this process has had enough calls to show another face."""
-    if (missing := _LEAST_CALLS - (link.tool_calls if link.is_open else 0)) <= 0:
+    """Repeats the quickest reads until this process has had enough calls to show another face, or to die again."""
+    missing = _LEAST_CALLS - (link.tool_calls if link.is_open else 0)
+    if missing <= 0 and not seen.mishap:
         return
-    answers = {key: observed.answer for key, observed in seen.answers.items() if observed.answer.ending == "answered"}
+    answers = {key: each.answer for key, each in seen.answers.items() if each.answer.ending == "answered"}
     reads = [each for each in calls if each.is_read and each.call.key in answers]
-    reads = [each for each in reads if not (said := answers[each.call.key].said) or not outside_cause(said, {})]
+    reads = [each for each in reads if answers[each.call.key].error not in OUTSIDE_CAUSES]
     reads = [each for each in reads if each.call.method == "tools/call"] or reads
     working = [each for each in reads if not answers[each.call.key].failed]
     quickest = sorted(working or reads, key=lambda each: each.recorded.answer.ms if each.recorded else 0)[:3]
-    for answer in sender.send(list(islice(cycle(quickest), missing))):
-        if working and answer and answer.failed and answer.ending != "unreached" and not outside_cause(answer.said, {}):
+    for answer in sender.send(list(islice(cycle(quickest), max(missing, 0)))):
+        if working and answer and answer.error not in (None, *OUTSIDE_CAUSES) and answer.ending != "unreached":
             seen.mishap = seen.mishap or answer
+    if working and seen.mishap and seen.mishap.ending == "died":
+        again = list(islice(cycle(working), max(_LEAST_CALLS, len(working))))
+        if (first := sender.lifespan(again)) is not None and (second := sender.lifespan(again)) is not None:
+            seen.lifespans = first, second

@@ -4,7 +4,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from upcanary.answers import prompts
-from upcanary.launch.launcher import PlainLauncher
+from upcanary.launch.launcher import Launch
 from upcanary.model.calls import Call, Planned
 from upcanary.model.servers import APPROVED_KINDS, Approval, Contract, Opening, Snapshot, Target, identity
 from upcanary.observe.link import Link
@@ -38,12 +38,12 @@ def _snapshot(link: Link, redactor: Redactor) -> Snapshot:
     return Snapshot(offer.opening, Contract(identity(live.server), live.instructions, listings), texts)
 
 
-def take_snapshot(target: Target, opening: Opening, procedure: Procedure) -> Snapshot:
+def take_snapshot(target: Target, opening: Opening, procedure: Procedure, launch: Launch) -> Snapshot:
     """Opens in the other era of the protocol if the server refuses this one."""
     redactor = Redactor(target, procedure.patterns)
 
     def taken(opening: Opening) -> Snapshot:
-        with closing(Link(PlainLauncher(target), opening, procedure, redactor)) as link:
+        with launch(target) as launcher, closing(Link(launcher, opening, procedure, redactor)) as link:
             return _snapshot(link, redactor)
 
     try:

@@ -192,3 +192,12 @@ def _pypi_releases(package: str) -> list[PublishedRelease]:
                 raise
             break
     return releases[::-1]
+
+
+def is_fetch_failure(last_words: str) -> bool:
+    """Whether a launcher died before the server: the registry is out of reach, or lacks that version."""
+    npm = r"npm (?:error|ERR!) (?:network|code (?:ETARGET|E40[134]|E5\d\d|ENOTCACHED|ECONN\w+|ENOTFOUND|EAI_AGAIN))"
+    uv = (
+        r"Failed to (?:fetch|download)|(?:here is|here are) no versions? of|not found in the (?:cache|package registry)"
+    )
+    return re.search(f"{npm}|{uv}|Unable to find image", last_words) is not None

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upcanary.model.servers import Approval, Target
+from upcanary.packages.naming import origin_of
 from upcanary.proxy.record.recorder import Recorder
 from upcanary.proxy.record.tap import say
 from upcanary.redaction.redactor import Redactor
@@ -48,4 +49,4 @@ def recorder_for(name: str, given_store: str | None, target: Target, *, reports_
     lock_check = (
         _reporting_lock_check(name, store, redactor) if reports_drift and layout.lock_file(store).exists() else None
     )
-    return Recorder(layout.traces_folder(store, name), redactor, lock_check)
+    return Recorder(layout.traces_folder(store, name), origin_of(target), redactor, lock_check)

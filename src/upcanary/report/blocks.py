@@ -1,6 +1,6 @@
 """Groups findings into the blocks that people read: one for each problem, with its evidence."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
@@ -8,7 +8,8 @@ from typing import Literal, TypeVar
 from upcanary.model.reports import Finding, Rule
 from upcanary.report import changes, wording
 from upcanary.support.display import clip
-from upcanary.support.words import count
+from upcanary.support.grouping import grouped
+from upcanary.support.words import count, listed
 
 T = TypeVar("T")
 Line = tuple[Literal["message", "example", "evidence", "change", "aside"], str]
@@ -51,10 +52,7 @@ def _distinct(texts: Iterable[str]) -> list[str]:
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
+    return list(grouped(items, key).values())
 
 
 def _kind(finding: Finding) -> Hashable:
@@ -119,7 +117,7 @@ def _evidence(finding: Finding, owner: str, room: Room) -> Iterator[Line]:
 def _statement(alike: list[Finding], room: Room) -> Iterator[Line]:
     """One message, with an example of each different change behind it."""
     paths = _distinct(finding.path for finding in alike)
-    message = clip(wording.located(alike[0].message, wording.listed(paths, room.items)), room.characters)
+    message = clip(wording.located(alike[0].message, listed(paths, room.items)), room.characters)
     merged = len({finding.subject for finding in alike}) > 1
     # The paths of one subject are mostly hit by the same calls.
     calls = sum(max(f.calls for f in own) for own in _grouped(alike, lambda f: f.subject))
@@ -129,12 +127,12 @@ def _statement(alike: list[Finding], room: Room) -> Iterator[Line]:
     variants = _grouped((f for f in alike if f.example or f.was or f.now), lambda f: (f.was, f.now))
     for same in variants[: room.items]:
         owners = _distinct(f"{f.subject} {f.path if len(paths) > 1 else ''}".rstrip() for f in same)
-        yield from _evidence(same[0], wording.listed(owners, room.items) if len(same) < len(alike) else "", room)
+        yield from _evidence(same[0], listed(owners, room.items) if len(same) < len(alike) else "", room)
     yield from _more(variants, room)
 
 
 def heading(block: Block, room: Room) -> str:
-    return clip(wording.listed(block.subjects, room.items), room.characters)
+    return clip(listed(block.subjects, room.items), room.characters)
 
 
 def body(block: Block, room: Room) -> list[Line]:

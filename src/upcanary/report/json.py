@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from upcanary.model.reports import Report, Summary
+from upcanary.model.reports import Finding, Report, Summary
 from upcanary.support.json_values import JsonObject
 
 VERSION = 1
@@ -15,11 +15,15 @@ def dumps(value: Any) -> str:
     return json.dumps(value, indent=2).replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[") + "\n"
 
 
+def _public(value: Report | Finding) -> JsonObject:
+    return {key: item for key, item in vars(value).items() if key not in ("is_unverifiable", "former_fingerprint")}
+
+
 def _server(report: Report) -> JsonObject:
     head = {"format": VERSION, "name": report.name, "verdict": report.verdict, "exit_code": report.exit_code}
-    findings = [vars(found) | {"rule": found.rule.id} for found in report.findings]
+    findings = [_public(found) | {"rule": found.rule.id} for found in report.findings]
     filled = {"findings": findings, "coverage": asdict(report.coverage), "seconds": round(report.seconds, 3)}
-    return head | {key: value for key, value in vars(report).items() if key != "is_unverifiable"} | filled
+    return head | _public(report) | filled
 
 
 def render(summary: Summary) -> str:

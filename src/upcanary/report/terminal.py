@@ -9,7 +9,7 @@ from upcanary.model.reports import Finding, Report, Summary
 from upcanary.report import blocks, changes, wording
 from upcanary.report.blocks import Block, Room
 from upcanary.support.display import clip, one_line
-from upcanary.support.words import count
+from upcanary.support.words import count, listed
 
 _MARGIN = 12
 _WIDTH = 96
@@ -68,7 +68,7 @@ def _problems(shown: list[Block], room: Room) -> Iterator[list[_Row]]:
         if rule is None or room is blocks.EVERYTHING or (len(alike) == 1 and len(subjects) <= _FEW):
             yield from (list(_block(block, room)) for block in alike)
             continue
-        lines = (f"{wording.listed(block.subjects, _FEW - 1)}: {blocks.body_text(block, room)}" for block in alike)
+        lines = (f"{listed(block.subjects, _FEW - 1)}: {blocks.body_text(block, room)}" for block in alike)
         head = _Row(count(len(subjects), "item"), "warning", rule, "bold")
         yield [head, *(_Row(clip(line, room.characters), indented=True) for line in lines)]
 

@@ -3,11 +3,10 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
 
 from upcanary.judge import rules
 from upcanary.model.reports import LEVELS, Finding, Report, Summary
-from upcanary.support.words import count
+from upcanary.support.words import count, listed
 
 _VERDICTS = {
     "replay": {"safe": "SAFE", "safe-with-notes": "SAFE, WITH NOTES", "do-not-upgrade": "DO NOT UPGRADE"},
@@ -22,12 +21,6 @@ def label(finding: Finding) -> str:
     if finding.accepted:
         return "accepted"
     return (finding.rule.label or "note") if finding.level == "note" else finding.level
-
-
-def listed(names: Sequence[str], most: int | None) -> str:
-    if most is None or len(names) <= most + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
 
 
 def located(message: str, path: str) -> str:
@@ -45,7 +38,11 @@ def versions(report: Report) -> str:
 def sources(report: Report) -> list[tuple[str, str]]:
     """What was checked, and against what."""
     target = f"{report.target} (from {report.config})" if report.target and report.config else report.target
-    return [(name, value) for name, value in (("target", target), ("against", report.release)) if value]
+    return [
+        (name, value)
+        for name, value in (("target", target), ("baseline", report.baseline), ("against", report.release))
+        if value
+    ]
 
 
 def coverage(report: Report, most: int | None) -> list[str]:
@@ -60,10 +57,14 @@ def coverage(report: Report, most: int | None) -> list[str]:
         f"Replayed {seen.replayed:,} of {count(seen.distinct, 'distinct call')}, covering {seen.tools_replayed:,} of "
         f"{count(seen.tools_listed, 'tool')}, in {report.seconds:.1f} s."
     ]
+    if seen.errors_only:
+        sentences.append(f"Of those, {seen.errors_only:,} answered in prose, and could be checked only for an error.")
+    uncovered = seen.replayed - seen.compared - seen.errors_only - seen.stale
     gaps = (
         (seen.skipped, f"{count(seen.skipped, 'call')} skipped"),
         (seen.inconclusive, f"{count(seen.inconclusive, 'call')} inconclusive"),
         (seen.stale, f"{count(seen.stale, 'replayed call')} whose data is gone"),
+        (uncovered, f"{count(uncovered, 'replayed call')} with no good answer to compare"),
         (seen.other_releases, f"{count(seen.other_releases, 'call')} of other releases left out"),
     )
     if missed := [text for number, text in gaps if number]:
@@ -97,7 +98,9 @@ def reason(report: Report) -> str:
         return "there is no verdict." if report.problem else "not everything could be checked, so there is no verdict."
     if report.command == "diff":
         return "no drift."
-    return "nothing that was checked broke." if report.coverage.replayed else "contract only, no call was replayed."
+    if report.coverage.compared or report.coverage.errors_only:
+        return "nothing that was checked broke."
+    return f"contract only, no {'answer was compared' if report.coverage.replayed else 'call was replayed'}."
 
 
 def next_step(report: Report) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Contract
+from upcanary.model.servers import NAME_KEYS
 from upcanary.support import codec
 from upcanary.support.json_values import JsonObject, digest
 
@@ -78,12 +78,3 @@ def contract_digest(kind: str, content: Any) -> str:
         return digest(content)
     items = sorted(digest([item.get(NAME_KEYS[kind]), split(kind, item)]) for item in content)
     return digest([kind, items] if kind == "resources" else items)  # or a resource and a template could hash alike
-
-
-def digests_of(contract: Contract) -> dict[str, str]:
-    return {kind: contract_digest(kind, items) for kind, items in contract.listings.items()}
-
-
-def digests_agree(one: dict[str, str], other: dict[str, str]) -> bool:
-    """Whether two contracts may be one release's. A listing that one side never saw does not tell them apart."""
-    return all(one[kind] == other[kind] for kind in APPROVED_KINDS if kind in one and kind in other)

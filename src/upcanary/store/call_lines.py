@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from upcanary.classify.errors import error_text
-from upcanary.model.calls import CALLED_KINDS, Answer, Call, Facts, Observed, Violation
+from upcanary.classify.errors import error_of, error_text
+from upcanary.model.calls import CALLED_KINDS, Answer, Call, Facts, Observed, Touch, Violation
 from upcanary.model.servers import Opening
 from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded
@@ -52,6 +52,7 @@ def _present(**keys: Any) -> JsonObject:
 
 def _derived(facts: Facts) -> JsonObject:
     return _present(
+        data=not facts.may_be_an_error,
         shape=_compact(facts.shape),
         signals=facts.signals,
         unsure=facts.may_lack_violations,
@@ -63,7 +64,7 @@ def _derived(facts: Facts) -> JsonObject:
 def _facts(derived: JsonObject) -> Facts:
     violations = dict.fromkeys(map(str, derived.get("violations", ())), Violation())
     wording, signals = str(derived.get("wording", "")), list(map(str, derived.get("signals", ())))
-    return Facts(_full(derived["shape"]), violations, wording, signals, "unsure" in derived)
+    return Facts(_full(derived["shape"]), violations, wording, signals, "unsure" in derived, "data" not in derived)
 
 
 def _start(call: Call) -> JsonObject:
@@ -97,6 +98,7 @@ def suite_line(observed: Observed, opening: int) -> bytes:
         opening=opening,
         outline=call.is_blanked,
         redacted=[dict(sorted(mark.items())) for mark in call.marks],
+        touched_by=sorted(map(list, observed.touches)),
     )
     in_order = codec.loads(codec.dumps(call.params, sort=True), nesting_checked=False)
     return codec.dumps(_start(replace(call, params=in_order)) | optional)
@@ -118,9 +120,9 @@ def from_trace(line: JsonObject, opening: Opening, reader: "AnswerReader") -> Ob
         raise TypeError("not a response")
     ms, asked = float(line.get("ms", 0)), "interactive" in line
     if "failed" in line:
-        answer = Answer("answered", True, error_text(body), Facts(), ms, asked, body)
+        answer = Answer("answered", error_of(body, call.params) or "other", error_text(body), Facts(), ms, asked, body)
     elif "derived" in line:
-        answer = Answer("answered", False, "", _facts(line["derived"]), ms, asked, body)
+        answer = Answer("answered", None, "", _facts(line["derived"]), ms, asked, body)
     else:
         answer = reader.answer(call, body, ms, asked)
         answer.facts.may_lack_violations = "pruned" in line or "response_redacted" in line
@@ -133,4 +135,6 @@ def from_suite(line: JsonObject, openings: Sequence[Opening]) -> Observed:
     call = _call(line, openings[line.get("opening", 0)])
     facts = Facts() if call.is_blanked else _facts(line["derived"])
     answer = Answer(facts=facts, ms=float(line.get("ms", 0)), asked_for_input="interactive" in line)
-    return Observed(call, (answer,), "failed-too" if "failed_since" in line else "carried" if "carried" in line else "")
+    observed = Observed(call, (answer,), touches=[Touch(str(a), b, str(c)) for a, b, c in line.get("touched_by", ())])
+    observed.doubt = "failed-too" if "failed_since" in line else "carried" if "carried" in line else ""
+    return observed

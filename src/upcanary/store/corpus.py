@@ -2,47 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from upcanary.answers.reading import AnswerReader
 from upcanary.model.calls import Observed
-from upcanary.model.observations import Corpus, Offer
-from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Contract, Opening
+from upcanary.model.observations import Corpus, Observation, Offer
+from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS
 from upcanary.packages.naming import version_of
 from upcanary.schemas.hashes import hashes
 from upcanary.schemas.vocabulary import blanked, vocabulary_of
-from upcanary.store import flock, layout
+from upcanary.store import flock
 from upcanary.store.call_index import CallIndex
+from upcanary.store.releases import Release, stored_listing
 from upcanary.store.suites import Suite
-from upcanary.store.traces import Release, Run, calls_of
-from upcanary.support import codec
-from upcanary.support.errors import LimitExceeded, UsageError
-
-
-def _stored_contract(run: Run, kind: str, digest: str) -> Any:
-    path = layout.contract_file(run.path.parent, digest)
-    try:
-        content = codec.loads(path.read_bytes(), nesting_checked=False)
-    except (OSError, ValueError, LimitExceeded):
-        content = None
-    is_listing = type(content) is list and all(type(item) is dict for item in content)
-    if not (type(content) is str if kind == "instructions" else is_listing):
-        raise UsageError(
-            f"{path}, which holds the {kind} of {run.path.name}, is missing or damaged. Restore it, or delete it and "
-            "use that version of the server through the recorder once more."
-        )
-    if other := {"resources": "uriTemplate", "resourceTemplates": "uri"}.get(kind):
-        # In traces of version 0.1, a resource and a template that differed only in this key share one file.
-        name = NAME_KEYS[kind]
-        return [{name if key == other and name not in item else key: item[key] for key in item} for item in content]
-    return content
-
-
-def contract_of(release: Release) -> Contract:
-    parts = {kind: _stored_contract(release.runs[0], kind, digest) for kind, digest in release.digests.items()}
-    for offers in (run.offers for run in release.runs if run.offers is not None):
-        parts = {kind: [] for kind in NAME_KEYS if kind not in offers} | parts
-    return Contract(release.server, parts.pop("instructions", None), parts)
+from upcanary.store.traces import Run, calls_of
 
 
 def _volatile(release: Release) -> frozenset[str]:
@@ -54,17 +26,12 @@ def _volatile(release: Release) -> frozenset[str]:
             listings = [
                 {
                     (str(item.get(NAME_KEYS[kind])), *hashes(kind, item).values())
-                    for item in _stored_contract(release.runs[0], kind, digest)
+                    for item in stored_listing(release.runs[0], kind, digest)
                 }
                 for digest in digests
             ]
             names.update(name for name, *_ in set.union(*listings) - set.intersection(*listings))
     return frozenset(names)
-
-
-def listing_run(release: Release) -> Run:
-    """The newest run that saw the release's tools."""
-    return next((run for run in reversed(release.runs) if "tools" in run.contracts), release.runs[-1])
 
 
 def _damage(runs: list[Run]) -> Iterator[str]:
@@ -75,21 +42,28 @@ def _damage(runs: list[Run]) -> Iterator[str]:
             yield f"{run.path.name}: line {min(run.damaged_lines)}{more} is torn or damaged, and was left out."
 
 
+def _offers(releases: list[Release], suite: Suite | None) -> dict[bytes, Offer]:
+    """What each client that has calls was shown. The main one is first. Traces fill in what a suite never saw."""
+    offers = {offer.opening.key: offer for offer in (suite.offers if suite else ())}
+    for release in releases:
+        runs = [*([] if suite else [release.listing_run]), *(run for run in reversed(release.runs) if run.calls)]
+        for key, opening in {run.opening.key: run.opening for run in runs}.items():
+            traced = release.offer_to(opening)
+            known = offers.setdefault(key, traced)
+            known.contract = replace(known.contract, listings=traced.contract.listings | known.contract.listings)
+    return offers
+
+
 def build_corpus(releases: list[Release], suite: Suite | None, other_releases: int) -> Corpus:
     """`releases` holds the one to use. With a suite it holds those that the suite is of, which may be none."""
-    contracts = [*([suite.contract] if suite else []), *map(contract_of, releases)]
-    listings = {kind: items for contract in reversed(contracts) for kind, items in contract.listings.items()}
-    contract = replace(contracts[0], listings=listings)
-    tools = contract.named("tools")
-    runs, reader = [run for release in releases for run in release.runs], AnswerReader(tools)
+    runs = [run for release in releases for run in release.runs]
+    offers = _offers(releases, suite)
+    for run in (run for run in runs if run.calls):
+        run.opening = offers[run.opening.key].opening
+    tools = Observation(offers=[*offers.values()]).tools
+    reader = AnswerReader(tools)
     index = CallIndex(runs, reader)
     frozen = [each for each in suite.calls if not index.has_success(each.call)] if suite else []
-
-    openings: dict[bytes, Opening] = {}
-    for opening in suite.openings if suite else [listing_run(releases[0]).opening]:
-        openings.setdefault(opening.key, opening)
-    for run in (run for run in reversed(runs) if run.calls):
-        run.opening = openings.setdefault(run.opening.key, run.opening)
 
     def calls() -> Iterator[Observed]:
         waiting = {each.call.key: each for each in frozen}
@@ -104,13 +78,14 @@ def build_corpus(releases: list[Release], suite: Suite | None, other_releases: i
         for each in waiting.values():
             yield replace(each, doubt="failed-too") if index.has_failure(each.call) else each
 
-    target = suite.target if suite else releases[0].target
+    target, origin = (suite.target, suite.origin) if suite else (releases[0].target, releases[0].origin)
     has_stray_output = any(run.stray_stdout for run in runs) or (suite and suite.stray_stdout)
     return Corpus(
         source=" and ".join([*(["the suite"] if suite else []), *(f"release {release.id}" for release in releases)]),
         target=target,
-        version=version_of(contract.server, target),
-        offers=[Offer(opening, contract) for opening in openings.values()],
+        version=version_of(next(iter(offers.values())).contract.server, target, origin),
+        origin=origin,
+        offers=[*offers.values()],
         calls=calls,
         every_recording=lambda: (observed for run in runs if run.calls for _, observed in calls_of(run, reader)),
         recorded=index.recorded + sum(not (each.call.is_blanked and runs) for each in frozen),

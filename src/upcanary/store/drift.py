@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from upcanary.model.servers import Approval
-from upcanary.schemas.hashes import digests_of
+from upcanary.schemas.hashes import contract_digest
 from upcanary.store import layout
 from upcanary.store.call_lines import parse_line
 from upcanary.support import codec
@@ -20,7 +20,8 @@ def _log(folder: Path) -> Path:
 
 
 def _approval_id(approval: Approval) -> str:
-    return digest([digests_of(approval.contract), approval.contract.instructions, approval.prompt_texts])[:16]
+    listings = {kind: contract_digest(kind, items) for kind, items in approval.contract.listings.items()}
+    return digest([listings, approval.contract.instructions, approval.prompt_texts])[:16]
 
 
 def drift_from(folder: Path, approval: Approval) -> list[str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from upcanary.model.observations import Corpus
 from upcanary.store import flock, layout
 from upcanary.store.corpus import build_corpus
+from upcanary.store.releases import Release, read_releases, used_first
 from upcanary.store.suites import Suite, read_suite
-from upcanary.store.traces import Release, read_releases, used_first
 from upcanary.support.errors import UsageError
 
 
@@ -43,11 +43,11 @@ class Recordings:
             is_named = re.search(rf"[@=:]{re.escape(wanted)}(?![\w.])", release.target)
             if (
                 is_named
-                or wanted == release.server.get("version")
+                or wanted in (release.origin.version, release.server.get("version"))
                 or (len(wanted) >= 4 and release.id.startswith(wanted.lower()))
             ):
                 return release
-        known = ", ".join(f"{release.id} ({release.server.get('version', '?')})" for release in self.releases)
+        known = ", ".join(f"{release.id} ({release.version or '?'})" for release in self.releases)
         raise UsageError(f"No recorded release is called {wanted!r}. Recorded, newest first: {known or 'none'}.")
 
 

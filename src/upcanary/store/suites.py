@@ -1,15 +1,17 @@
 """The committed suite: a header, then one line for each definition and each call, in a stable order."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from upcanary.model.calls import Observed
-from upcanary.model.servers import NAME_KEYS, Contract, Opening, identity
-from upcanary.schemas.hashes import digests_of
+from upcanary.model.observations import Offer
+from upcanary.model.servers import NAME_KEYS, Contract, Opening, Origin, identity
 from upcanary.store import layout
 from upcanary.store.call_lines import DAMAGE, from_suite, suite_line
 from upcanary.store.portable import Anchors
-from upcanary.store.traces import Release, parse_opening
+from upcanary.store.releases import Release
+from upcanary.store.traces import parse_opening, parse_origin
 from upcanary.support import codec, files
 from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject
@@ -20,20 +22,35 @@ class Suite:
     """What replay needs of one release, without the values of its answers."""
 
     target: str
-    contract: Contract
+    contract: Contract  # with the tools of every client
     since: float
-    openings: list[Opening]
+    origin: Origin
+    openings: list[Opening] = field(default_factory=list)
+    hidden: dict[bytes, list[str]] = field(default_factory=dict)  # the tools that an opening is not shown
     calls: list[Observed] = field(default_factory=list)
     stray_stdout: bool = False
     volatile: frozenset[str] = frozenset()
+    paged: frozenset[str] | None = None
+
+    @property
+    def offers(self) -> list[Offer]:
+        def contract(hidden: Collection[str]) -> Contract:
+            tools = [tool for name, tool in self.contract.named("tools").items() if name not in hidden]
+            return (
+                replace(self.contract, listings=self.contract.listings | {"tools": tools}) if hidden else self.contract
+            )
+
+        return [Offer(each, contract(self.hidden.get(each.key, ())), paged=self.paged) for each in self.openings]
 
     def is_of(self, release: Release) -> bool:
-        return release.matches(self.target, self.contract.server, digests_of(self.contract))
+        return release.is_started_as(self.target, self.contract.server, self.origin) and release.may_offer(
+            self.offers[0]
+        )
 
 
 def serialised(suite: Suite, anchors: Anchors) -> bytes:
     contract = suite.contract
-    header = {
+    header: JsonObject = {
         "type": "suite",
         "format": layout.FORMAT,
         "target": suite.target,
@@ -43,7 +60,11 @@ def serialised(suite: Suite, anchors: Anchors) -> bytes:
         "stray_stdout": suite.stray_stdout,
         "volatile": sorted(suite.volatile),
     }
-    head: list[JsonObject] = [header, *({"type": "opening"} | vars(opening) for opening in suite.openings)]
+    header |= {"origin": vars(suite.origin)} if suite.origin != Origin() else {}
+    head: list[JsonObject] = [header if suite.paged is None else header | {"paged": sorted(suite.paged)}]
+    for opening in suite.openings:
+        hidden = suite.hidden.get(opening.key)
+        head.append({"type": "opening"} | vars(opening) | ({"hidden": sorted(hidden)} if hidden else {}))
     if contract.instructions is not None:
         head.append({"type": "instructions", "text": contract.instructions})
     for kind in sorted(contract.listings):
@@ -59,6 +80,7 @@ def _take_line(suite: Suite, line: JsonObject) -> Suite:
     match line["type"]:
         case "opening":
             suite.openings.append(parse_opening(line))
+            suite.hidden[suite.openings[-1].key] = list(map(str, line.get("hidden", ())))
         case "instructions":
             suite.contract = Contract(suite.contract.server, str(line["text"]), suite.contract.listings)
         case "definition":
@@ -75,8 +97,10 @@ def _start(header: JsonObject, path: Path) -> Suite:
     if not set(header["listed"]) <= NAME_KEYS.keys():
         raise ValueError("an unknown kind of listing")
     contract = Contract({**header["server"]}, None, {kind: [] for kind in header["listed"]})
-    volatile = frozenset(map(str, header["volatile"]))
-    return Suite(str(header["target"]), contract, int(header["since"]), [], [], bool(header["stray_stdout"]), volatile)
+    suite = Suite(str(header["target"]), contract, int(header["since"]), parse_origin(header))
+    suite.stray_stdout, suite.volatile = bool(header["stray_stdout"]), frozenset(map(str, header["volatile"]))
+    suite.paged = frozenset(map(str, header["paged"])) if "paged" in header else None
+    return suite
 
 
 def _cause(line: bytes) -> str:

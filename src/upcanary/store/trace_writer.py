@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from upcanary.model.calls import Answer, Call
-from upcanary.model.servers import Opening, identity
+from upcanary.model.servers import Opening, Origin, identity
 from upcanary.schemas.hashes import contract_digest
 from upcanary.store import flock, layout
 from upcanary.store.call_lines import trace_line
@@ -18,7 +18,7 @@ _MOST_STATEMENTS = 1000  # a listing that differs every time must not grow witho
 
 
 class TraceWriter:
-    def __init__(self, folder: Path, target: str, opening: Opening) -> None:
+    def __init__(self, folder: Path, target: str, origin: Origin, opening: Opening) -> None:
         self.opening = opening
         self.server: JsonObject = {}
         self._folder = folder
@@ -29,7 +29,7 @@ class TraceWriter:
         self._unwritten_contracts: dict[str, Any] = {}
         self._unwritten: list[bytes] = []
         header = {"type": "run", "format": layout.FORMAT, "at": round(time.time(), 6), "target": target}
-        self.state(header | {"opening": vars(opening)})
+        self.state(header | {"opening": vars(opening), "origin": vars(origin)})
 
     def state(self, statement: JsonObject) -> None:
         """Adds a line, unless this run has it already."""
@@ -42,13 +42,13 @@ class TraceWriter:
         self.server = server
         self.state({"type": "server", "server": identity(server)})
 
-    def add_contract(self, kind: str, content: Any) -> None:
+    def add_contract(self, kind: str, content: Any, is_paged: bool = False) -> None:
         if self.last_contracts.get(kind) == content or len(self._statements) >= _MOST_STATEMENTS:
             return
         digest = contract_digest(kind, content)
         self.last_contracts[kind] = self._unwritten_contracts[digest] = content
         self._first_contracts.setdefault(kind, (digest, content))
-        self.state({"type": "contract", "kind": kind, "digest": digest})
+        self.state({"type": "contract", "kind": kind, "digest": digest, "paged": is_paged})
 
     def add_call(self, call: Call, answer: Answer) -> None:
         self._unwritten.append(trace_line(call, answer))

@@ -1,4 +1,4 @@
-"""Reads trace files, and groups their runs into releases."""
+"""Reads trace files."""
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from upcanary.model.calls import Observed
-from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Opening, identity
-from upcanary.schemas.hashes import digests_agree
+from upcanary.model.servers import NAME_KEYS, Opening, Origin
 from upcanary.store import layout
 from upcanary.store.call_lines import DAMAGE, from_trace, is_call_line, parse_line
 from upcanary.support.errors import UsageError
-from upcanary.support.json_values import JsonObject, digest
+from upcanary.support.json_values import JsonObject, member
 
 if TYPE_CHECKING:
     from upcanary.answers.reading import AnswerReader
@@ -26,9 +25,11 @@ class Run:
     at: float
     target: str
     opening: Opening
+    origin: Origin
     server: JsonObject = field(default_factory=dict)
     offers: list[str] | None = None
     contracts: dict[str, list[str]] = field(default_factory=dict)  # the digests of each kind, in order
+    paged: frozenset[str] | None = None
     stray_stdout: bool = False
     calls: int = 0
     damaged_lines: set[int] = field(default_factory=set)
@@ -38,34 +39,16 @@ class Run:
         return {kind: digests[0] for kind, digests in self.contracts.items()}
 
 
-@dataclass
-class Release:
-    """The runs of one version of a server."""
-
-    target: str
-    server: JsonObject
-    digests: dict[str, str]
-    runs: list[Run] = field(default_factory=list)  # oldest first
-
-    @property
-    def id(self) -> str:
-        return digest([self.target, self.server, [self.digests.get(kind) for kind in APPROVED_KINDS]])[:8]
-
-    @property
-    def calls(self) -> int:
-        return sum(run.calls for run in self.runs)
-
-    def matches(self, target: str, server: JsonObject, digests: dict[str, str]) -> bool:
-        is_same_server = not server or not self.server or identity(server) == identity(self.server)
-        return target == self.target and is_same_server and digests_agree(digests, self.digests)
-
-
 def parse_opening(given: Any) -> Opening:
     """Raises TypeError or KeyError for anything that is not an opening."""
     opening = Opening(given["revision"], given["client"], given["capabilities"], given["roots"], given["agreed"])
     if [type(value) for value in vars(opening).values()] != [str, dict, dict, list, str]:
         raise TypeError("not an opening")
     return opening
+
+
+def parse_origin(header: JsonObject) -> Origin:
+    return Origin(*(str(member(header, "origin").get(key, "")) for key in vars(Origin())))
 
 
 def _typed(value: Any, expected: type) -> Any:
@@ -82,6 +65,8 @@ def _take_statement(run: Run, line: JsonObject) -> None:
             run.offers = _typed(line["kinds"], list)
         case "contract" if line["kind"] in (*NAME_KEYS, "instructions"):
             run.contracts[line["kind"]] = [*run.contracts.get(line["kind"], ()), _typed(line["digest"], str)]
+            if "paged" in line:
+                run.paged = (run.paged or frozenset()).union([line["kind"]] if line["paged"] else ())
         case "roots":
             new = [root for root in _typed(line["roots"], list) if root not in run.opening.roots]
             run.opening = replace(run.opening, roots=run.opening.roots + new)
@@ -96,7 +81,13 @@ def _start_run(path: Path, line: bytes) -> Run | None:
     header = header or {}
     layout.check_format(header.get("format"), path)
     try:
-        return Run(path, float(header["at"]), _typed(header["target"], str), parse_opening(header["opening"]))
+        return Run(
+            path,
+            float(header["at"]),
+            _typed(header["target"], str),
+            parse_opening(header["opening"]),
+            parse_origin(header),
+        )
     except (KeyError, TypeError, ValueError):
         raise UsageError(f"{path}: the first line is damaged. Move the file out of the store.") from None
 
@@ -118,26 +109,6 @@ def read_run(path: Path) -> Run | None:
                 except (KeyError, TypeError):
                     run.damaged_lines.add(number)
     return run
-
-
-def read_releases(folder: Path) -> list[Release]:
-    """Newest first."""
-    runs = sorted(filter(None, map(read_run, folder.glob("*.jsonl"))), key=lambda run: (run.at, run.path))
-    releases: list[Release] = []
-    for run in runs:
-        digests = run.digests
-        found = next((n for n, known in enumerate(releases) if known.matches(run.target, run.server, digests)), None)
-        release = Release(run.target, {}, {}) if found is None else releases.pop(found)
-        release.server = release.server or run.server
-        release.digests = digests | release.digests
-        release.runs.append(run)
-        releases.insert(0, release)
-    return releases
-
-
-def used_first(releases: list[Release]) -> list[Release]:
-    """A release that was only ever started says less than an older one that was used."""
-    return sorted(releases, key=lambda release: not release.calls)
 
 
 def calls_of(run: Run, reader: "AnswerReader") -> Iterator[tuple[int, Observed]]:

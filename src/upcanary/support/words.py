@@ -31,3 +31,9 @@ def shortened(text: str, width: int) -> str:
 def matches(pattern: str, name: str) -> bool:
     """Only `*` is special, since paths and URIs are full of brackets and question marks."""
     return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name, re.DOTALL) is not None
+
+
+def listed(names: Sequence[str], most: int | None) -> str:
+    if most is None or len(names) <= most + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more"

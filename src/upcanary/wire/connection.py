@@ -1,5 +1,7 @@
 """One connection to a server, opened as a given client would open it, in either era."""
 
+import time
+
 from upcanary import __version__
 from upcanary.model.observations import Offer
 from upcanary.model.servers import Contract, Opening
@@ -34,10 +36,10 @@ class Connection:
 
     def __init__(self, channel: Channel, timeout: float) -> None:
         self.channel, self.opening, self._timeout = channel, channel.opening, timeout
-        opening = channel.opening
+        opening, started = channel.opening, time.monotonic()
         try:
             self._greeting = self._discover() if protocol.is_modern(opening.revision) else self._initialize()
-            self._lowered = self._lowered_revision()
+            self._lowered, self._seconds = self._lowered_revision(), time.monotonic() - started
         except BaseException:
             self.close()
             raise
@@ -102,16 +104,17 @@ class Connection:
 
     def offer(self) -> Offer:
         """Lists what the server offers. Clients ask for tools whether it offers them or not."""
-        greeting, errors = self._greeting, {}
+        greeting, errors, paged = self._greeting, {}, set()
         offered = protocol.offered_kinds(greeting)
         listings: dict[str, list[JsonObject]] = {kind: [] for kind in protocol.LIST_METHODS}
         for kind in (kind for kind in listings if kind in (*offered, "tools")):
             if isinstance(pages := self._listing(kind), Pages):
                 listings[kind] = pages.items
+                paged |= {kind} if pages.count > 1 else set()
             elif kind in offered:
                 errors[kind] = pages
         contract = Contract(protocol.server_of(greeting), str(greeting.get("instructions") or ""), listings)
-        return Offer(self.opening, contract, errors, self._lowered)
+        return Offer(self.opening, contract, errors, self._lowered, frozenset(paged), self._seconds)
 
     def _listing(self, kind: str) -> Pages | str:
         """The listing, or the error in its place."""

@@ -9,7 +9,7 @@ from upcanary.judge.answers.results import Result
 from upcanary.model.calls import Skip
 from upcanary.model.observations import Usage
 from upcanary.model.reports import Coverage, Finding, ToolCoverage
-from upcanary.shapes.builder import shape_lines, union
+from upcanary.shapes.builder import BLOCK_LISTS, Shape, shape_lines, steps, union
 
 _SHOWN_SHAPES = 8
 
@@ -32,19 +32,40 @@ def _subject(name: str, distinct: int, results: list[Result], assessor: Assessor
     )
 
 
+def _has_structure(shape: Shape) -> bool:
+    return bool(steps(shape, "<") or steps(shape, "[") or steps(shape, ".")[1:]) or any(
+        map(_has_structure, shape.values())
+    )
+
+
+def _is_compared(result: Result, assessor: Assessor) -> bool:
+    """Prose has no shape, so only a baseline's own answer can be compared with it."""
+    if result.reference.is_live or result.call.method == "prompts/get":
+        return True
+    shape = assessor.shape(result.call, result.reference.answer)
+    blocks = (block for key in BLOCK_LISTS for block in shape.get(f".{key}", {}).values())
+    return any(map(_has_structure, (shape.get(".structuredContent", {}), *(each.get(".text", {}) for each in blocks))))
+
+
 def coverage_of(usage: Usage, results: Sequence[Result], skipped: int, tools: set[str], assessor: Assessor) -> Coverage:
     replayed: dict[str, list[Result]] = {}
     for result in sorted(results, key=lambda result: result.call.at):
         if not result.assessment.inconclusive:
             replayed.setdefault(result.call.subject, []).append(result)
-    checked = {name for name, own in replayed.items() if not all(result.is_stale for result in own)}
+    covering = [result for result in results if result.covers]
+    checked, compared = (
+        {result.call.subject for result in covering},
+        sum(_is_compared(each, assessor) for each in covering),
+    )
     subjects: Counter[str] = Counter()
     for (_, name), number in usage.distinct.items():
         subjects[name] += number
     distinct, done = subjects.total(), sum(map(len, replayed.values()))
     return Coverage(
         recorded=max(usage.recorded, distinct),
-        stale=sum(result.is_stale for result in results),
+        stale=sum(result.excuse is rules.STALE_DATA for result in results),
+        compared=compared,
+        errors_only=len(covering) - compared,
         distinct=distinct,
         replayed=done,
         skipped=skipped,
@@ -62,12 +83,15 @@ def skip_findings(
 ) -> Iterator[Finding]:
     """One finding for each subject and reason."""
     alike: dict[tuple[str, str], list[Skip]] = {}
-    for subject, skip in skipped:
+    # That a tool is gone has its own finding.
+    for subject, skip in (each for each in skipped if each[1].kind != "gone" and each[0] not in gone):
         alike.setdefault((subject, skip.reason), []).append(skip)
     for (subject, reason), skips in alike.items():
         unfit = misfits[subject, reason]
         fit = f"; the arguments of {unfit} no longer fit" if unfit else "; its arguments still fit"
-        message = reason + ("" if skips[0].kind == "left-over" or subject in gone else fit)
-        rule = rules.REPLAY_FORBIDDEN if skips[0].kind == "forbidden" else rules.CALL_SKIPPED
+        message = reason + ("" if skips[0].kind == "left-over" or skips[0].kind == "now-writes" else fit)
+        rule = {"forbidden": rules.REPLAY_FORBIDDEN, "now-writes": rules.READ_BECAME_WRITE}.get(
+            skips[0].kind, rules.CALL_SKIPPED
+        )
         calls, hint = sum(skipped[subject, skip] for skip in skips), max(skip.hint for skip in skips)
         yield rule.finding(subject, message, state=reason, calls=calls, hint=hint)

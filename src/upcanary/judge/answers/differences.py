@@ -1,28 +1,29 @@
 """Compares one answer with its reference."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from upcanary.answers.emptiness import is_empty
 from upcanary.answers.storing import stored_signature
-from upcanary.classify.errors import outside_cause
 from upcanary.judge import rules
+from upcanary.judge.answers.collapses import value_changes
 from upcanary.judge.answers.shapes import Comparison, Difference, compare_shapes
-from upcanary.model.calls import Answer, Call
+from upcanary.model.calls import Answer, Call, ErrorClass, Observed
 from upcanary.model.reports import Rule
-from upcanary.model.servers import Contract
-from upcanary.shapes.builder import Shape, with_text_as_value
+from upcanary.shapes.builder import Shape, shape_of, steps, with_text_as_value
+from upcanary.shapes.concealment import types_of
 from upcanary.shapes.declared_maps import fold_declared_maps
 from upcanary.support.errors import LimitExceeded
-from upcanary.support.json_values import differs
+from upcanary.support.json_values import JsonObject, differs
 from upcanary.wire.protocol import texts
 
-_SOUNDS_FAILED = re.compile(r'(?is)\W{0,4}(?:an? )?(?:fail|error|unable|could not|cannot|unauth|[45]\d\d\b)|\{.*"error')
-_NEXT_STEPS = {
+_NEXT_STEPS: dict[ErrorClass | None, str] = {
     "credentials": "credentials were refused; give the server valid ones, for example with --env-file",
+    "authorisation": "the server asks you to connect an account; do that in your client, and try again",
     "rate-limit": "a rate limit was hit; try again later or with --concurrency 1",
     "unreachable": "something that the server needs could not be reached; check the network and try again",
 }
+_BLOCK_FIELDS = {"text": ".text", "image": ".data", "audio": ".data", "resource": ".resource", "resource_link": ".uri"}
 
 
 @dataclass(frozen=True)
@@ -42,50 +43,59 @@ class Assessment:
 SAME = Assessment()
 
 
-def _only(rule: Rule) -> Assessment:
-    return Assessment(frozenset([Difference(rule)]))
+def only(rule: Rule, lowered: str = "") -> Assessment:
+    return Assessment(frozenset([Difference(rule)]), "", {Difference(rule): lowered} if lowered else {})
 
 
-def _blamed_outside(call: Call, text: str) -> Assessment | None:
-    cause = outside_cause(text, call.arguments)
-    return Assessment(inconclusive=_NEXT_STEPS[cause]) if cause else None
+def _undefined_blocks(shape: Shape) -> set[str]:
+    blocks = shape.get(".content", {})
+    needs = {step: _BLOCK_FIELDS.get(step.removeprefix("[type=").removesuffix("]"), "") for step in steps(blocks, "[")}
+    return {step for step, key in needs.items() if not types_of(blocks[step].get(key, {})) & {"string", "object"}}
 
 
 class Assessor:
-    """Compares answers to the tools of one contract."""
+    """Compares answers to these tools."""
 
-    def __init__(self, contract: Contract, text_is_value: Collection[str] = ()) -> None:
-        self.tools, self._text_is_value = contract.named("tools"), text_is_value
+    def __init__(self, tools: Mapping[str, JsonObject], text_is_value: Collection[str] = ()) -> None:
+        self.tools, self._text_is_value = tools, text_is_value
 
     def shape(self, call: Call, answer: Answer) -> Shape:
         """As the settings and the tool's own output schema say that it is to be read."""
         shape = with_text_as_value(answer.facts.shape) if call.name in self._text_is_value else answer.facts.shape
         return fold_declared_maps(shape, self.tools.get(call.name, {}).get("outputSchema"))
 
-    def comparison(self, call: Call, old: Answer, new: Answer) -> Comparison:
-        return compare_shapes(self.shape(call, old), self.shape(call, new))
+    def comparison(self, reference: Observed, new: Answer) -> Comparison:
+        call = reference.call
+        return compare_shapes(self.shape(call, reference.answer), self.shape(call, new), same_data=reference.is_live)
 
-    def assess(self, call: Call, old: Answer, new: Answer) -> Assessment:
+    def assess(self, reference: Observed, new: Answer) -> Assessment:
         if new.ending != "answered":
             rule = {"died": rules.CALL_CRASHES, "timed-out": rules.CALL_HANGS}.get(new.ending)
-            return _only(rule) if rule else Assessment(inconclusive=new.said)
+            return only(rule) if rule else Assessment(inconclusive=new.said)
         if new.failed:
-            return SAME if old.failed else _blamed_outside(call, new.said) or _only(rules.CALL_NOW_FAILS)
+            return SAME if reference.answer.failed else self._assess_error(reference.call, reference.answer, new)
         try:
-            return self._assess_result(call, old, new)
+            return self._assess_result(reference, new)
         except LimitExceeded as error:
             return Assessment(inconclusive=str(error))
 
-    def _assess_result(self, call: Call, old: Answer, new: Answer) -> Assessment:
-        differences = {Difference(rules.ERROR_FIXED)} if old.failed else set()
-        if not old.failed and differs(old.result, new.result):
-            differences = self.comparison(call, old, new).differences
-            # Some servers report a refused key as a success. Data that merely speaks of one keeps its shape.
-            was, now = (next(texts(each.result), "")[:1000] for each in (old, new))
-            is_data = now.startswith("{") and all(found.rule.harmless for found in differences)
-            sounds_failed = len(now) < 1000 and _SOUNDS_FAILED.match(now) and not is_data
-            if sounds_failed and not _blamed_outside(call, was) and (outside := _blamed_outside(call, now)):
-                return outside
+    def _assess_error(self, call: Call, old: Answer, new: Answer) -> Assessment:
+        if new.error in _NEXT_STEPS:
+            return Assessment(inconclusive=_NEXT_STEPS[new.error])
+        is_in_words = type(new.result) is dict and new.result.get("isError") is not True
+        if is_in_words and call.name in self._text_is_value:
+            return SAME
+        if is_in_words and old.facts.may_be_an_error and not next(texts(new.result), "").lstrip().startswith("Error:"):
+            differences = compare_shapes(old.facts.shape, shape_of(new.result, call.params)).differences
+            return only(rules.CALL_NOW_FAILS, "" if Assessment(frozenset(differences)).matters else "unsure")
+        return only(rules.CALL_NOW_FAILS)
+
+    def _assess_result(self, reference: Observed, new: Answer) -> Assessment:
+        old, differences = reference.answer, set[Difference]()
+        if old.failed:
+            differences |= set() if is_empty(new.result) else {Difference(rules.ERROR_FIXED)}
+        elif differs(old.result, new.result):
+            differences = self._changes(reference, new)
         lowered = {}
         for signature, violation in new.facts.violations.items():
             rule = rules.OUTPUT_SCHEMA_VIOLATED if violation.is_certain else rules.SCHEMA_UNCLASSIFIED
@@ -97,3 +107,15 @@ class Assessor:
             elif old.failed:
                 lowered[found] = "failed-too"
         return Assessment(frozenset(differences), "", lowered) if differences else SAME
+
+    def _changes(self, reference: Observed, new: Answer) -> set[Difference]:
+        call, old = reference.call, reference.answer
+        found = self.comparison(reference, new).differences
+        if call.method == "tools/call" and _undefined_blocks(new.facts.shape) - _undefined_blocks(old.facts.shape):
+            return {Difference(rules.CONTENT_BLOCK_UNDEFINED, (".content",))}
+        if not reference.is_live or call.method == "prompts/get":
+            return found
+        values = value_changes(call, reference.tries, new)
+        if Difference(rules.ANSWER_EMPTIED) in values:  # which says it all
+            return values | {each for each in found if each.rule.level == "breaking"}
+        return found | {each for each in values if not (found and each.rule is rules.ANSWER_CHANGED)}

@@ -1,13 +1,17 @@
-"""Turns the differences of many calls into one finding for each rule, subject and path."""
+"""Turns the differences of many calls into one finding for each rule, subject and change."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
+from upcanary.answers.emptiness import is_empty
+from upcanary.classify.error_kinds import error_kind
 from upcanary.judge import rules
+from upcanary.judge.answers.collapses import ignored_arguments
 from upcanary.judge.answers.differences import Assessor
+from upcanary.judge.answers.messages import message_of
 from upcanary.judge.answers.results import Result
 from upcanary.judge.answers.shapes import Difference, shown_path
 from upcanary.judge.policy import Policy
@@ -15,24 +19,30 @@ from upcanary.model.reports import Finding, Level, Rule
 from upcanary.schemas.vocabulary import group_of, vocabulary_of
 from upcanary.shapes.concealment import ShapePath, concealed
 from upcanary.support import codec, limits
+from upcanary.support.grouping import grouped
 from upcanary.support.json_text import find_json
-from upcanary.support.words import count, first_of, shortened
+from upcanary.support.words import shortened
 from upcanary.wire.protocol import texts
 
-_LOWERED: dict[str, tuple[Level, str]] = {
+# Why a finding says less, or more, than its rule: its level, and the end of its message.
+_QUALIFIED: dict[str, tuple[Level, str]] = {
     "inherited": ("note", ", as in the old version"),
     "incomplete": ("warning", "; the recording was not kept whole, so the old version may have done so too"),
+    "unsure": ("warning", "; the suite does not say whether those words were there before, so freeze it again"),
     "failed-too": ("warning", "; the old version has failed on it too"),
-    "carried": ("warning", "; its shape was frozen from an earlier release, so record it again"),
+    "carried": ("warning", "; it was frozen from an earlier release, so record it again"),
+    "emptied-too": ("warning", "; the old release has no data either since the candidate ran, so look at your data"),
+    "damage": ("breaking", "; the old release does the same since the candidate ran, so look at your data"),
 }
 
 
-@dataclass
-class _Evidence:
-    """The calls and the differences behind one finding."""
+class _Sign(NamedTuple):
+    """One call's part in a finding."""
 
-    results: dict[bytes, Result] = field(default_factory=dict)
-    differences: set[Difference] = field(default_factory=set)
+    rule: Rule
+    result: Result
+    difference: Difference
+    qualifier: str = ""
 
 
 def _block_index(result: Result, path: ShapePath) -> int:
@@ -47,6 +57,13 @@ def _block_index(result: Result, path: ShapePath) -> int:
     return next(with_json, alike[0][0] if alike else 0)
 
 
+def _error_of(result: Result) -> str:
+    """What tells one way of failing from another. Only the last of a dead server's words are its own."""
+    answer = result.answer
+    said = {"answered": answer.said, "died": answer.said.rpartition("\n")[2]}.get(answer.ending, "")
+    return error_kind(said, result.call.params)
+
+
 @dataclass(frozen=True)
 class AnswerFindings:
     assessor: Assessor
@@ -55,117 +72,122 @@ class AnswerFindings:
     hint: str  # for what changed data could explain
 
     def of(self, results: Iterable[Result]) -> Iterator[Finding]:
-        by_name: dict[str, list[Result]] = {}
-        for result in results:
-            by_name.setdefault(result.call.name, []).append(result)
-        for name, own in by_name.items():
-            found: dict[tuple[Rule, str, str], _Evidence] = {}
-            indexes: dict[tuple[bytes, ShapePath], int] = {}
-            for rule, lowered, result, difference in self._differences(name, own):
-                if (block := (result.call.key, difference.path[:4])) not in indexes:
-                    indexes[block] = _block_index(result, difference.path)
-                evidence = found.setdefault((rule, lowered, shown_path(difference.path, indexes[block])), _Evidence())
-                evidence.results[result.call.key] = result
-                evidence.differences.add(difference)
+        for name, own in grouped(results, lambda result: result.call.name).items():
+            signs, indexes = list(self._signs(name, own)), dict[tuple[bytes, ShapePath], int]()
             worked = sum(not result.reference.answer.failed for result in own)
-            for (rule, lowered, path), evidence in found.items():
-                finding = replace(self._finding(rule, name, evidence, worked), path=path)
-                yield finding.lowered(*_LOWERED[lowered]) if lowered else finding
 
-    def _differences(self, name: str, results: list[Result]) -> Iterator[tuple[Rule, str, Result, Difference]]:
-        """Each with its rule, and with the reason why its level is lower than the rule's, if it is."""
+            def place(sign: _Sign, indexes: dict[tuple[bytes, ShapePath], int] = indexes) -> tuple[Rule, str, str]:
+                if (block := (sign.result.call.key, sign.difference.path[:4])) not in indexes:
+                    indexes[block] = _block_index(sign.result, sign.difference.path)
+                return sign.rule, sign.qualifier, shown_path(sign.difference.path, indexes[block])
+
+            found = []
+            for (rule, _, path), alike in grouped(signs, place).items():
+                former = rule.fingerprint(name, "", self._former_state(alike))
+                for error, same in grouped(
+                    alike, lambda sign: _error_of(sign.result) if sign.rule.answerless else ""
+                ).items():
+                    found.append(
+                        replace(self._finding(name, same, error, worked), path=path, former_fingerprint=former)
+                    )
+            yield from _with_renames(found)
+
+    def _signs(self, name: str, results: list[Result]) -> Iterator[_Sign]:
         vocabulary = vocabulary_of(self.assessor.tools.get(name, {}).get("inputSchema"))
 
         @cache
         def held_by_group() -> dict[Any, set[tuple[Rule, ShapePath]]]:
             held = defaultdict[Any, set[tuple[Rule, ShapePath]]](set)
-            for other in (other for other in results if other.was_compared and not other.answer.failed):
-                comparison = self.assessor.comparison(other.call, other.reference.answer, other.answer)
+            for other in (other for other in results if other.covers and not other.answer.failed):
+                comparison = self.assessor.comparison(other.reference, other.answer)
                 held[group_of(other.call.arguments, vocabulary)] |= comparison.held
             return held
 
+        blind = _ignored_arguments(results)
+        yield from blind
+        said_already = {sign.result.call.key for sign in blind}
         for result in results:
-            call, assessment, doubt = result.call, result.assessment, result.reference.doubt
+            call, assessment, reference = result.call, result.assessment, result.reference
             is_slow = self.policy.max_ms is not None and result.answer.ms > self.policy.max_ms
-            for rule, applies in (
-                (rules.CALL_INCONCLUSIVE, assessment.inconclusive),
-                (rules.FLAKY_CALL, result.is_flaky),
-                (rules.TOO_SLOW, is_slow),
-                (rules.STALE_DATA, result.is_stale),
+            for rule in (assessment.inconclusive and rules.CALL_INCONCLUSIVE, result.excuse):
+                if rule:
+                    yield _Sign(rule, result, Difference(rule, now=assessment.inconclusive or result.write))
+            for rule in (
+                rule for rule, holds in ((rules.FLAKY_CALL, result.is_flaky), (rules.TOO_SLOW, is_slow)) if holds
             ):
-                if applies:
-                    yield rule, "", result, Difference(rule, now=applies if isinstance(applies, str) else "")
+                yield _Sign(rule, result, Difference(rule))
             for found in assessment.differences:
                 rule = found.rule
-                if rule.by_group and (rule, found.path) in held_by_group()[group_of(call.arguments, vocabulary)]:
+                if rule is rules.ANSWER_CHANGED and call.key in said_already:
+                    continue
+                # On the same data, with the old release steady, one call is evidence enough.
+                is_doubted = rule.by_group and not (result.is_steady and rule.level == "breaking")
+                if is_doubted and (rule, found.path) in held_by_group()[group_of(call.arguments, vocabulary)]:
                     if rule.level != "breaking":
                         continue
                     rule = rules.VARIES_WITH_DATA
                 elif rule is rules.CALL_NOW_FAILS and call.method == "resources/read" and name in self.unlisted:
                     rule = rules.RESOURCE_REMOVED
-                is_weak = rule.level == "breaking" and (doubt == "failed-too" or rule.by_group)
-                lowered = assessment.lowered.get(found) or (doubt if is_weak else "")
-                yield rule, lowered if rule.level == "breaking" or lowered == "inherited" else "", result, found
+                qualifier = assessment.lowered.get(found) or reference.doubt
+                yield _Sign(
+                    rule, result, found, qualifier if rule.level == "breaking" or qualifier == "inherited" else ""
+                )
 
-    def _finding(self, rule: Rule, name: str, evidence: _Evidence, worked: int) -> Finding:
-        results = sorted(evidence.results.values(), key=lambda result: (len(result.call.key), result.call.key))
-        first, differences = results[0], sorted(evidence.differences, key=lambda each: (each.path, each.was, each.now))
-        state: list[Any] = sorted({(found.was, found.now) for found in differences})
-        if rule.answerless or rule is rules.TOO_SLOW:
-            state = sorted(self.policy.portable(codec.dumps(each.call.params, sort=True)).decode() for each in results)
-        # A suite may have only the hash of a field's name, and must give the same fingerprint as a trace.
-        paths = sorted({tuple(map(concealed, found.path)) for found in differences})
-        said = first.answer.said or "\n".join(texts(first.answer.result))
-        is_quoted = (rule.answerless or rule.quotes == "error") and first.answer.ending != "unreached"
-        return rule.finding(
+    def _former_state(self, signs: list[_Sign]) -> Any:
+        """It took in every call and every type, so one more recording made it another change."""
+        if signs[0].rule.answerless or signs[0].rule is rules.TOO_SLOW:
+            calls = {sign.result.call.key: codec.dumps(sign.result.call.params, sort=True) for sign in signs}
+            return [_paths(signs), sorted(self.policy.portable(params).decode() for params in calls.values())]
+        return [_paths(signs), sorted({(sign.difference.was, sign.difference.now) for sign in signs})]
+
+    def _finding(self, name: str, signs: list[_Sign], error: str, worked: int) -> Finding:
+        rule, qualifier = signs[0].rule, signs[0].qualifier
+        first = min((sign.result for sign in signs), key=lambda result: (len(result.call.key), result.call.key))
+        differences = sorted({sign.difference for sign in signs}, key=lambda each: (each.path, each.was, each.now))
+        calls, now = len({sign.result.call.key for sign in signs}), ""
+        if rule is rules.POISONING_SIGNAL:
+            now = "\n".join(each.now for each in differences[:5])
+        elif (rule.answerless or rule.quotes == "error") and not (rule.label and first.answer.ending == "unreached"):
+            now = shortened(first.answer.said or "\n".join(texts(first.answer.result)), limits.STORED_RESPONSE_BYTES)
+        finding = rule.finding(
             name,
-            _message(rule, differences, len(results), worked, first),
-            state=[paths, state],
-            calls=len(results),
+            message_of(rule, differences, calls, worked),
+            state=[_paths(signs), error or sorted({each.now for each in differences})],
+            calls=calls,
             example=codec.readable(first.call.arguments) if first.call.arguments else "",
-            now=shortened(said, limits.STORED_RESPONSE_BYTES) if is_quoted else "",
-            hint=self.hint if rule.may_be_data else "",
+            now=now,
+            hint=self.hint if rule.may_be_data and not first.reference.is_live else "",
         )
+        return finding.lowered(*_QUALIFIED[qualifier]) if qualifier else finding
 
 
-def _message(rule: Rule, differences: list[Difference], hit: int, worked: int, first: Result) -> str:
-    found = differences[0]
-    calls = f"{hit:,} of {count(max(hit, worked), 'recorded call')}"
-    match rule:
-        case rules.CALL_NOW_FAILS:
-            return f"{calls} worked and now return{'s' * (hit == 1)} an error"
-        case rules.RESOURCE_REMOVED:
-            return "the resource is no longer listed, and reading it fails"
-        case rules.CALL_CRASHES:
-            return f"the server dies on {calls}"
-        case rules.CALL_HANGS:
-            return f"the server does not answer {calls}"
-        case rules.TOO_SLOW:
-            return f"{calls} took longer than --max-ms"
-        case rules.RESPONSE_FIELD_LOST:
-            return "the field is gone"
-        case rules.RESPONSE_FIELD_RETYPED | rules.RESULTS_WENT_EMPTY:
-            return f"was {found.was}, is now {found.now}"
-        case rules.JSON_BECAME_PROSE:
-            return "the text was JSON and is now prose"
-        case rules.VARIES_WITH_DATA if found.now:
-            return f"{found.was} became {found.now} in {calls}, which may be the data"
-        case rules.VARIES_WITH_DATA:
-            return f"the field is missing in {calls}, which may be the data"
-        case rules.CONTENT_KIND_LOST:
-            return f"no block with {found.was} any more"
-        case rules.TEXT_LABELS_LOST:
-            labels = sorted({each.path[-1][1:] for each in differences})
-            named = "" if labels[0].startswith("#") else f": {', '.join(labels)}"
-            return f"{count(len(labels), 'labelled line')} gone{named}"
-        case rules.OUTPUT_SCHEMA_VIOLATED | rules.SCHEMA_UNCLASSIFIED:
-            return first_of(list(dict.fromkeys(each.now for each in differences)))
-        case rules.RESPONSE_FIELD_ADDED:
-            return "a new field"
-        case rules.ERROR_FIXED:
-            return "a call that failed now works"
-        case rules.FLAKY_CALL:
-            return "differed once, and matched its recording when run again"
-        case rules.STALE_DATA:
-            return "the baseline does not match the recording either, so the data has changed"
-    return first.assessment.inconclusive
+def _paths(signs: list[_Sign]) -> list[ShapePath]:
+    """A suite may have only the hash of a field's name, and must give the same fingerprint as a trace."""
+    return sorted({tuple(map(concealed, sign.difference.path)) for sign in signs})
+
+
+def _ignored_arguments(results: list[Result]) -> list[_Sign]:
+    steady = [each for each in results if each.is_steady and not each.answer.failed]
+    if not any(each.assessment.differences for each in steady) or all(is_empty(each.answer.result) for each in steady):
+        return []
+    return [
+        _Sign(rules.ARGUMENT_IGNORED, result, Difference(rules.ARGUMENT_IGNORED, (f".{name}",)))
+        for name, keys in ignored_arguments([(each.call, each.reference.answer, each.answer) for each in steady])
+        for result in steady
+        if result.call.key in keys
+    ]
+
+
+def _with_renames(findings: list[Finding]) -> Iterator[Finding]:
+    """One field lost and one added in the same object are one change."""
+    fields = (each for each in findings if each.rule in (rules.RESPONSE_FIELD_LOST, rules.RESPONSE_FIELD_ADDED))
+    successors = {}
+    for siblings in grouped(fields, lambda each: each.path.rpartition(".")[0]).values():
+        if len(siblings) == 2 and siblings[0].rule is not siblings[1].rule:
+            lost, added = sorted(siblings, key=lambda each: each.rule.harmless)
+            successors[lost], successors[added] = added.path.rpartition(".")[2], ""
+    for found in findings:
+        if found not in successors:
+            yield found
+        elif successors[found]:
+            yield replace(found, message=f"{found.message}; renamed to {successors[found]}?")

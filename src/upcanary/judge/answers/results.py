@@ -1,11 +1,19 @@
 """Pairs each answer of the candidate with its reference, and takes out what the old release does too."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from upcanary.judge.answers.differences import SAME, Assessment, Assessor
-from upcanary.model.calls import Answer, Call, Observed
+from upcanary.answers.contents import values_of
+from upcanary.answers.emptiness import is_empty
+from upcanary.judge import rules
+from upcanary.judge.answers.differences import SAME, Assessment, Assessor, only
+from upcanary.judge.answers.own_writes import explaining_write
+from upcanary.judge.answers.shapes import Difference
+from upcanary.model.calls import Answer, Call, Observed, Touch
 from upcanary.model.observations import Noise, Observation
+from upcanary.model.reports import Rule
 
 
 @dataclass(slots=True)
@@ -17,50 +25,102 @@ class Result:
     answer: Answer
     assessment: Assessment
     is_flaky: bool = False
-    is_stale: bool = False  # it worked when it was recorded, and fails on both releases today
+    is_steady: bool = False  # the old release gave the same values each time
+    # Why a call that once worked says nothing today, as the rule that reports it.
+    excuse: Rule | None = None
+    write: str = ""  # the user's own write that explains it
 
     @property
     def needs_a_person(self) -> bool:
         return self.reference.answer.asked_for_input and self.answer.asked_for_input and self.assessment.matters
 
     @property
-    def was_compared(self) -> bool:
-        return not (self.reference.answer.failed or self.assessment.inconclusive or self.is_stale)
+    def covers(self) -> bool:
+        return not (self.reference.answer.failed or self.assessment.inconclusive or self.excuse)
 
 
 def reference_of(key: bytes, old: Observation, noise: Noise) -> Observed | None:
-    """The baseline's newest success, or else the recording."""
-    live, recorded = old.answers.get(key), noise.recording.answers.get(key) if noise.recording else None
-    if live is None or recorded is None:
-        return live or recorded
-    worked = [answer for answer in live.tries if not answer.failed]
-    return Observed(live.call, worked, "failed-too" if live.answer.failed else "") if worked else recorded
+    """The live old release's successes, or else the recording."""
+    seen, recorded = old.answers.get(key), noise.recording.answers.get(key) if noise.recording else None
+    if seen is None or not seen.is_live:
+        return seen or recorded
+    worked = [answer for answer in seen.tries if not answer.failed]
+    if not worked:
+        return recorded or seen
+    return Observed(seen.call, worked, "failed-too" if seen.answer.failed else "", is_live=True)
 
 
-def _result(
-    assessor: Assessor, seen: Observed, reference: Observed, old: Observed | None, again: Observed | None
-) -> Result:
-    call, answer, first = seen.call, seen.answer, seen.tries[0]
-    result = Result(call, reference, answer, assessor.assess(call, reference.answer, answer))
-    assessment = result.assessment
-    if not assessment.matters:
-        is_retried = first is not answer and first.ending == "answered"
-        result.is_flaky = is_retried and assessor.assess(call, reference.answer, first).matters
-    elif old and old is not reference and all(each.failed for each in old.tries):
-        if old.answer.ending == answer.ending and answer.failed and not assessment.inconclusive:
-            result.assessment, result.is_stale = SAME, True
-    elif old:
-        # What the old release shows at some of its tries is noise. What it shows only after the candidate is damage.
-        later = [assessor.assess(call, reference.answer, each).differences for each in (again.tries if again else ())]
-        earlier = [assessor.assess(call, reference.answer, each).differences for each in reference.tries[:-1]]
-        damage = frozenset.intersection(*later) if later else frozenset()
-        noise = {found for each in (*earlier, *later) for found in each if found not in assessment.lowered} - damage
-        result.assessment = replace(assessment, differences=assessment.differences - noise)
+def _without_noise(result: Result, assessor: Assessor, again: Sequence[Answer]) -> Assessment:
+    """What the old release shows at some of its tries is noise. What it shows only after the candidate is damage."""
+    reference, assessment = result.reference, result.assessment
+    if assessment.inconclusive:
+        # A refused login or connection is the candidate's own, unless the network is down for the old release too.
+        is_down = not again or again[-1].error in ("rate-limit", "unreachable")
+        is_own = result.answer.error in ("credentials", "authorisation", "unreachable") and not is_down
+        return only(rules.CALL_NOW_FAILS, "damage" if again[-1].failed else "") if is_own else assessment
+    earlier, later = (
+        [assessor.assess(reference, each).differences for each in tries] for tries in (reference.tries[:-1], again)
+    )
+    shown_before = frozenset[Difference]().union(*earlier)
+    lasting = frozenset.intersection(*later) - shown_before if later else frozenset()
+    damage = {
+        each: "damage" for each in lasting if each.rule.answerless or (each.rule.by_group and each.rule.may_be_data)
+    }
+    damage |= {each: "emptied-too" for each in lasting if each.rule is rules.ANSWER_EMPTIED}
+    noise = shown_before.union(*later) - damage.keys() - assessment.lowered.keys()
+    if not result.is_steady:
+        noise |= {Difference(rules.ANSWER_CHANGED)}
+    return Assessment(assessment.differences - noise, "", {**damage, **assessment.lowered})
+
+
+def _result(assessor: Assessor, seen: Observed, reference: Observed, old: Observed | None, noise: Noise) -> Result:
+    answer, first = seen.answer, seen.tries[0]
+    result = Result(seen.call, reference, answer, assessor.assess(reference, answer))
+    if not result.assessment.matters and first is not answer and first.ending == "answered":
+        result.is_flaky = assessor.assess(reference, first).matters
+    if old is None or not old.is_live:
+        return result
+    if all(each.failed for each in old.tries):
+        fails_alike = answer.failed and (old.answer.ending == answer.ending or noise.is_same_release)
+        if fails_alike and result.assessment.differences:
+            result.assessment = SAME
+            result.excuse = rules.FAILS_ON_THIS_RELEASE if noise.is_same_release else rules.STALE_DATA
+        return result
+    later = noise.old_again.answers.get(seen.call.key) if noise.old_again else None
+    again = later.tries if later else ()
+    if noise.is_same_release:
+        result.excuse = rules.FAILS_ON_THIS_RELEASE if answer.failed and result.assessment.differences else None
+        result.assessment = Assessment(inconclusive=result.assessment.inconclusive)
+    elif len(tries := [*reference.tries, *again]) > 1:
+        results = [each.result for each in tries if not each.failed]
+        result.is_steady = len(results) == len(tries) and all(_hold_the_same(results[0], each) for each in results[1:])
+        if result.assessment is not SAME:
+            result.assessment = _without_noise(result, assessor, again)
     return result
 
 
-def results_of(assessor: Assessor, old: Observation, new: Observation, noise: Noise) -> Iterator[Result]:
-    again = noise.old_again.answers if noise.old_again else {}
-    for key, seen in new.answers.items():
-        if reference := reference_of(key, old, noise):
-            yield _result(assessor, seen, reference, old.answers.get(key), again.get(key))
+def _hold_the_same(one: Any, other: Any) -> bool:
+    return one == other or values_of(one) == values_of(other)
+
+
+def _explain(result: Result, touches: Sequence[Touch], still_there: Collection[str]) -> None:
+    differences = result.assessment.differences
+    failing = [each for each in differences if each.rule.level == "breaking" and each not in result.assessment.lowered]
+    writes = [explaining_write(result.call, result.answer, each, differences, touches, still_there) for each in failing]
+    if writes and all(writes):
+        result.assessment, result.excuse, result.write = SAME, rules.CHANGED_BY_OWN_WRITE, min(writes)
+
+
+def results_of(assessor: Assessor, old: Observation, new: Observation, noise: Noise) -> list[Result]:
+    results = [
+        _result(assessor, seen, reference, old.answers.get(key), noise)
+        for key, seen in new.answers.items()
+        if (reference := reference_of(key, old, noise))
+    ]
+    if doubtful := [each for each in results if each.assessment.matters and not each.reference.is_live]:
+        with_data = (each.call for each in results if not each.answer.failed and not is_empty(each.answer.result))
+        given = {str(value).rstrip("/\\") for call in with_data for value in call.arguments.values()}
+        still_there = given | {re.split(r"[/\\]", value)[-1] for value in given}
+        for result in doubtful:
+            _explain(result, [*noise.touches.get(result.call.key, ()), *result.reference.touches], still_there)
+    return results

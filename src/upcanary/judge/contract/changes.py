@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,9 @@ from upcanary.model.observations import Usage
 from upcanary.model.reports import Finding
 from upcanary.model.servers import NOUNS, Contract
 from upcanary.schemas.hashes import split
+from upcanary.schemas.likeness import undated
 from upcanary.schemas.parameters import parameters
+from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject, differs, member
 
 if TYPE_CHECKING:
@@ -72,6 +75,7 @@ class ContractChange:
         self._used = (usage or Usage()).distinct
         self._changed: dict[tuple[str, str], tuple[JsonObject, JsonObject]] = {}
         self._inputs: dict[tuple[str, str], InputChange] = {}
+        self.uncompared: dict[str, str] = {}  # why, for each name with a schema that could not be compared
         self._named = {kind: (old.named(kind), new.named(kind)) for kind in old.listings if kind in new.listings}
         for kind, (was, now) in self._named.items():
             for name in was.keys() & now.keys():
@@ -83,7 +87,17 @@ class ContractChange:
         if differs(old["schema"], new["schema"]):
             from upcanary.judge.contract.inputs import InputChange
 
-            self._inputs[kind, name] = InputChange(name, old["schema"], new["schema"])
+            with self._within_limits(kind, name):
+                self._inputs[kind, name] = InputChange(name, old["schema"], new["schema"])
+
+    @contextmanager
+    def _within_limits(self, kind: str, name: str) -> Iterator[None]:
+        """One schema that is too much work must not hide the findings on the others."""
+        try:
+            yield
+        except LimitExceeded as error:
+            self.uncompared[name] = str(error)
+            self._inputs.pop((kind, name), None)
 
     @property
     def changes_inputs(self) -> bool:
@@ -94,7 +108,8 @@ class ContractChange:
         if (change := self._inputs.get((CALLED_KINDS[call.method], call.name))) is None:
             return True
         rejected = change.rejected
-        change.see(call.arguments, [tuple(mark["path"][1:]) for mark in call.marks])
+        with self._within_limits(CALLED_KINDS[call.method], call.name):
+            change.see(call.arguments, [tuple(mark["path"][1:]) for mark in call.marks])
         return change.rejected == rejected
 
     def findings(self, unreadable: Collection[str] = ()) -> Iterator[Finding]:
@@ -104,11 +119,19 @@ class ContractChange:
             removed = {name: item for name, item in was.items() if name not in now and name not in unreadable}
             added = {name: item for name, item in now.items() if name not in was}
             renames = _renames(removed, added) if removed and added else {}
+            successors = set(renames.values())
             yield from (self._removal(kind, name, item, renames.get(name)) for name, item in removed.items())
             for name, item in added.items():
-                yield from self._addition(kind, name, item)
+                yield from self._addition(kind, name, item, name in successors)
         for (kind, name), (old, new) in self._changed.items():
-            yield from self._change(kind, name, old, new)
+            was, now = self._named[kind]
+            yield from poisoning(
+                name, "its definition gained", poison.gained(readable_text(was[name]), readable_text(now[name]))
+            )
+            with self._within_limits(kind, name):
+                yield from self._change(kind, name, old, new)
+        for name, why in self.uncompared.items():
+            yield rules.SCHEMA_UNCLASSIFIED.finding(name, f"a schema changed, and could not be compared: {why}")
         for kind in self._new.listings.keys() - self._named.keys():
             for name, item in self._new.named(kind).items():
                 signals = poison.signals(readable_text(item))
@@ -116,7 +139,7 @@ class ContractChange:
 
     def _instructions(self) -> Iterator[Finding]:
         was, now = self._old.instructions, self._new.instructions or ""
-        if was is not None and was != now:
+        if was is not None and was != now and (self._for_review or undated(was) != undated(now)):
             details: dict[str, Any] = {"path": "instructions", "state": [was, now], "was": was, "now": now}
             yield rules.PROSE_CHANGED.finding(self._server, "the instructions changed", **details)
             yield from poisoning(self._server, "the instructions gained", poison.gained(was, now))
@@ -139,10 +162,11 @@ class ContractChange:
     def _old_signals(self) -> set[poison.Signal]:
         return set(poison.signals(readable_text(self._old.listings)))
 
-    def _addition(self, kind: str, name: str, item: JsonObject) -> Iterator[Finding]:
+    def _addition(self, kind: str, name: str, item: JsonObject, is_renamed: bool) -> Iterator[Finding]:
         shown = changed_places({}, item) if self._for_review else {}
         rule = rules.TOOL_ADDED if kind == "tools" else rules.ITEM_ADDED
-        yield rule.finding(name, f"a new {NOUNS[kind]}", state=split(kind, item), **shown)
+        if self._for_review or not is_renamed:
+            yield rule.finding(name, f"a new {NOUNS[kind]}", state=split(kind, item), **shown)
         signals = [signal for signal in poison.signals(readable_text(item)) if signal not in self._old_signals]
         yield from poisoning(name, f"the new {NOUNS[kind]} has", signals)
 
@@ -152,13 +176,16 @@ class ContractChange:
         if destructive := calls and became_destructive(was, now):
             message, state = "it was read-only and is now marked destructive", [old["annotations"], new["annotations"]]
             yield rules.READ_BECAME_DESTRUCTIVE.finding(name, message, state=state, calls=calls)
-        for found in compare_parts(name, old, new):
+        for found in compare_parts(name, old, new, exact=self._for_review):
             if found.path == "outputSchema" and self._for_review:
                 yield replace(found, **changed_places(old["output"], new["output"]))
-            elif not (destructive and found.rule == rules.ANNOTATIONS_CHANGED):
+            elif found.rule is not rules.ANNOTATIONS_CHANGED:
                 yield found
+            elif not destructive:
+                stated = {hint: value for hint, value in member(was, "annotations").items() if hint != "title"}
+                only_added = all(value in (None, new["annotations"].get(hint)) for hint, value in stated.items())
+                yield replace(found, level="note") if only_added else found
         if change := self._inputs.get((kind, name)):
             first, *others = change.findings()
             shown = changed_places(old["schema"], new["schema"]) if self._for_review else {}
             yield from (replace(first, **shown), *others)
-        yield from poisoning(name, "its definition gained", poison.gained(readable_text(was), readable_text(now)))

@@ -6,6 +6,7 @@ from typing import Any
 from upcanary.classify import poison
 from upcanary.judge import rules
 from upcanary.model.reports import Finding
+from upcanary.schemas.likeness import undated
 from upcanary.support import codec
 from upcanary.support.json_values import JsonObject, differs, strings
 from upcanary.support.words import first_of
@@ -42,7 +43,7 @@ def changed_places(old: Any, new: Any) -> dict[str, Any]:
     return {"was": side(1), "now": side(2)}
 
 
-def _prose(subject: str, old: JsonObject, new: JsonObject) -> Iterator[Finding]:
+def _prose(subject: str, old: JsonObject, new: JsonObject, exact: bool) -> Iterator[Finding]:
     was, now = old["prose"], new["prose"]
     restructured = (old["schema"], old["output"]) != (new["schema"], new["output"])
     on_both_sides = set(was.values()) & set(now.values())
@@ -50,7 +51,7 @@ def _prose(subject: str, old: JsonObject, new: JsonObject) -> Iterator[Finding]:
         before, after = was.get(path, ""), now.get(path, "")
         # Prose that comes, goes or moves with a part of a schema belongs to that change.
         incidental = restructured and "." in path and path != "annotations.title" and not (before and after)
-        if before == after and (path in was) == (path in now):
+        if (before == after or (not exact and undated(before) == undated(after))) and (path in was) == (path in now):
             continue
         if incidental and (before or after) in on_both_sides:
             continue
@@ -67,6 +68,7 @@ def _output(subject: str, old: Any, new: Any) -> Finding:
 
     details: dict[str, Any] = {"path": "outputSchema", "state": [old, new]}
     if old is None or new is None:
+        details |= {"level": "note"} if old is None else {}
         return rules.OUTPUT_SCHEMA_CHANGED.finding(
             subject, f"the outputSchema was {'removed' if new is None else 'added'}", **details
         )
@@ -88,10 +90,10 @@ def _annotations(subject: str, old: JsonObject, new: JsonObject) -> Finding:
     return rules.ANNOTATIONS_CHANGED.finding(subject, message, state=[old, new])
 
 
-def compare_parts(subject: str, old: JsonObject, new: JsonObject) -> Iterator[Finding]:
-    """`old` and `new` are as `hashes.split` gives them."""
+def compare_parts(subject: str, old: JsonObject, new: JsonObject, *, exact: bool) -> Iterator[Finding]:
+    """`old` and `new` are as `hashes.split` gives them. Unless `exact`, prose may hold today's date."""
     if old["prose"] != new["prose"]:
-        yield from _prose(subject, old, new)
+        yield from _prose(subject, old, new, exact)
     if differs(old["output"], new["output"]):
         yield _output(subject, old["output"], new["output"])
     if differs(old["annotations"], new["annotations"]):

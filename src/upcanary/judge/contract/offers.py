@@ -20,33 +20,47 @@ def _comparable(old: Contract, offer: Offer) -> Contract:
     return replace(offer.contract, listings=offer.contract.listings | kept)
 
 
+def _pairs(old: Observation, new: Observation) -> Iterator[tuple[Contract, Contract]]:
+    """Of a further client, only the tools count that it was or is shown otherwise than the first."""
+    main = _comparable(old.contract, new.offers[0])
+    yield old.contract, main
+    first = old.contract.named("tools"), main.named("tools")
+    for offer in (offer for offer in new.offers[1:] if offer.refusal is None):
+        had = old.offer_to(offer.opening).contract
+        sides = had.named("tools"), _comparable(had, offer).named("tools")
+        own = {name for side, known in zip(sides, first, strict=True) for name in side if side[name] != known.get(name)}
+        # A recording may hold only another client's listing, so what this one is shown beyond that is not new.
+        was, now = (
+            Contract(listings={"tools": [side[name] for name in sorted(own & side.keys() & sides[0].keys())]})
+            for side in sides
+        )
+        yield was, now
+
+
 class OfferChanges:
     def __init__(self, name: str, old: Observation, new: Observation, usage: Usage) -> None:
-        self._old, self._new, self._usage = old, new, usage
-        self._main = _comparable(old.contract, new.offers[0])
-        self._changes = [ContractChange(name, old.contract, self._main, usage)]
-        # Of a further client, only the tools count that it is shown otherwise than the first.
-        tools = self._main.named("tools")
-        for offer in new.offers[1:]:
-            own = [tool for key, tool in offer.contract.named("tools").items() if tool != tools.get(key, tool)]
-            was = [old.contract.named("tools").get(tool["name"], tool) for tool in own]
-            self._changes.append(
-                ContractChange(name, Contract(listings={"tools": was}), Contract(listings={"tools": own}), usage)
-            )
+        self._new, self._usage, self._pairs = new, usage, list(_pairs(old, new))
+        self._changes = [ContractChange(name, was, now, usage) for was, now in self._pairs]
         self.misfits: Counter[tuple[str, str]] = Counter()  # of the skipped calls, by subject and reason
         for call, skip in usage.worked_calls() if any(change.changes_inputs for change in self._changes) else ():
             fits = [change.still_fits(call) for change in self._changes]
             if not all(fits) and (skip := skip or new.skipped.get(call.key, (call, None))[1]):
                 self.misfits[call.subject, skip.reason] += 1
 
+    @property
+    def problems(self) -> list[str]:
+        uncompared = (each for change in self._changes for each in change.uncompared.items())
+        return [f"A schema of {name} could not be compared: {why}." for name, why in uncompared]
+
     def findings(self, unreadable: Collection[str], volatile: Collection[str]) -> Iterator[Finding]:
-        old, new, worked = self._old.contract, self._main, self._usage.worked_tools
         for found in (found for change in self._changes for found in change.findings(unreadable)):
             comes_and_goes = found.rule in (rules.TOOL_REMOVED, rules.TOOL_ADDED) and found.subject in volatile
             is_excused = comes_and_goes and not found.calls
             yield found.lowered("note", "; it came and went in the old version too") if is_excused else found
         modern = is_modern(self._new.offers[0].opening.revision)
-        yield from invalid_definitions(old, new, is_modern=modern, over_http=self._new.is_remote)
+        for was, now in self._pairs:
+            yield from invalid_definitions(was, now, is_modern=modern, over_http=self._new.is_remote)
         # With no recorded listing, a call that worked is the evidence that a tool was there.
-        for name in worked.keys() - new.named("tools").keys() if "tools" not in old.listings else ():
+        worked = self._usage.worked_tools
+        for name in worked.keys() - self._new.tools.keys() if "tools" not in self._pairs[0][0].listings else ():
             yield rules.TOOL_REMOVED.finding(name, "the tool is no longer listed", calls=worked[name])

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from upcanary.classify.errors import outside_cause
+from upcanary.classify.error_causes import outside_cause
+from upcanary.classify.error_kinds import error_kind
 from upcanary.judge import rules
-from upcanary.model.observations import Observation, Offer
+from upcanary.model.observations import Noise, Observation, Offer
 from upcanary.model.reports import Finding
-from upcanary.model.servers import NOUNS, Contract
+from upcanary.model.servers import APPROVED_KINDS, NOUNS, Contract
+from upcanary.support.words import count, first_of
 
 
 def _handshake(name: str, offer: Offer, calls: int) -> Iterator[Finding]:
@@ -26,19 +28,51 @@ def failed_listings(old: Contract, offer: Offer) -> dict[str, str]:
     return {kind: error for kind, error in offer.listing_errors.items() if old.listings.get(kind)}
 
 
-def server_findings(name: str, old: Observation, new: Observation) -> Iterator[Finding]:
+def _listings(name: str, old: Observation, offer: Offer, noise: Noise) -> Iterator[Finding]:
+    had = old.offer_to(offer.opening)
+    for kind, error in failed_listings(had.contract, offer).items():
+        if not is_blameless(error, noise):
+            message = f"listing the {NOUNS[kind]}s returns an error, so clients see none"
+            yield rules.LISTING_FAILS.finding(name, message, path=kind, now=error)
+    if had.paged is not None and offer.paged:
+        for kind in (offer.paged - had.paged).intersection(APPROVED_KINDS).intersection(had.contract.listings):
+            yield rules.LISTING_PAGED.finding(name, f"the {NOUNS[kind]}s now come in pages", path=kind)
+
+
+def is_blameless(said: str, noise: Noise) -> bool:
+    """Whether a failure's cause lies outside. Where the old release has just worked, only a rate limit does."""
+    cause = outside_cause(said, {})
+    return cause is not None and (cause == "rate-limit" or noise.recording is None or noise.is_same_release)
+
+
+def _endurance(name: str, old: Observation, new: Observation, noise: Noise) -> Iterator[Finding]:
+    if new.lifespans and new.mishap and not (old.lifespans or noise.is_same_release):
+        message = f"the server dies again and again, after {count(max(new.lifespans), 'call')} at most"
+        yield rules.SERVER_KEEPS_DYING.finding(name, message, now=new.mishap.said)
+    elif mishap := new.mishap:
+        what = {"died": "died", "timed-out": "hung"}.get(mishap.ending, "began to fail")
+        message = f"the server {what} during the run, and no call does that on its own"
+        found = rules.SERVER_UNSTABLE.finding(name, message, state=mishap.ending, now=mishap.said)
+        yield found.lowered("note", ", as the old version does") if old.mishap else found
+
+
+def server_findings(name: str, old: Observation, new: Observation, noise: Noise) -> Iterator[Finding]:
+    if new.failed_to_start and noise.recording and not is_blameless(new.problem, noise) and not noise.is_same_release:
+        message = "it does not start, and the old release does"
+        state = error_kind(new.problem.rpartition("\n")[2], {})
+        yield rules.START_FAILS.finding(name, message, state=state, now=new.problem, calls=len(old.answers))
     for offer in new.offers:
         yield from _handshake(name, offer, sum(call.opening == offer.opening for call, _ in new.skipped.values()))
-        for kind, error in failed_listings(old.contract, offer).items():
-            if not outside_cause(error, {}):
-                message = f"listing the {NOUNS[kind]}s returns an error, so clients see none"
-                yield rules.LISTING_FAILS.finding(name, message, path=kind, now=error)
+        yield from _listings(name, old, offer, noise)
     if new.stray_output is not None:
         found = rules.STRAY_STDOUT.finding(
             name, "it prints something other than JSON-RPC on stdout", now=new.stray_output
         )
         yield found if old.stray_output is None else replace(found, now="").lowered("note", ", as the old version does")
-    if mishap := new.mishap:
-        what = {"died": "died", "timed-out": "hung"}.get(mishap.ending, "began to fail")
-        message = f"the server {what} during the run, and no call does that on its own"
-        yield rules.SERVER_UNSTABLE.finding(name, message, state=mishap.ending, now=mishap.said)
+    yield from _endurance(name, old, new, noise)
+    if files := sorted(set(new.rewritten).difference(old.rewritten)):
+        found = rules.FILES_REWRITTEN.finding(
+            name, f"it rewrites {first_of(files, 10)}; the check undid that", state=files
+        )
+        is_its_own = noise.recording and not noise.is_same_release and not any(offer.got_writes for offer in new.offers)
+        yield found if is_its_own else replace(found, level="note")

@@ -2,14 +2,28 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from upcanary.judge import rules
 from upcanary.model.reports import Finding
 from upcanary.model.servers import Contract
 from upcanary.support import codec
-from upcanary.support.json_values import JsonObject
+from upcanary.support.json_values import JsonObject, member, objects
 
 _LONGEST_NAME = 64
+_ITEMS = "inputSchema.items"
+
+
+def _has_array_without_items(schema: Any) -> bool:
+    if not isinstance(schema, dict):
+        return False
+    if schema.get("type") == "array" and "items" not in schema and "prefixItems" not in schema:
+        return True
+    named = (each for key in ("properties", "$defs", "definitions") for each in member(schema, key).values())
+    listed = (each for key in ("anyOf", "oneOf", "allOf") for each in objects(schema.get(key)))
+    return any(
+        map(_has_array_without_items, (*named, *listed, schema.get("items"), schema.get("additionalProperties")))
+    )
 
 
 def _flaws_of(tool: JsonObject, is_modern: bool, over_http: bool) -> Iterator[tuple[str, str]]:
@@ -24,6 +38,8 @@ def _flaws_of(tool: JsonObject, is_modern: bool, over_http: bool) -> Iterator[tu
         for combinator in ("allOf", "anyOf", "oneOf"):
             if combinator in schema:
                 yield f"inputSchema.{combinator}", f"the input schema has {combinator} at its root"
+    if _has_array_without_items(schema):
+        yield _ITEMS, "an array in the input schema has no items"
     if output is not None and not is_modern and not (isinstance(output, dict) and output.get("type") == "object"):
         yield "outputSchema.type", 'the root of the output schema does not have the type "object"'
     if is_modern and over_http and b'"x-mcp-header"' in codec.dumps(schema):
@@ -44,7 +60,8 @@ def invalid_definitions(old: Contract, new: Contract, *, is_modern: bool, over_h
     flaws = _flaws(new, is_modern, over_http)
     inherited = _flaws(old, is_modern, over_http) if flaws else {}
     for (name, path), text in flaws.items():
-        if (name, path) in inherited:
+        # A client that minds such an array refuses every request, whichever tool has it.
+        if (name, path) in inherited or (path == _ITEMS and any(known == _ITEMS for _, known in inherited)):
             yield rules.DEFINITION_INVALID.finding(name, f"{text}, as in the old version", path=path, level="note")
         elif "tools" not in old.listings:
             yield rules.DEFINITION_INVALID.finding(name, f"{text}; it may have before", path=path, level="warning")

@@ -56,6 +56,7 @@ class Listed:
     kind: str
     items: list[JsonObject]
     server: JsonObject
+    is_paged: bool
 
 
 @dataclass(slots=True)
@@ -184,6 +185,6 @@ class Pairer:
             if pages is None or not pages.add(result):
                 return
             if pages.cursor is None:
-                yield Listed(request.opening, kind, pages.items, protocol.server_of(result))
+                yield Listed(request.opening, kind, pages.items, protocol.server_of(result), pages.count > 1)
             else:
                 _remember(self._pages, (request.session, kind, typed_id(pages.cursor)), pages, most=16)

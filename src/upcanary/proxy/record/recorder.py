@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upcanary.answers.abridging import abridged
-from upcanary.classify.errors import is_error
+from upcanary.classify.errors import error_of
 from upcanary.model.calls import Answer, Call, Facts
-from upcanary.model.servers import APPROVED_KINDS, Opening
+from upcanary.model.servers import APPROVED_KINDS, Opening, Origin
 from upcanary.proxy.record.pairing import Called, Event, Greeted, Listed, Pairer, RootsGiven
 from upcanary.proxy.record.tap import say
 from upcanary.redaction.redactor import Redactor
@@ -26,9 +26,9 @@ _MOST_CLIENTS = 32
 
 
 class Recorder:
-    def __init__(self, folder: Path, redactor: Redactor, lock_check: "LockCheck | None") -> None:
+    def __init__(self, folder: Path, origin: Origin, redactor: Redactor, lock_check: "LockCheck | None") -> None:
         self._folder, self._redactor, self._lock_check = folder, redactor, lock_check
-        self._pairer = Pairer()
+        self._origin, self._pairer = origin, Pairer()
         self._framers = {"client": framing.Framer(), "server": framing.Framer()}
         self._writers: list[TraceWriter] = []  # one for each opening; only a listening proxy sees several clients
         self._saw_stray_output = False
@@ -76,7 +76,7 @@ class Recorder:
         else:
             if len(self._writers) == _MOST_CLIENTS:
                 self._writers.pop(0).close()
-            writer = TraceWriter(self._folder, self._redactor.shown_target(), opening)
+            writer = TraceWriter(self._folder, self._redactor.shown_target(), self._origin, opening)
             self._writers.append(writer)
         if server and not writer.server:
             writer.name_server(self._redactor.definitions(server))
@@ -87,7 +87,7 @@ class Recorder:
             case Called():
                 server = protocol.server_of(member(event.response, "result"))
                 self._add_call(self._writer(event.request.opening, server), event, size)
-                if self._lock_check and event.request.method == "prompts/get" and not is_error(event.response):
+                if self._lock_check and event.request.method == "prompts/get" and member(event.response, "result"):
                     params = event.request.params
                     name, arguments = str(params.get("name")), member(params, "arguments")
                     self._lock_check.prompt_objection(name, arguments, event.response["result"])
@@ -97,8 +97,8 @@ class Recorder:
                 writer.add_contract("instructions", self._redactor.definitions(str(result.get("instructions") or "")))
                 if self._lock_check:
                     self._lock_check.approved_greeting(result)
-            case Listed(opening, kind, items, server):
-                self._writer(opening, server).add_contract(kind, self._redactor.definitions(items))
+            case Listed(opening, kind, items, server, is_paged):
+                self._writer(opening, server).add_contract(kind, self._redactor.definitions(items), is_paged)
                 if self._lock_check and kind in APPROVED_KINDS:
                     self._lock_check.approved_items(kind, items)
                     self._lock_check.note_absent(kind, items, opening)
@@ -113,7 +113,7 @@ class Recorder:
         else:
             call.params, call.marks = redactor.data(call.params)
         ms = (event.at - request.at) * 1000
-        answer = Answer(failed=is_error(raw), ms=ms, asked_for_input=request.interactive)
+        answer = Answer(error=error_of(raw, call.params), ms=ms, asked_for_input=request.interactive)
         answer.is_abridged = size > limits.STORED_RESPONSE_BYTES
         answer.body, marks = redactor.data(abridged(raw) if answer.is_abridged else raw)
         answer.secret_paths = [mark["path"] for mark in marks]

@@ -1,4 +1,4 @@
-"""Reads a response into a pending_requests, and resumes an event stream that ends too early."""
+"""Reads a response for the requests that wait, and resumes an event stream that ends too early."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, suppress

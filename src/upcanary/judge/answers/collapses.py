@@ -1,0 +1,68 @@
+"""The rules on values. They need the old release's answers on the same data, and only a collapse can fail."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from upcanary.answers.contents import data_of, tokens_of, values_of
+from upcanary.answers.cuts import cut_short
+from upcanary.answers.emptiness import went_empty
+from upcanary.classify import poison
+from upcanary.judge import rules
+from upcanary.judge.answers.shapes import Difference
+from upcanary.judge.contract.definitions import readable_text
+from upcanary.model.calls import Answer, Call
+from upcanary.support import codec
+
+_CLIENT_TOKENS = 25_000
+_NOTICEABLE_TOKENS = 250
+_SENTENCE_WORDS = 5
+
+
+def _gained_signals(call: Call, old: Any, new: Any) -> Iterator[poison.Signal]:
+    """An answer is the user's data, where a listed `.ssh` or unconverted markup says nothing."""
+    text = readable_text(new)
+    for signal in poison.gained(f"{readable_text(old)}\n{readable_text(call.arguments)}", text):
+        lines = (line for line in re.split(r'\n|\\n|",', text.lower()) if signal.evidence in line)
+        is_listed = signal.kind == "a credential path" and all(len(line.split()) < _SENTENCE_WORDS for line in lines)
+        if not is_listed and not (signal.kind == "a hidden comment" and "</" in text):
+            yield signal
+
+
+def _against(call: Call, old: Any, new: Any) -> set[Difference]:
+    found = {
+        Difference(rules.POISONING_SIGNAL, (f".{each.kind}",), "", each.evidence)
+        for each in _gained_signals(call, old, new)
+    }
+    if went_empty(old, new, call.params):
+        found.add(Difference(rules.ANSWER_EMPTIED))
+    elif cut_short(old, new, call.params):
+        found.add(Difference(rules.ANSWER_CUT_SHORT))
+    was, now = tokens_of(old), tokens_of(new)
+    if was <= _CLIENT_TOKENS < now:
+        found.add(Difference(rules.ANSWER_TOO_LARGE))
+    elif now >= max(3 * was, _NOTICEABLE_TOKENS):
+        found.add(Difference(rules.ANSWER_GREW))
+    return found
+
+
+def value_changes(call: Call, old: Sequence[Answer], new: Answer) -> set[Difference]:
+    """What sets the new answer apart from each of the old ones, of which there must be two."""
+    by_values = {values_of(each.result): each.result for each in old}
+    if len(old) < 2 or values_of(new.result) in by_values:
+        return set()
+    collapses = set.intersection(*(_against(call, result, new.result) for result in by_values.values()))
+    return collapses or ({Difference(rules.ANSWER_CHANGED)} if len(by_values) == 1 else set())
+
+
+def ignored_arguments(calls: Sequence[tuple[Call, Answer, Answer]]) -> Iterator[tuple[str, set[bytes]]]:
+    """Each argument that no longer matters, with the calls that show it. `calls` has one tool's steady answers."""
+    data = {call.key: (data_of(old.result, call.params), data_of(new.result, call.params)) for call, old, new in calls}
+    for name in sorted({name for call, _, _ in calls for name in call.arguments}):
+        alike = defaultdict[bytes, list[bytes]](list)
+        for call, _, _ in calls:
+            alike[codec.dumps(call.arguments | {name: None}, sort=True)].append(call.key)
+        told_apart = [keys for keys in alike.values() if len({data[key][0] for key in keys}) > 1]
+        if told_apart and all(len({data[key][1] for key in keys}) == 1 for keys in told_apart):
+            yield name, {key for keys in told_apart for key in keys}

@@ -1,0 +1,52 @@
+"""What a finding on answers says."""
+
+from collections.abc import Sequence
+
+from upcanary.judge import rules
+from upcanary.judge.answers.shapes import Difference
+from upcanary.model.reports import Rule
+from upcanary.support.words import count, first_of
+
+_PLAIN = {
+    rules.RESOURCE_REMOVED: "the resource is no longer listed, and reading it fails",
+    rules.CALL_CRASHES: "the server dies on {calls}",
+    rules.CALL_HANGS: "the server does not answer {calls}",
+    rules.TOO_SLOW: "{calls} took longer than --max-ms",
+    rules.RESPONSE_FIELD_LOST: "the field is gone",
+    rules.RESPONSE_FIELD_RETYPED: "was {was}, is now {now}",
+    rules.RESULTS_WENT_EMPTY: "was {was}, is now {now}",
+    rules.JSON_BECAME_PROSE: "the text was {was} and is now prose",
+    rules.TEXT_FORMAT_CHANGED: "the text was {was} and is now {now}",
+    rules.CONTENT_KIND_LOST: "no block with {was} any more",
+    rules.CONTENT_BLOCK_UNDEFINED: "a block has a type that the protocol does not define, or lacks its content",
+    rules.ANSWER_EMPTIED: "the old release answers with data, and the candidate with none",
+    rules.ANSWER_CUT_SHORT: "the answer ends earlier than the old release's, with no sign of more",
+    rules.ANSWER_TOO_LARGE: "the answer grew past 25,000 tokens, which clients do not accept",
+    rules.ANSWER_GREW: "the answer is at least three times as large",
+    rules.ANSWER_CHANGED: "other values than the old release's, in {calls}",
+    rules.ARGUMENT_IGNORED: "calls that differ in this argument got different data, and now get the same",
+    rules.POISONING_SIGNAL: "its answer gained a poisoning signal",
+    rules.RESPONSE_FIELD_ADDED: "a new field",
+    rules.ERROR_FIXED: "a call that failed now works",
+    rules.FLAKY_CALL: "differed once, and matched its reference when run again",
+    rules.STALE_DATA: "the baseline fails too, so the data has changed",
+    rules.FAILS_ON_THIS_RELEASE: "it worked when it was recorded, and fails on this same release today",
+    rules.CHANGED_BY_OWN_WRITE: "your own {now} explains a difference in {calls}",
+    rules.CALL_INCONCLUSIVE: "{now}",
+}
+
+
+def message_of(rule: Rule, differences: Sequence[Difference], hit: int, worked: int) -> str:
+    """`hit` of the `worked` calls show these differences."""
+    found, calls = differences[0], f"{hit:,} of {count(max(hit, worked), 'recorded call')}"
+    if rule in _PLAIN:
+        return _PLAIN[rule].format(calls=calls, was=found.was, now=found.now)
+    if rule is rules.CALL_NOW_FAILS:
+        return f"{calls} worked and now return{'s' * (hit == 1)} an error"
+    if rule is rules.VARIES_WITH_DATA:
+        change = f"{found.was} became {found.now}" if found.now else "the field is missing"
+        return f"{change} in {calls}, which may be the data"
+    if rule is rules.TEXT_LABELS_LOST:
+        labels = sorted({each.path[-1][1:] for each in differences})
+        return f"{count(len(labels), 'labelled line')} gone" + ("" if labels[0][0] == "#" else f": {', '.join(labels)}")
+    return first_of(list(dict.fromkeys(each.now for each in differences)))
