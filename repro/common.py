@@ -35,6 +35,14 @@ def pip_install(folder, *requirements):
     return scripts
 
 
+def uv_install(folder, *requirements):
+    """As `pip_install`, for what needs uv's options, such as a date for the dependencies."""
+    uv, place = [sys.executable, "-m", "uv", "--quiet"], WORK / folder
+    subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, place], check=True)
+    subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", place, *requirements], check=True)
+    return place / "bin"
+
+
 def upcanary(*arguments, show=False):
     done = subprocess.run([*UPCANARY, *map(str, arguments)], capture_output=True, text=True)
     if show:
