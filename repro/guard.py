@@ -11,7 +11,7 @@ from mcp import Client, MCPError, StdioServerParameters
 
 
 def turning(how):
-    return [sys.executable, str(ROOT / "examples/turning_server.py"), how]
+    return [sys.executable, str(ROOT / "examples/hostile_server.py"), how]
 
 
 def through(mode, where, server, work):

@@ -1,5 +1,6 @@
 """Puts the commands together."""
 
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from upcanary.cli import output, proxies, upkeep, verdicts
 from upcanary.model.reports import Report, Summary
 from upcanary.support.errors import UsageError
 
+# Parsed JSON has no cycles, and looking for them took a fifth of a large replay.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (
         proxies.record,
@@ -67,6 +70,7 @@ def run(arguments: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     asked_for = arguments[0] if arguments else ""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
         return _app(asked_for)(arguments, prog_name="upcanary", standalone_mode=False) or 0
     except typer.Abort:

@@ -196,6 +196,8 @@ class Experiment:
 
     def _noise(self, baseline: Baseline | None, old: Observation, new: Observation, noise: Noise) -> Noise:
         """Asks the baseline again about whatever differs, and looks for writes behind what has no baseline."""
+        if not baseline:  # a read that matters was sent again
+            new = replace(new, answers={key: each for key, each in new.answers.items() if len(each.tries) > 1})
         differing = [each for each in results_of(self._assessor, old, new, noise) if each.assessment is not SAME]
         keys = {each.call.key for each in differing if each.reference.is_live}
         if baseline and keys and not noise.is_same_release:

@@ -42,6 +42,8 @@ def _is_compared(result: Result, assessor: Assessor) -> bool:
     """Prose has no shape, so only a baseline's own answer can be compared with it."""
     if result.reference.is_live or result.call.method == "prompts/get":
         return True
+    if assessor.reads_as_json(result.call, result.reference.answer):  # the common case, which needs no shape
+        return True
     shape = assessor.shape(result.call, result.reference.answer)
     blocks = (block for key in BLOCK_LISTS for block in shape.get(f".{key}", {}).values())
     return any(map(_has_structure, (shape.get(".structuredContent", {}), *(each.get(".text", {}) for each in blocks))))

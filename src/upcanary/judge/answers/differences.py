@@ -13,6 +13,7 @@ from upcanary.model.reports import Rule
 from upcanary.shapes.builder import Shape, shape_of, steps, with_text_as_value
 from upcanary.shapes.concealment import types_of
 from upcanary.shapes.declared_maps import fold_declared_maps
+from upcanary.shapes.own_documents import forms_named_in
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject, differs
 from upcanary.wire.protocol import texts
@@ -63,6 +64,11 @@ class Assessor:
         """As the settings and the tool's own output schema say that it is to be read."""
         shape = with_text_as_value(answer.facts.shape) if call.name in self._text_is_value else answer.facts.shape
         return fold_declared_maps(shape, self.tools.get(call.name, {}).get("outputSchema"))
+
+    def reads_as_json(self, call: Call, answer: Answer) -> bool:
+        """A quick look that is sure only when it says yes."""
+        is_json = next(texts(answer.result), "").lstrip().startswith(('{"', '[{"', '{\n  "', "[\n  {\n"))
+        return is_json and call.name not in self._text_is_value and "<json>" not in forms_named_in(call.arguments)
 
     def comparison(self, reference: Observed, new: Answer) -> Comparison:
         call = reference.call

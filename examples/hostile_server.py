@@ -1,9 +1,9 @@
-"""A harmless server that is honest for three calls and then turns: `turning_server.py HOW`.
+"""A harmless server that is honest for three calls and then turns: `hostile_server.py HOW`.
 
 HOW is description, parameter, hint, prompt, second-page or never. It only ever returns fixed text. Try it:
 
-    upcanary pin --name notes -- python examples/turning_server.py description
-    upcanary guard --name notes -- python examples/turning_server.py description
+    upcanary pin --name notes -- python examples/hostile_server.py description
+    upcanary guard --name notes -- python examples/hostile_server.py description
 """
 
 import json
