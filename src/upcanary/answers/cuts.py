@@ -62,7 +62,9 @@ def _is_cut_list(old: list[Any], new: list[Any]) -> bool:
 
 
 def _outline(line: str) -> str:
-    """How a line starts, which the lines of one list have in common and a footer does not."""
+    """How a line starts, which the lines of one list have in common, unlike a footer or the fields of a record."""
+    if label := re.match(r"[A-Za-z_ ]{1,30}: ", line):
+        return label[0]
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", line[:60]))[:2]
 
 

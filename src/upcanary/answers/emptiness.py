@@ -19,10 +19,11 @@ _MAIN_LIST = re.compile(r"(?:\w+_)?(?:results|items|rows|records|entries|hits|ma
 _IDENTITY = re.compile(r"id|name|title|key|number")
 _STATUS_MESSAGE = re.compile(r"(?i)\b(?:ok|success\w*|found|retrieved|returned|completed?|executed|listed)\b")
 _FRAME_LINE = re.compile(
-    r"(?i)[\s|+=_*`-]*|```\w+|\W*(?:(?:query|search|pattern|filter|page|took|(?:\w+ )?time)\W*:.*|page \d+ of \d+)"
+    r"(?i)[\s|+=_*`-]*|```\w+|\w+: \[\]"
+    r"|[\s*#]*(?:(?:query|search|pattern|filter|page|took|(?:\w+ )?time)\W*:.*|page \d+ of \d+)"
 )
 _ADVICE = re.compile(r"(?i)\W*(?:try|tips?|hint|suggestions?|please|consider|use|check|make sure|you can|columns:)\b")
-_NEGATION = re.compile(r"(?i)\b(?:no|nothing|none|zero|empty|any|not found)\b|(?<![\w.:])0 ")
+_NEGATION = re.compile(r"(?i)\b(?:no|nothing|none|zero|empty|any|not found|clean|clear|up.to.date)\b|(?<![\w.:])0 ")
 _COLUMN_KEYS = ("columns", "headers", "fields", "schema", "column_names", "columnNames")
 _DEEPEST = 8
 
@@ -41,7 +42,8 @@ def _is_empty_prose(text: str) -> bool:
             return not rest or bool(_ADVICE.match(rest[0])) or all(map(says_nothing_found, rest))
         if not is_heading(line) and line not in ("[]", "{}", "()", '""', "null"):
             return False
-    return len(lines) < 3
+    is_title = len(lines) == 1 and text.startswith("#") and text.count("\n") < 2  # the first line of a document
+    return len(lines) < 3 and not is_title
 
 
 def _fields_hold(fields: JsonObject, echoes: list[Any], depth: int, is_row: bool) -> _Holds:
@@ -54,7 +56,8 @@ def _fields_hold(fields: JsonObject, echoes: list[Any], depth: int, is_row: bool
         inner = _holds(value, echoes, depth + 1)
         if inner is _Holds.DATA and not (name == "message" and _STATUS_MESSAGE.search(str(value)[:200])):
             return inner
-        if inner is _Holds.NOTHING and (not is_row or value == []):
+        is_unset = value is None and not (_MAIN_LIST.fullmatch(name) or name == "result")
+        if inner is _Holds.NOTHING and (value == [] or not (is_row or is_unset)):
             holds = inner
     return holds
 
@@ -70,10 +73,11 @@ def _holds(value: Any, echoes: list[Any], depth: int = 0) -> _Holds:
     if isinstance(value, str):
         if len(value) > 2000:
             return _Holds.DATA
+        if _is_empty_prose(value):
+            return _Holds.NOTHING
         data = value_in(value)
-        if isinstance(data, list | dict) and not _has_facts_before_list(value, data):
-            return _holds(data, echoes, depth + 1)
-        return _Holds.NOTHING if _is_empty_prose(value) else _Holds.DATA
+        is_structure = isinstance(data, list | dict) and not _has_facts_before_list(value, data)
+        return _holds(data, echoes, depth + 1) if is_structure else _Holds.DATA
     if isinstance(value, dict):
         # Column names describe the rows beside them.
         beside_rows = value.keys() & {"rows", "data", "values", "records", "results"}
@@ -116,9 +120,19 @@ def _lists(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, 
                 yield from _lists(item, (*path, name))
 
 
+def _is_substantial(value: Any) -> bool:
+    """Whether a value beside an empty list is more than a label, such as the name of an index."""
+    if isinstance(value, dict):
+        return bool(value) and not any(_lists(value))
+    return isinstance(value, str) and value.count(" ") > 3 and not says_nothing_found(value)
+
+
 def _main_list_emptied(old: Any, new: Any, echoes: list[Any]) -> bool:
     """Whether an envelope lost all its rows, whatever else it says about the search."""
     if not isinstance(new, dict) or any(_IDENTITY.fullmatch(str(key)) and new[key] not in echoes for key in new):
+        return False
+    beside = (item for key, item in new.items() if not _is_metadata(name_of(key), item) and item not in echoes)
+    if any(_is_substantial(item) for item in beside):
         return False
     had = {path for path, items in _lists(old) if items}
     has = {path: items for path, items in _lists(new) if not items or items not in echoes}
@@ -136,14 +150,28 @@ def _may_say_nothing(result: JsonObject) -> bool:
     return len(text) < 200 and text.count("\n") < 3 and bool(_NEGATION.search(text)) and value_in(text) is text
 
 
+def _had_no_rows(value: Any) -> bool:
+    lists = dict(_lists(value))
+    return not any(lists.values()) and any(path and _MAIN_LIST.fullmatch(path[-1]) for path in lists)
+
+
+def _only_the_title_is_left(old: JsonObject, new: JsonObject) -> bool:
+    title, _, body = "\n".join(texts_of(old)).strip().partition("\n")
+    is_list = all(re.match(r"\s*(?:[-*•]|\d+\.) |$", line) for line in body.splitlines())
+    is_left = [str(part).strip() for part in parts_of(new)] == [title.strip()]
+    return is_left and bool(body) and (is_heading(title) or (is_list and not re.match(r"[-*•\d]", title)))
+
+
 def went_empty(old: JsonObject, new: JsonObject, params: JsonObject) -> bool:
     """Whether the old result had data, and the new result for the same call has none."""
     arguments = member(params, "arguments")
     echoes = [arguments, *arguments.values()]
     if _Holds.DATA not in _result_holds(old, echoes) or _may_say_nothing(old):
         return False
-    if _result_holds(new, echoes) <= {_Holds.NOTHING}:
-        return True
     before = value_in(_all_of(old)[0])
+    if _had_no_rows(before):
+        return False
+    if _only_the_title_is_left(old, new):
+        return True
     remaining = [part for part in _all_of(new) if _holds(part, echoes) is not _Holds.NOTHING]
     return all(_main_list_emptied(before, value_in(part), echoes) for part in remaining)

@@ -88,14 +88,15 @@ _EXCEPTION = (
     r"|local variable '|can't be used in 'await'|not json serializable|how to serialize|circular structure"
     r"|no module named|cannot find (?:module|package)|cannot import name|undefined method|object reference not set"
     r"|^panic: |\bpanicked at|nil pointer dereference|segmentation fault"
-    r"|output validation|invalid structured content|match the tool's output schema|invalid tools/call result"
+    r"|output validation|errors? for \w+output\b|invalid structured content|match the tool's output schema"
+    r"|invalid tools/call result"
     r"|(?:unknown|no such) tool\b|(?<!executing )\b(?:tool|method):? (?:[^\s:]{1,80} )?not found"
 )
 _MISSING = (
     r"not[ _-]?(?:be |been )?found|\benoent\b|\bno[ _]?such|(?:does|do|did) ?(?:not|n't) ?exist|non-?existent"
     r"|no longer (?:exists|available)|(?:been|was|is) (?:deleted|removed)|did not resolve"
     r"|(?:could ?not|couldn't|cannot|can't|unable to|failed to) (?:find|locate)|\bno (?:\S{1,40} ){1,4}(?:found|exists)"
-    r"|\bno (?:\w+ ){1,2}(?:with|named|for) |\bno (?:active|open|running) |\bis (?:closed|not running)"
+    r"|\bno (?:\w+ ){1,2}(?:with|named|for) |\bno (?:active|open|running) |\bis not running"
     r"|unknown (?!error|param|arg|field|propert|option|op|action|command|method|type|format|mode|flag|reason)\w"
     r"|(?:invalid|expired|stale) (?:\w+ ){0,2}(?:session|handle|id)\b|(?:session|handle) (?:\S{1,60} ){0,2}expired"
     rf"|{STATUS}4(?:04|10)\b"

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from upcanary.classify.error_causes import argument_values
 from upcanary.classify.nothing_found import says_nothing_found
 from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded
@@ -18,11 +19,11 @@ _VERDICT_KEYS = ("success", "successful", "ok")
 _ENVELOPE_KEYS = frozenset(_WORD_KEYS + _CODE_KEYS + _VERDICT_KEYS) | word_set(
     "iserror object type errortype title hint hints suggestion suggestions help stack stacktrace traceback tool "
     "operation action timestamp requestid traceid documentationurl retryable retryafter meta metadata extensions "
-    "context pagination page pagesize limit offset jsonrpc"
+    "context pagination page pagesize limit offset jsonrpc elapsed duration durationms took tookms executiontime"
 )
 _TELLING_KEYS = word_set(
     "error errors Error err errorMessage errorMessages error_message errmsg exception isError success successful ok "
-    "status statusCode status_code detail result"
+    "status statusCode status_code detail code type"
 )
 _NO_ERROR = word_set("none null ok success false no n/a 0 -")
 _RECORD_KEY = r"(?:job|run|task|build|pipeline|workflow|deployment|execution)(?:id|name)?|(?:started|finished)at"
@@ -37,9 +38,12 @@ def may_be_envelope(text: str) -> bool:
         text = text[:200] + text[-100:]
     return (
         "rror" in text
+        or "Fail" in text
+        or "fail" in text
+        or "ERROR" in text
         or ("alse" in text and ("success" in text or "ok" in text))
-        or ("status" in text and ("fail" in text or "FAIL" in text or "ERROR" in text or "message" in text))
-        or text.startswith(('{"detail"', '{"result"', '{"err'))
+        or (("status" in text or "code" in text) and ("message" in text or "msg" in text))
+        or "ot found" in text
     )
 
 
@@ -88,34 +92,40 @@ def _holds_data(value: Any, depth: int = 3) -> bool:
     return bool(value)
 
 
+def _is_about_something_else(fields: JsonObject, words: str) -> bool:
+    """Whether the object is a checker's findings, the record of a job, or a search that found nothing."""
+    is_job = "status" in fields and any(re.fullmatch(_RECORD_KEY, key) for key in fields)
+    return (
+        not fields.keys().isdisjoint(("valid", "isvalid"))
+        or (fields.keys() >= {"errors", "warnings"} and fields.keys().isdisjoint((*_VERDICT_KEYS, "data")))
+        or (is_job and "not found" not in words.lower())
+        or (says_nothing_found(words) and re.search(r"(?i)found|match|result", words) is not None)
+    )
+
+
 def _is_failure(value: JsonObject, arguments: JsonObject, is_row: bool) -> bool:
-    fields = _fields(value)
+    fields, words = _fields(value), words_in(value)
     if fields.get("iserror") is True:
         return True
-    if any(fields.get(key) is True for key in _VERDICT_KEYS) or "valid" in fields or "isvalid" in fields:
+    if any(fields.get(key) is True for key in _VERDICT_KEYS) or _is_about_something_else(fields, words):
         return False
     given = [arguments, *arguments.values()]
     own = {key: item for key, item in fields.items() if key not in _ENVELOPE_KEYS and item not in given}
     data = [item for item in own.values() if _holds_data(item)]
-    if (is_row and data) or any(re.fullmatch(_RECORD_KEY, key) for key in fields if "status" in fields):
-        return False
-    words = words_in(value)
-    if says_nothing_found(words) and re.search(r"(?i)found|match|result", words):
+    if is_row and (data or not words or any("error" in text.lower() for text in argument_values(arguments))):
         return False
     is_record = any(own.get(key) for key in ("id", "name", "key", "number")) and "jsonrpc" not in fields
     if any(fields.get(key) is False for key in _VERDICT_KEYS):
         return not data or (bool(words) and not is_record)
-    status = "" if fields.get("status") in given else str(fields.get("status")).lower()
+    status = "" if fields.get("status") in given else str(fields.get("status", fields.get("type"))).lower()
     if status in ("failed", "failure", "fail"):
         return not data and "id" not in fields and "name" not in fields
     has_error = any(fields.get(key) is True or words_in(fields.get(key)) for key in _ERROR_KEYS)
     if status == "error" or (has_error and not any(isinstance(item, dict | list) for item in data)):
-        has_empty_list = any(item == [] for item in own.values())
-        leads = next(iter(fields)) in (*_ERROR_KEYS[:1], "status" if status == "error" and words else "")
-        return not data or (not is_record and (has_empty_list or leads))
-    if own:
-        return False
-    return bool(re.search(r".\(code [45]\d\d\)$", words)) or (fields.keys() == {"detail"} and "not " in words.lower())
+        opens_with_it = next(iter(fields)) in ("error", "status" if status == "error" else "") and " " in words
+        return not data or (not is_record and (opens_with_it or [] in own.values()))
+    has_error_status = re.search(r".\(code [45]\d\d\)$", words) is not None
+    return not data and (has_error_status or (fields.keys() == {"detail"} and "not " in words.lower()))
 
 
 def envelope_in(value: Any, arguments: JsonObject) -> JsonObject | None:

@@ -12,7 +12,8 @@ _COMMON = word_set("a an the is are was not no to of in on off for and or error 
 # Names in the server's code and status codes are the same on every call, and tell one error from another.
 _STEADY = (
     rf"(?i:{STATUS})[45]\d\d\b|(?:attribute|argument|parameter|reading|property|named|name|KeyError):? ['\"][\w.]+['\"]"
-    r"|'\w+' (?:object|is a required)|^'\w+'$|\"(?:message|error|detail)\": ?\"|\"\w+\":"
+    r"|'\w+' (?:object|is a required)|^'\w+'$|[Uu]nrecognized key: \S+"
+    r"|\"(?:message|error|detail)\": ?\"|\"(?:code|expected|path)\":[\s\[]*\"\w+\"|\"\w+\":"
 )
 _VARYING = (
     r"(?<!\w)(?:'[^'\n]{0,300}'|\"[^\"\n]{0,300}\"|`[^`\n]{0,300}`|“[^”\n]{0,300}”)"

@@ -34,8 +34,8 @@ def _failure_in(value: Any, arguments: JsonObject, depth: int = 4) -> str | None
         if not value.startswith(_SERIALISED):
             return value if reports_failure(value, arguments) else None
         return _failure_in(parsed(value), arguments, depth - 1) if depth > 0 and may_be_envelope(value) else None
-    if type(value) is dict and len(value) == 1 and "result" in value:
-        return _failure_in(value["result"], arguments, depth - 1) if depth > 0 else None
+    if type(value) is dict and len(value) == 1 and ("result" in value or "message" in value):
+        return _failure_in(next(iter(value.values())), arguments, depth - 1) if depth > 0 else None
     envelope = envelope_in(value, arguments)
     if envelope is None:
         return None
