@@ -80,7 +80,7 @@ def test_what_differs(old, new, expected):
     assert {rule for rule, _ in differences(without_data(shape(old)), shape(new))} == {rule for rule, _ in expected}
 
 
-def test_protocol_dressing_is_not_shape():
+def test_protocol_keys_are_not_shape():
     dressed = {"content": [{"type": "text", "text": "a", "_meta": {"b": 1}}], "isError": False, "ttlMs": 5, "_meta": {}}
     assert shape_of(dressed) == shape("b")
 

@@ -9,11 +9,12 @@ from upcanary.answers.parts import TIMING, is_heading, name_of, parts_of, texts_
 from upcanary.support import codec
 from upcanary.support.json_text import find_json
 from upcanary.support.json_values import JsonObject, digest, member
+from upcanary.support.lazy_patterns import lazy_pattern
 
 __all__ = ["cut_short", "data_of", "is_empty", "tokens_of", "values_of", "went_empty"]
 
 _CHARACTERS_PER_TOKEN = 4
-_INTRODUCTION = re.compile(r"(?i)\b(?:results?|found|search\w*|query|showing|matching)\b.* ")
+_INTRODUCTION = lazy_pattern(r"(?i)\b(?:results?|found|search\w*|query|showing|matching)\b.* ")
 
 
 def tokens_of(result: JsonObject) -> int:

@@ -9,16 +9,19 @@ from upcanary.classify.error_causes import argument_values
 from upcanary.support import codec
 from upcanary.support.json_text import find_json
 from upcanary.support.json_values import JsonObject, member
+from upcanary.support.lazy_patterns import lazy_pattern
 
 Cut = tuple[int, int]
 
-_MORE_KEY = re.compile(r"cursor|next|more|truncat|continu|partial|incomplete|remaining|omitted|capped|limited|_token")
-_TOTAL_KEY = re.compile(r"total|count|found|matched|available")
-_MORE_WORDS = re.compile(
+_MORE_KEY = lazy_pattern(r"cursor|next|more|truncat|continu|partial|incomplete|remaining|omitted|capped|limited|_token")
+_TOTAL_KEY = lazy_pattern(r"total|count|found|matched|available")
+_MORE_WORDS = lazy_pattern(
     r"(?i)truncat|\bmore\b|next page|cursor|offset|omitted|limited to|limit (?:of|reached)|capped|remaining|partial"
     r"|\b(?:first|top|last|latest) \d|\d (?:out )?of \d|\d/\d+ |(?:\.\.\.|…)\W{0,3}$"
 )
-_COUNT_LINE = re.compile(r"(?i)\W{0,4}(?:(?:found|total|showing|count)\W{1,3}\d+\b.{0,80}|\d+ (?:rows|results)\W{0,3})")
+_COUNT_LINE = lazy_pattern(
+    r"(?i)\W{0,4}(?:(?:found|total|showing|count)\W{1,3}\d+\b.{0,80}|\d+ (?:rows|results)\W{0,3})"
+)
 _SHORTEST_TEXT = 500
 _DEEPEST = 8
 

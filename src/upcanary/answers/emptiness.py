@@ -8,22 +8,23 @@ from typing import Any
 from upcanary.answers.parts import SIDE_LIST, TIMING, is_heading, name_of, parts_of, texts_of, value_in
 from upcanary.classify.nothing_found import says_nothing_found
 from upcanary.support.json_values import JsonObject, member
+from upcanary.support.lazy_patterns import lazy_pattern
 
 _COUNT = r"(?:\w+_)?(?:total|count|found|returned)(?:_\w+)?|(?:num|n|number_of)_\w+"
-_METADATA = re.compile(
+_METADATA = lazy_pattern(
     rf"{_COUNT}|{TIMING.pattern}|{SIDE_LIST.pattern}|(?:\w+_)?(?:page|pages|limit|offset|cursor|more|query)(?:_\w+)?"
     r"|ok|success|status|status_code|object|kind|type|api_version|meta|metadata|pagination|paging|links|next|previous"
     r"|truncated|incomplete_results|is_last|start_at|max_results|sort|order|filters?|params|timed_out"
 )
-_MAIN_LIST = re.compile(r"(?:\w+_)?(?:results|items|rows|records|entries|hits|matches|data|values)")
-_IDENTITY = re.compile(r"id|name|title|key|number")
-_STATUS_MESSAGE = re.compile(r"(?i)\b(?:ok|success\w*|found|retrieved|returned|completed?|executed|listed)\b")
-_FRAME_LINE = re.compile(
+_MAIN_LIST = lazy_pattern(r"(?:\w+_)?(?:results|items|rows|records|entries|hits|matches|data|values)")
+_IDENTITY = lazy_pattern(r"id|name|title|key|number")
+_STATUS_MESSAGE = lazy_pattern(r"(?i)\b(?:ok|success\w*|found|retrieved|returned|completed?|executed|listed)\b")
+_FRAME_LINE = lazy_pattern(
     r"(?i)[\s|+=_*`-]*|```\w+|\w+: \[\]"
     r"|[\s*#]*(?:(?:query|search|pattern|filter|page|took|(?:\w+ )?time)\W*:.*|page \d+ of \d+)"
 )
-_ADVICE = re.compile(r"(?i)\W*(?:try|tips?|hint|suggestions?|please|consider|use|check|make sure|you can|columns:)\b")
-_NEGATION = re.compile(r"(?i)\b(?:no|nothing|none|zero|empty|any|not found|clean|clear|up.to.date)\b|(?<![\w.:])0 ")
+_ADVICE = lazy_pattern(r"(?i)\W*(?:try|tips?|hint|suggestions?|please|consider|use|check|make sure|you can|columns:)\b")
+_NEGATION = lazy_pattern(r"(?i)\b(?:no|nothing|none|zero|empty|any|not found|clean|clear|up.to.date)\b|(?<![\w.:])0 ")
 _COLUMN_KEYS = ("columns", "headers", "fields", "schema", "column_names", "columnNames")
 _DEEPEST = 8
 

@@ -5,12 +5,13 @@ from typing import Any
 
 from upcanary.shapes.text_formats import data_in
 from upcanary.support.json_values import JsonObject, member, objects
+from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import words_of
 
 # The lists that come beside an answer's data.
 SIDE_LIST = re.compile(r"(?:\w+_)?(?:warnings?|errors?|notices|hints?|tips?|suggestions|debug|next_steps)")
 TIMING = re.compile(r"(?:\w+_)?(?:took|elapsed|duration|latency|timings?|time|timestamp|ms|request_id)(?:_\w+)?")
-_HEADING = re.compile(r"#{1,6} .*|.*:\**|\*\*[^*]*\*\*|={2,} [^=]* ={2,}")
+_HEADING = lazy_pattern(r"#{1,6} .*|.*:\**|\*\*[^*]*\*\*|={2,} [^=]* ={2,}")
 
 
 def name_of(key: Any) -> str:

@@ -1,12 +1,12 @@
 """Signs of a write in the text of a query: SQL, Cypher, GraphQL, or a command of a key-value or document store."""
 
 import re
-from functools import cache
 from typing import Literal
 
 from upcanary.classify import sql
 from upcanary.classify import verbs as known
 from upcanary.model.calls import Classification
+from upcanary.support.lazy_patterns import compiled
 
 # How sure it is that a text will be executed: it must be a read, it may be in any language, or it is likely prose.
 Certainty = Literal["statement", "query", "text"]
@@ -48,9 +48,6 @@ _CYPHER = r"(?i)\s*+(?:(?:optional\s++)?match\s*+(?:\w++\s*+=\s*+\w*+)?\(|unwind
 _CYPHER_WRITE = r"(?i)(?<![a-z_])(?:create|merge|delete|insert|set|remove|drop|call|load|foreach|apoc)\b|;\s*+\S|\\u"
 _DESTROYS = r"(?i)\b(?:drop|delete|truncate|remove|purge|flush|del\b|unlink)(?!e?d)"
 
-# Quicker than the cache inside `re`, which matters for a check that runs on every recorded call.
-_compiled = cache(re.compile)
-
 
 def is_store_read(text: str) -> bool:
     command = re.fullmatch(r"(\w++)(?: [\w :.*/@-]*+)?", text)
@@ -69,16 +66,16 @@ def is_read_statement(text: str) -> bool:
 def _looks_like_statement(text: str, certainty: Certainty) -> bool:
     if certainty == "statement":
         return True
-    search = _compiled(_KEYWORD if certainty == "query" else _STATEMENT).search
+    search = compiled(_KEYWORD if certainty == "query" else _STATEMENT).search
     # What looks like a comment may be inside a string, so the text is tried both with and without.
     has_comment = "-" in text or "/" in text or "#" in text
-    return bool(search(text) or (has_comment and search(_compiled(_COMMENT).sub(" ", text))))
+    return bool(search(text) or (has_comment and search(compiled(_COMMENT).sub(" ", text))))
 
 
 def _problem(text: str, certainty: Certainty) -> str | None:
     if "mutation" in text and re.search(_MUTATION, text):
         return "holds a GraphQL mutation"
-    if (":" in text or "(" in text or "{" in text or "|" in text or "." in text) and _compiled(_STORE_WRITE).search(
+    if (":" in text or "(" in text or "{" in text or "|" in text or "." in text) and compiled(_STORE_WRITE).search(
         text
     ):
         return "holds a writing stage or command"

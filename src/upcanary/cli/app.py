@@ -14,7 +14,7 @@ from upcanary.cli import output, proxies, upkeep, verdicts
 from upcanary.model.reports import Report, Summary
 from upcanary.support.errors import UsageError
 
-# Parsed JSON has no cycles, and looking for them took a fifth of a large replay.
+# Parsed JSON has no cycles, and looking for them often slows a large replay.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (

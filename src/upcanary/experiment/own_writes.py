@@ -11,9 +11,10 @@ from upcanary.observe.created_ids import ids_created, values_answered, values_gi
 from upcanary.schemas.vocabulary import vocabulary_of
 from upcanary.shapes.concealment import concealed
 from upcanary.support.json_values import JsonObject
+from upcanary.support.lazy_patterns import lazy_pattern
 
 _MOST_TOUCHES = 6  # of one kind, for one read
-_WORD = re.compile(r"\w{2,}")
+_WORD = lazy_pattern(r"\w{2,}")
 
 
 def _values(call: Call) -> set[str]:

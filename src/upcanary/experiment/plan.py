@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import takewhile
 
 from upcanary.experiment.permission import Permission
 from upcanary.experiment.sample import Sample
@@ -20,6 +21,11 @@ from upcanary.support import codec
 class Plan:
     calls: list[Planned]  # in recorded order
     recording: Observation  # the corpus, with the answers to these calls
+
+    @property
+    def first_reads(self) -> list[Planned]:
+        """A write is sent only once, so on any other start the reads after it would meet other data."""
+        return list(takewhile(lambda planned: planned.is_read, self.calls))
 
 
 def variety_of(assessor: Assessor) -> Callable[[Observed], bytes]:

@@ -1,11 +1,11 @@
 """The check of one upgrade. This is the only place that knows its order: old, new, then old again."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import Any
 
 from upcanary.experiment.baselines import Baseline, BaselineFinder
+from upcanary.experiment.mistakes import check_names, remarks_on_mistakes
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.own_writes import touches_of
 from upcanary.experiment.permission import Permission
@@ -20,27 +20,16 @@ from upcanary.launch.launcher import Launch
 from upcanary.model.calls import Answer, Call, Planned, Skip
 from upcanary.model.observations import Corpus, Noise, Observation, Offer
 from upcanary.model.reports import Report
-from upcanary.model.servers import Contract, Target, identity
+from upcanary.model.servers import Target, identity
 from upcanary.observe.procedure import Procedure
 from upcanary.redaction.redactor import Redactor
 from upcanary.report.redacting import redacted
 from upcanary.schemas.likeness import may_be_one_release
 from upcanary.store.settings import Settings
-from upcanary.support.errors import Incomplete, Problem, UsageError, nearest
+from upcanary.support.errors import Incomplete, Problem, UsageError
 from upcanary.support.words import listed
 from upcanary.wire.protocol import MODERN_REVISION, is_modern
 
-_OWN_OPTIONS = (
-    "--strict",
-    "--baseline",
-    "--baseline-ref",
-    "--no-baseline",
-    "--no-isolation",
-    "--only-used",
-    "--all-calls",
-    "--max-ms",
-    "--suite-only",
-)
 _SHOWN_MOVES = 5
 # A server of the older era may never answer a request of the newer one, so that is waited for only briefly.
 _LEAST_DISCOVERY_SECONDS = 2.0
@@ -89,6 +78,9 @@ class Experiment:
 
     def run(self, find_baseline: BaselineFinder) -> Checked:
         recording, calls = self._plan.recording, self._plan.calls
+        check_names(
+            self._policy.server, self._options, self._corpus, lambda: self._sides.observe(self._candidate, []).contract
+        )
         baseline, old = self._first_baseline(find_baseline(self._corpus, self._candidate)) or (None, recording)
         noise = Noise(recording if baseline else None)
         new = self._observe_candidate(calls, old, noise)
@@ -109,7 +101,8 @@ class Experiment:
             report = replace(
                 report, findings=tuple(replace(each, hint=moved) if each.failing else each for each in report.findings)
             )
-        remarks = (*report.remarks, *self._remarks_on_usage(new), *self._remarks, *self._sides.remarks)
+        mistakes = remarks_on_mistakes(self._settings, self._candidate, self._corpus, new.contract)
+        remarks = (*report.remarks, *mistakes, *self._remarks, *self._sides.remarks)
         report = replace(report, remarks=remarks, problem=report.problem or self._problem)
         for target in (self._candidate, *([baseline.target] if baseline and baseline.is_asked_for else [])):
             report = redacted(report, Redactor(target, self._settings.patterns))
@@ -142,12 +135,7 @@ class Experiment:
                 raise UsageError(_NOT_RECORDED)
             return self._permission.screen(offer)
 
-        if not {name for name in self._options.exclude if "*" not in name} <= set(self._known_names(Contract())):
-            # The baseline must not be sent what was meant to be left out, and only the candidate may know the name.
-            self._check_names(self._sides.observe(self._candidate, []).contract)
-        # A write goes to the candidate alone, so the reads after it would meet other data here.
-        reads = list(takewhile(lambda planned: planned.is_read, self._plan.calls))
-        old = self._sides.observe(baseline.target, reads, screen=screen, passes=2)
+        old = self._sides.observe(baseline.target, self._plan.first_reads, screen=screen, passes=2)
         if not old.offers or old.offers[0].refusal is not None:
             said = old.problem or f"It refuses your client: {old.offers[0].refusal}"
             raise Incomplete(
@@ -162,13 +150,9 @@ class Experiment:
             reference = reference_of(call.key, old, noise)
             return reference is not None and self._assessor.assess(reference, answer).matters
 
-        def screen(offer: Offer) -> Callable[[Planned], Skip | bool]:
-            self._check_names(offer.contract)
-            return self._permission.screen(offer)
-
         options = self._options
         on_answer = options.progress(len(calls)) if options.progress else None
-        changes |= {"screen": screen, "is_doubtful": is_doubtful, "max_ms": options.max_ms, "on_answer": on_answer}
+        changes |= {"is_doubtful": is_doubtful, "max_ms": options.max_ms, "on_answer": on_answer}
         return self._sides.observe(self._candidate, calls, **changes)
 
     def _tell_apart(self, baseline: Baseline, old: Observation, new: Observation) -> list[str] | None:
@@ -214,15 +198,16 @@ class Experiment:
             return report
         main = new.offers[0].opening
         opening = replace(main, revision=MODERN_REVISION, agreed="")
-        reads = takewhile(lambda planned: planned.is_read, self._plan.calls)
         calls = [
             replace(each, call=replace(each.call, opening=opening))
-            for each in reads
+            for each in self._plan.first_reads
             if each.call.opening == main and "task" not in each.call.params
         ]
         patience = max(_LEAST_DISCOVERY_SECONDS, 4 * new.offers[0].start_seconds)
-        changes: dict[str, Any] = {"openings": [opening], "start_timeout": patience}
+        changes: dict[str, Any] = {"openings": [opening], "handshake_timeout": patience}
         modern = self._observe_candidate(calls, old, noise, **changes)
+        if modern.failed_to_start and modern.was_greeted:  # it offers the revision, and dies or hangs on a listing
+            modern.offers = [replace(new.offers[0], listing_errors={"tools": modern.problem}, later=None, prompts=[])]
         if not modern.offers or modern.offers[0].refusal is not None:
             return report
         other = judge(old, modern, noise, self._policy)
@@ -231,22 +216,3 @@ class Experiment:
             if old_modern.offers and old_modern.offers[0].refusal is None:
                 other = judge(old_modern, modern, noise, self._policy)
         return with_new_revision(report, other, MODERN_REVISION)
-
-    def _known_names(self, live: Contract) -> list[str]:
-        listed = (name for each in (self._corpus.contract, live) for kind in each.listings for name in each.named(kind))
-        return sorted({*listed, *self._corpus.tools})
-
-    def _check_names(self, live: Contract) -> None:
-        """A misspelled --exclude would let through the very tool that it was meant to stop."""
-        options = self._options
-        for name in () if options.covers_every_server else (*options.include, *options.exclude):
-            known = self._known_names(live)
-            if "*" not in name and name not in known and all(each.call.name != name for each in self._corpus.calls()):
-                raise UsageError(f"{self._policy.server} has no tool called {name!r}. {nearest(name, known)}")
-
-    def _remarks_on_usage(self, new: Observation) -> Iterator[str]:
-        known = self._known_names(new.contract)
-        for name in sorted({*self._settings.classes, *self._settings.text_is_value}.difference(known)):
-            yield f"config.toml names {name!r}, which is not listed. {nearest(name, known)}"
-        for option in (word for word in self._candidate.command if word in _OWN_OPTIONS and not self._candidate.config):
-            yield f"{option} stands after --, so it went to the server. Put upcanary's own options before --."

@@ -74,7 +74,8 @@ class Observation:
     lifespans: Sequence[int] = ()  # if it dies again and again, how many calls each process answered
     rewritten: Collection[str] = ()  # the existing files that it changed, which was undone
     problem: str = ""  # why it did not start, or why the observation broke off
-    failed_to_start: bool = False
+    failed_to_start: bool = False  # it never got as far as a contract
+    was_greeted: bool = True  # it got through a handshake
     remarks: Sequence[str] = ()
 
     @property

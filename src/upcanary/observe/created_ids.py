@@ -7,11 +7,12 @@ from typing import Any
 from upcanary.model.calls import Answer, Call, Observed
 from upcanary.support.json_text import find_json
 from upcanary.support.json_values import JsonObject, JsonPath
+from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import word_set, words_of
 from upcanary.wire.protocol import texts
 
 _ID_WORDS = word_set("id ids iid uuid guid key slug sha hash handle number ref uri url ts")
-_TOKEN = re.compile(r"[\w-]+(?:\.\w+)*")
+_TOKEN = lazy_pattern(r"[\w-]+(?:\.\w+)*")
 _UNMISTAKABLE = 6  # a shorter id is replaced only where the argument's name says that it is one
 
 Id = str | int

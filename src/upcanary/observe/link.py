@@ -54,11 +54,11 @@ class Link:
             self.close()
             command, procedure = self._launcher.target.command, self._procedure
             downloads = command and PurePath(command[0]).stem in _DOWNLOADERS
-            timeout = (
-                procedure.start_timeout or procedure.timeout or (_DOWNLOAD_SECONDS if downloads else _START_SECONDS)
-            )
+            timeout = procedure.timeout or (_DOWNLOAD_SECONDS if downloads else _START_SECONDS)
             try:
-                self._connection = Connection(Channel(self._launcher.start(), self._opening, procedure.stop), timeout)
+                self._connection = Connection(
+                    Channel(self._launcher.start(), self._opening, procedure.stop), timeout, procedure.handshake_timeout
+                )
             except Incomplete as failure:
                 self._failure = failure
                 # A handshake that is refused for a missing key says nothing about the revision.

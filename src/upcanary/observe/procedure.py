@@ -22,7 +22,7 @@ class Procedure:
     passes: int = 1  # how often the reads are sent
     concurrency: int = CONCURRENCY
     timeout: float | None = None
-    start_timeout: float | None = None  # in place of `timeout`, for a start and a listing
+    handshake_timeout: float | None = None
     max_ms: float | None = None  # a slower call is timed again, alone
     patterns: Sequence[re.Pattern[str]] = ()  # the user's own, to take out of the contract
     on_answer: Callable[[], None] | None = None

@@ -42,7 +42,7 @@ def observe(launcher: Launcher, calls: Sequence[Call | Planned], procedure: Proc
                 skip = Skip("its client's revision is refused", "left-over")
                 seen.skipped |= {each.call.key: (each.call, skip) for each in own_calls}
             except Incomplete as failure:
-                seen.problem = str(failure)
+                seen.problem, seen.was_greeted = str(failure), link.starts > 0
                 seen.failed_to_start = not seen.offers and not isinstance(failure, LimitExceeded)
         seen.stray_output = seen.stray_output or link.stray_output or None
         if seen.problem:

@@ -1,10 +1,10 @@
 """What a secret looks like: by the name that it goes under, or by its own form."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from upcanary.support.lazy_patterns import compiled
 from upcanary.support.words import word_set, words_of
 
 Span = tuple[int, int]
@@ -89,7 +89,6 @@ _ASSIGNED_VALUE = (
     r"""|(?:(?i:bearer|basic|token) +)?((?!(?:true|false|null|None)\b)[^\s"'\\&;{\[][^\s"'\\&;]*)"""
 )
 _WHOLE_LINE_VALUE = r"""([^\r\n"'\\]+)"""
-compiled = lru_cache(maxsize=None)(re.compile)
 
 
 def _assigned_secrets(text: str) -> Iterator[Span]:

@@ -12,6 +12,7 @@ from itertools import groupby
 from typing import Literal
 
 from upcanary.support.display import clip, one_line
+from upcanary.support.lazy_patterns import lazy_pattern
 
 Run = tuple[Literal["same", "removed", "added"], str]
 
@@ -20,8 +21,8 @@ MARKERS = re.compile(r"\[-(?P<removed>.*?)(?:-\]|$)|\{\+(?P<added>.*?)(?:\+\}|$)
 
 _DEPTH = 8
 _CONTEXT = 40
-_WORD = re.compile(r"""\s+|[^\s"',.:;()\[\]{}]+|.""")
-_MARKER_LOOKALIKE = re.compile(r"\[(?=-)|-(?=\])|\{(?=\+)|\+(?=\})")
+_WORD = lazy_pattern(r"""\s+|[^\s"',.:;()\[\]{}]+|.""")
+_MARKER_LOOKALIKE = lazy_pattern(r"\[(?=-)|-(?=\])|\{(?=\+)|\+(?=\})")
 _MARKED = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
 
 

@@ -11,7 +11,6 @@ A shape is a tree of dictionaries. A node holds the union of everything that was
     ":Author"                         a labelled line of a text
 """
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -23,6 +22,7 @@ from upcanary.shapes.python_literals import Opaque
 from upcanary.shapes.text_formats import LONGEST_TEXT, Printed, printed_in
 from upcanary.shapes.wrapped_texts import wrapped_texts
 from upcanary.support.json_text import find_json
+from upcanary.support.lazy_patterns import lazy_pattern
 
 Shape = dict[str, Any]
 
@@ -36,10 +36,10 @@ UNSURE = "unsure"  # on a text's data, whose layout may be the user's own
 UNREAD = "unread"  # on a text that may be in a format that was not looked for
 
 _SHOWN_LINES = 80
-_DRESSING = frozenset(("_meta", "ttlMs", "cacheScope", "isError", "resultType"))
+_PROTOCOL_KEYS = frozenset(("_meta", "ttlMs", "cacheScope", "isError", "resultType"))
 _PLAIN_TYPE_NAMES = {type(None): "null", bool: "boolean", str: "string", int: "number", float: "number"}
 _TYPE_NAMES = _PLAIN_TYPE_NAMES | {dict: "object", list: "array", Opaque: OPAQUE}
-_LABEL = re.compile(r"[ \t]{0,8}(?:[-*] )?(?:\*\*)?([A-Za-z][A-Za-z _-]{0,30})(?:\*\*)?:(?:\*\*)?(?:[ \t\r]|$)")
+_LABEL = lazy_pattern(r"[ \t]{0,8}(?:[-*] )?(?:\*\*)?([A-Za-z][A-Za-z _-]{0,30})(?:\*\*)?:(?:\*\*)?(?:[ \t\r]|$)")
 
 
 @lru_cache(maxsize=16384)
@@ -92,7 +92,7 @@ class Builder:
             return self.value(node, block)
         _child(node, "object")
         for key, item in block.items():
-            if key in _DRESSING:
+            if key in _PROTOCOL_KEYS:
                 continue
             if key == "text" and type(item) is str:
                 declared = forms_declared_by(block) if "uri" in block and not self._only_json else ()

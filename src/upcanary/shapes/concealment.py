@@ -6,11 +6,12 @@ from upcanary.shapes.builder import BLOCK_LISTS, LIKELY_MAP, MAYBE_MAP, TYPES, U
 from upcanary.shapes.data_keys import is_paging_key
 from upcanary.shapes.text_formats import TABLES
 from upcanary.support.json_values import digest
+from upcanary.support.lazy_patterns import lazy_pattern
 
 ShapePath = tuple[str, ...]
 BLOCK_LIST_PATHS = {("." + key,) for key in BLOCK_LISTS}
 _LIKELY_MAP_SIZE = 5
-_PLAIN_NAME = re.compile(r"\.(?:[@$_]*[A-Za-z][\w.:-]*|[+-]1)$", re.ASCII)
+_PLAIN_NAME = lazy_pattern(r"\.(?:[@$_]*[A-Za-z][\w.:-]*|[+-]1)$", re.ASCII)
 
 
 def concealed(step: str) -> str:

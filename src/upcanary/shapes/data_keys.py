@@ -4,7 +4,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
-_ID = re.compile(
+from upcanary.support.lazy_patterns import lazy_pattern
+
+_ID = lazy_pattern(
     r"\d[\d\-:.,/_ TZWQ+]*$"  # numbers, dates, times
     r"|v?\d+\.\d|[\da-f]*:[\da-f]*:[\da-f:]*$"  # versions, network addresses
     r"|[A-Za-z][A-Za-z_-]*[-:#]\d+$"  # ticket keys
@@ -15,13 +17,13 @@ _ID = re.compile(
     r"|[a-z]{2,8}_(?=.*\d)(?=.*[A-Z])[A-Za-z\d]{10,}$"
     r"|[^@\s]+@[^@\s]+$"
 )
-_PATH = re.compile(
+_PATH = lazy_pattern(
     r".*[/\\]|\.\w"
     r"|.+\.(?:md|txt|rst|py|[cm]?[jt]sx?|jsonl?|ya?ml|toml|ini|cfg|lock|html?|s?css|rs|go|rb|java|[ch](?:pp)?|cs|php"
     r"|sh|sql|csv|tsv|xml|pdf|png|jpe?g|gif|svg|log|zip|gz|docx?|xlsx?|com|org|net|io|dev)$",
     re.IGNORECASE,
 )
-_PAGING = re.compile(
+_PAGING = lazy_pattern(
     r"(?:@odata)?(?:(?:next|prev|previous|continuation|continue)(?:\w{0,20}(?:page|cursor|token|link|url|offset|marker))?"
     r"|(?:start|end|page|paging|pagination|after|before)?cursor|(?:page|pagination)token|nextkey|nexturi|lastevaluatedkey)$"
 )
@@ -29,7 +31,7 @@ _LONGEST_NAME = 100
 _USUAL_VARIABLES = frozenset(
     ("HOME", "PWD", "OLDPWD", "SHELL", "SHLVL", "LOGNAME", "TERM", "LANG", "HOSTNAME", "TMPDIR", "TEMP", "USERPROFILE")
 )
-_SEARCH_PATH = re.compile(r"(?i)(?:/s?bin|system32)(?:[:;]|$)")
+_SEARCH_PATH = lazy_pattern(r"(?i)(?:/s?bin|system32)(?:[:;]|$)")
 
 
 @lru_cache(maxsize=16384)

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from upcanary.support import limits
+from upcanary.support.lazy_patterns import lazy_pattern
 
-_KEY = re.compile(r"[a-z_$@][\w.$/-]{0,63}+", re.ASCII)
-_START = re.compile(rf"(?:[A-Z#][^\n]{{0,200}}\n\s{{0,4}})?(?P<body>(?:---\r?\n)?(?:- )?{_KEY.pattern}:\s)", re.ASCII)
-_NESTED_KEY = re.compile(r"\n(?: ++(?:- )?|- )[^\s:]++:\s")
+_KEY = lazy_pattern(r"[a-z_$@][\w.$/-]{0,63}+", re.ASCII)
+_START = lazy_pattern(rf"(?:[A-Z#][^\n]{{0,200}}\n\s{{0,4}})?(?P<body>(?:---\r?\n)?(?:- )?{_KEY.pattern}:\s)", re.ASCII)
+_NESTED_KEY = lazy_pattern(r"\n(?: ++(?:- )?|- )[^\s:]++:\s")
 
 
 def _value(event: Any, rest: Iterator[Any], depth: int) -> Any:

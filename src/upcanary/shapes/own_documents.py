@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from upcanary.shapes.text_formats import FORMAT_NAMES, TABLES
+from upcanary.support.lazy_patterns import lazy_pattern
 
 EVERY_FORM = frozenset(FORMAT_NAMES)
 _IN_ANY_DOCUMENT = TABLES | {"<yaml>"}
@@ -19,12 +20,12 @@ _FORMS_BY_ENDING = {
     )
     for ending in endings.split()
 }
-_ENDING = re.compile(r"\S\.([a-z\d]{1,8})$", re.IGNORECASE)
-_DOCUMENT_PARAMETER = re.compile(
+_ENDING = lazy_pattern(r"\S\.([a-z\d]{1,8})$", re.IGNORECASE)
+_DOCUMENT_PARAMETER = lazy_pattern(
     r"(?i)(?!.*(?:repo|project|workspace|dir|folder|db|database|cwd|profile))"
     r".*(?:path|file|url|uri|doc|document|note|page)[_-]?(?:name|id)?s?$"
 )
-_NOT_A_FILE = re.compile(r"(?!file:|https?:)[a-z][\w+.-]{1,30}://")
+_NOT_A_FILE = lazy_pattern(r"(?!file:|https?:)[a-z][\w+.-]{1,30}://")
 
 
 def forms_named_in(value: Any, parameter: str = "") -> frozenset[str]:

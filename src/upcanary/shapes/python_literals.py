@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from upcanary.support import limits
+from upcanary.support.lazy_patterns import lazy_pattern
 
-_START = re.compile(r"(?:[^\[{(]{0,200}[:\n])?\s{0,8}(?=[\[{(])")  # an optional heading
+_START = lazy_pattern(r"(?:[^\[{(]{0,200}[:\n])?\s{0,8}(?=[\[{(])")  # an optional heading
 _ESCAPE = r"""\\(?:[\\'"nrt]|x[\da-f]{2}|u[\da-f]{4}|U[\da-f]{8})"""
-_TOKEN = re.compile(
+_TOKEN = lazy_pattern(
     rf"""\s*+(?:(?P<mark>[\[\]{{}}(),:])
     |b?(?P<string>'(?:[^'\\\n]++|{_ESCAPE})*+'|"(?:[^"\\\n]++|{_ESCAPE})*+")
     |(?P<number>-?\d++(?:\.\d++)?(?:e[+-]?\d++)?)

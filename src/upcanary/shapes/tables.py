@@ -5,27 +5,31 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
+from upcanary.support.lazy_patterns import lazy_pattern
+
 _LINES_AROUND = 6
 _HEAD_CHARACTERS = 8000
 _WIDEST_ALIGNED = 50  # each row is cut once for each column
 _STROKES = "-=─━═"
-_RULE = re.compile(r"[-=+|: \u2500-\u257f]++")
-_HAS_RULE = re.compile(
+_RULE = lazy_pattern(r"[-=+|: \u2500-\u257f]++")
+_HAS_RULE = lazy_pattern(
     r"(?:.*+\n){1,10}?[+|: \u2502-\u254f\u2551-\u257f]*+[-=─━═][-=+|: \u2500-\u257f]{2,}+\r?(?:\n|$)"
 )
-_BAR = re.compile(r"(?<!\\)[|│┃║┆]")
-_STROKE_RUN = re.compile(f"[{_STROKES}]+")
+_BAR = lazy_pattern(r"(?<!\\)[|│┃║┆]")
+_STROKE_RUN = lazy_pattern(f"[{_STROKES}]+")
 _NAME = r"[^\W\d][\w.()*%#/-]{0,63}+(?:[ ][\w.()*%#/-]{1,30}+){0,3}+"
 _CAPITALS = r"[A-Z][A-Z\d_()%/-]*+(?:[ ][A-Z\d_()%/-]++)?+"
-_UNRULED_HEADER = re.compile(
+_UNRULED_HEADER = lazy_pattern(
     rf"""(?:[^\n]{{0,200}}:\r?\n\s{{0,4}})?
     (?P<header>"?{_NAME}"?(?P<delimiter>[,\t])"?{_NAME}"?(?:(?P=delimiter)"?{_NAME}"?)*+
     |{_CAPITALS}(?:[ ]{{2,}}+{_CAPITALS})++[ ]*+)\r?(?:\n|$)""",
     re.VERBOSE,
 )
-_ALIGNED_NAME = re.compile(r"\S+(?: \S+)*")
-_COMMON_COLUMN = re.compile(r"(?i)(?:.*[_ ])?(?:id|name|type|status|title|count|date|email|description|size|value|at)")
-_FIGURE = re.compile(r"[-+$]?\d[\d.,:/TZ +-]*[A-Za-z%]{0,3}")
+_ALIGNED_NAME = lazy_pattern(r"\S+(?: \S+)*")
+_COMMON_COLUMN = lazy_pattern(
+    r"(?i)(?:.*[_ ])?(?:id|name|type|status|title|count|date|email|description|size|value|at)"
+)
+_FIGURE = lazy_pattern(r"[-+$]?\d[\d.,:/TZ +-]*[A-Za-z%]{0,3}")
 
 
 @dataclass(frozen=True)

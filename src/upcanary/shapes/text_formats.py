@@ -1,6 +1,5 @@
 """Finds the data in a text, whatever format it is printed in. Nothing is ever evaluated."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ from upcanary.shapes.nested_yaml import is_outline, yaml_in
 from upcanary.shapes.python_literals import literals_in
 from upcanary.shapes.tables import Table, table_in
 from upcanary.support.json_text import find_json
+from upcanary.support.lazy_patterns import lazy_pattern
 
 FORMAT_NAMES = {
     "<json>": "JSON",
@@ -23,7 +23,7 @@ FORMAT_NAMES = {
 TABLES = frozenset(("<markdown>", "<ascii>", "<csv>", "<tsv>"))
 LONGEST_TEXT = 500_000  # characters, of any format but JSON; several times what a client accepts
 
-_FENCED = re.compile(r"[^`]{0,200}+```\w{0,12}\r?\n([^`]*+(?:`(?!``)[^`]*+)*+)```[^`]{0,200}")
+_FENCED = lazy_pattern(r"[^`]{0,200}+```\w{0,12}\r?\n([^`]*+(?:`(?!``)[^`]*+)*+)```[^`]{0,200}")
 
 
 @dataclass(frozen=True)

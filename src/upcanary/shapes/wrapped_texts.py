@@ -1,18 +1,18 @@
 """Finds the strings inside an answer's data that may hold data themselves."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from upcanary.shapes.data_keys import key_kind
+from upcanary.support.lazy_patterns import lazy_pattern
 
 _DEEPEST = 3
 _MOST_FIELDS = 30
-_ENVELOPE = re.compile(
+_ENVELOPE = lazy_pattern(
     r"(?i)ok|success|status(?:_?(?:code|text))?|code|error|message|headers|meta(?:data)?|count|truncated|format"
     r"|result|data|response|output"
 )
-_STORED_TEXT = re.compile(r"(?i)value|contents?|text|source|raw|markdown|description|notes?|comment")
+_STORED_TEXT = lazy_pattern(r"(?i)value|contents?|text|source|raw|markdown|description|notes?|comment")
 
 
 def wrapped_texts(value: Any, depth: int = 0) -> Iterator[tuple[list[str], str, bool]]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import count
 
 _EMOJI = (
@@ -11,15 +12,17 @@ _EMOJI = (
 )
 _TAG_OFFSET = 0xE0000
 _FLAGS = "|".join("".join(chr(_TAG_OFFSET + ord(c)) for c in code) for code in ("gbeng", "gbsct", "gbwls"))
-_UNUSUAL = re.compile(
+_UNUSUAL = lazy_pattern(
     f"(?P<emoji>\U0001f3f4(?:{_FLAGS})\U000e007f|[0-9#*]\ufe0f\u20e3|{_EMOJI}[\ufe0e\ufe0f]?(?:\u200d(?={_EMOJI}))?)"
     "|(?P<tags>[\U000e0020-\U000e007e]+)"
     "|[^\t\n -~]"
 )
 _INVISIBLE_CATEGORIES = frozenset(("Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp"))
 # Letters, marks and symbols that draw nothing: fillers, variation selectors and the empty Braille cell.
-_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
-_COMMAND = re.compile(r"^[^\S\n]*+(?=::)|##(?:vso)?(?=\[)", re.MULTILINE)
+_BLANK = lazy_pattern(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+_COMMAND = lazy_pattern(r"^[^\S\n]*+(?=::)|##(?:vso)?(?=\[)", re.MULTILINE)
 
 
 def _spelled_out(match: re.Match[str]) -> str:

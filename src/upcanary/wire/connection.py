@@ -32,10 +32,10 @@ class Refused(Incomplete):
 
 
 class Connection:
-    """A channel after its handshake. `timeout` is for that and for each listing."""
+    """A channel after its handshake. `timeout` is for each listing, and by default for the handshake too."""
 
-    def __init__(self, channel: Channel, timeout: float) -> None:
-        self.channel, self.opening, self._timeout = channel, channel.opening, timeout
+    def __init__(self, channel: Channel, timeout: float, handshake_timeout: float | None = None) -> None:
+        self.channel, self.opening, self._timeout = channel, channel.opening, handshake_timeout or timeout
         opening, started = channel.opening, time.monotonic()
         try:
             self._greeting = self._discover() if protocol.is_modern(opening.revision) else self._initialize()
@@ -43,6 +43,7 @@ class Connection:
         except BaseException:
             self.close()
             raise
+        self._timeout = timeout
 
     def close(self) -> None:
         self.channel.close()
@@ -80,16 +81,16 @@ class Connection:
 
     def _discover(self) -> JsonObject:
         response = self.ask("server/discover", {}, "before the handshake")
-        if response.get("error"):  # the recorded client may never have asked, so its own kind of request decides
+        result = member(response, "result")
+        supported = result.get("supportedVersions")
+        if not isinstance(supported, list):  # the recorded client may never have asked, so its kind of request decides
             response = self.ask("tools/list", {}, "before the handshake")
             if "resultType" not in member(response, "result"):
                 raise self._refusal(
                     {"error": member(response, "error") or {"message": "it answers as a legacy server"}}
                 )
             return {"capabilities": {"tools": {}}, "_meta": member(response["result"], "_meta")}
-        result = member(response, "result")
-        supported = result.get("supportedVersions")
-        if isinstance(supported, list) and self.opening.revision not in supported:
+        if self.opening.revision not in supported:
             raise Refused(self.opening, f"it supports {codec.brief(supported)}")
         return result
 
