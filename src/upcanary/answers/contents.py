@@ -75,8 +75,10 @@ def _without_echoes(value: Any, arguments: JsonObject, depth: int = 8) -> Any:
 
 
 def _is_timing(key: str, fields: JsonObject) -> bool:
-    """A time is metadata beside a list, and may be the answer anywhere else."""
-    return TIMING.fullmatch(name_of(key)) is not None and any(isinstance(item, list) for item in fields.values())
+    """A time is metadata beside a list, and may be the answer anywhere else. How long the call took never is."""
+    is_own_cost = not {"took", "elapsed", "request"}.isdisjoint(name_of(key).split("_"))
+    has_list = any(isinstance(item, list) for item in fields.values())
+    return TIMING.fullmatch(name_of(key)) is not None and (has_list or is_own_cost)
 
 
 def data_of(result: JsonObject, params: JsonObject) -> str:

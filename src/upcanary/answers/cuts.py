@@ -8,7 +8,7 @@ from upcanary.answers.parts import SIDE_LIST, is_heading, name_of, parts_of, tex
 from upcanary.classify.error_causes import argument_values
 from upcanary.support import codec
 from upcanary.support.json_text import find_json
-from upcanary.support.json_values import JsonObject, member
+from upcanary.support.json_values import JsonObject, member, strings
 from upcanary.support.lazy_patterns import lazy_pattern
 
 Cut = tuple[int, int]
@@ -54,17 +54,28 @@ def _looks_filtered(kept: list[Any], dropped: list[Any]) -> bool:
     return _share_a_trait(go, stay) or (len(kept) > 2 and _share_a_trait(stay, go))
 
 
-def _is_cut_list(old: list[Any], new: list[Any]) -> bool:
+def _obeys_an_argument(kept: list[Any], dropped: list[Any], given: set[str]) -> bool:
+    """Whether a filter that was ignored now works: a value of the call is in each kept item and in no dropped one."""
+
+    def values(item: Any) -> set[str]:
+        return given.intersection(re.findall(r"[\w.@-]+", " ".join(strings(item)).lower()))
+
+    return bool(given) and _share_a_trait(list(map(values, kept)), list(map(values, dropped)))
+
+
+def _is_cut_list(old: list[Any], new: list[Any], given: set[str]) -> bool:
     size = len(new)
     if not 0 < size < len(old) or {codec.dumps(item) for item in old} <= {codec.dumps(item) for item in new}:
         return False
     if all(map(_same_item, old, new)):
+        if _obeys_an_argument(old[:size], old[size:], given):
+            return False
         return _is_round(size) or (len(old) - size > 1 and not _looks_filtered(old[:size], old[size:]))
     is_the_end = _is_round(size) and all(map(_same_item, old[-size:], new))
     return is_the_end and not _looks_filtered(old[-size:], old[:-size])
 
 
-def _outline(line: str) -> str:
+def _line_start(line: str) -> str:
     """How a line starts, which the lines of one list have in common, unlike a footer or the fields of a record."""
     if label := re.match(r"[A-Za-z_ ]{1,30}: ", line):
         return label[0]
@@ -83,39 +94,39 @@ def _is_cut_text(old: str, new: str) -> bool:
     return not ends_a_sentence or len(new) % 100 == 0 or len(new) % 1024 == 0
 
 
-def _cut_in_lines(old: str, new: str) -> Cut | None:
+def _cut_in_lines(old: str, new: str, given: set[str]) -> Cut | None:
     before, after = _listed_lines(old), _listed_lines(new)
     if len(after) < 2 or len(before) <= len(after):
         return None
     if not before[len(after)] and "" not in after:  # a footer, set off from the list
         return None
     before, after = list(filter(None, before)), list(filter(None, after))
-    outlines, dropped = set(map(_outline, after)), before[len(after) :]
-    is_alike = 2 * sum(_outline(line) in outlines for line in dropped) > len(dropped)
+    starts, dropped = set(map(_line_start, after)), before[len(after) :]
+    is_alike = 2 * sum(_line_start(line) in starts for line in dropped) > len(dropped)
     is_much = len(dropped) > 2 and (_is_round(len(after)) or 3 * len(dropped) >= len(before))
-    return (len(before), len(after)) if is_alike and is_much and _is_cut_list(before, after) else None
+    return (len(before), len(after)) if is_alike and is_much and _is_cut_list(before, after, given) else None
 
 
-def _cuts(old: Any, new: Any, depth: int = 0) -> Iterator[Cut]:
+def _cuts(old: Any, new: Any, given: set[str], depth: int = 0) -> Iterator[Cut]:
     if depth > _DEEPEST or old == new:
         return
     if isinstance(old, str) and isinstance(new, str):
         before, after = value_in(old), value_in(new)
         if before is not old and after is not new:
-            yield from _cuts(before, after, depth + 1)
+            yield from _cuts(before, after, given, depth + 1)
         elif _is_cut_text(old, new):
             yield len(old), len(new)
-        elif cut := _cut_in_lines(old, new):
+        elif cut := _cut_in_lines(old, new, given):
             yield cut
     elif isinstance(old, dict) and isinstance(new, dict):
         for key in old:
             if key in new and not SIDE_LIST.fullmatch(name_of(key)):
-                yield from _cuts(old[key], new[key], depth + 1)
+                yield from _cuts(old[key], new[key], given, depth + 1)
     elif isinstance(old, list) and isinstance(new, list):
         if len(old) == len(new):
-            for pair in zip(old, new, strict=True):
-                yield from _cuts(*pair, depth + 1)
-        elif _is_cut_list(old, new):
+            for was, now in zip(old, new, strict=True):
+                yield from _cuts(was, now, given, depth + 1)
+        elif _is_cut_list(old, new, given):
             yield len(old), len(new)
 
 
@@ -156,7 +167,8 @@ def _was_asked_for(size: int, arguments: JsonObject) -> bool:
 def cut_short(old: JsonObject, new: JsonObject, params: JsonObject) -> Cut | None:
     """The old and the new length of what was cut: in items for a list, and in characters for a text."""
     before, after = ([parts_of(result), result.get("structuredContent")] for result in (old, new))
-    cut = next(_cuts(before, after), None)
+    given = {value.lower() for value in member(params, "arguments").values() if type(value) is str}
+    cut = next(_cuts(before, after, given), None)
     if cut is None or _was_asked_for(cut[1], member(params, "arguments")):
         return None
     size, old_lines = cut[1], {line for text in texts_of(old) for line in text.splitlines()}

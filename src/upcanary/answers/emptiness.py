@@ -37,6 +37,8 @@ class _Holds(Enum):
 
 def _is_empty_prose(text: str) -> bool:
     lines = [line.strip() for line in text.splitlines() if not _FRAME_LINE.fullmatch(line)]
+    if re.search(r"(?m)^\w+: \[\]$", text):  # an envelope in YAML
+        lines = [line for line in lines if not _METADATA.fullmatch(name_of(line.partition(":")[0]))]
     for number, line in enumerate(lines[:3]):
         if says_nothing_found(line):
             rest = lines[number + 1 :]

@@ -89,7 +89,9 @@ _EXCEPTION = (
     r"|no module named|cannot find (?:module|package)|cannot import name|undefined method|object reference not set"
     r"|^panic: |\bpanicked at|nil pointer dereference|segmentation fault"
     r"|output validation|errors? for \w+output\b|invalid structured content|match the tool's output schema"
-    r"|invalid tools/call result"
+    r"|invalid tools/call result|\d validation errors? for |internal server error|^error executing tool \S+$"
+    r"|(?:unknown|unexpected|unrecognized) (?:keyword )?(?:param|argument)"
+    r"|\b(?:api|endpoint) (?:\w+ ){1,3}(?:removed|retired)"
     r"|(?:unknown|no such) tool\b|(?<!executing )\b(?:tool|method):? (?:[^\s:]{1,80} )?not found"
 )
 _MISSING = (

@@ -1,7 +1,8 @@
 """The check of one upgrade. This is the only place that knows its order: old, new, then old again."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import Any
 
 from upcanary.experiment.baselines import Baseline, BaselineFinder
@@ -48,6 +49,11 @@ class Checked:
     is_upgrade: bool = False  # a baseline ran, and it is other code than the candidate
 
 
+def _after_a_write(calls: Sequence[Planned], sent: Container[bytes]) -> set[bytes]:
+    """Only the candidate gets a write, so the reads after one meet other data than the baseline's did."""
+    return {each.call.key for each in dropwhile(lambda each: each.is_read or each.call.key not in sent, calls)}
+
+
 class Experiment:
     """One corpus, to be tried on one candidate."""
 
@@ -89,6 +95,10 @@ class Experiment:
 
             new = self._observe_candidate(calls, old, noise)
             new.failed_to_start &= not is_fetch_failure(new.problem)
+        if baseline:
+            old = replace(
+                old, answers={key: old.answers[key] for key in old.answers.keys() - _after_a_write(calls, new.answers)}
+            )
         moves = self._tell_apart(baseline, old, new) if baseline else []
         is_same = moves is None if baseline else is_recorded_release(self._corpus, new)
         noise = self._noise(baseline, old, new, replace(noise, is_same_release=is_same))
@@ -98,9 +108,8 @@ class Experiment:
         if moves and old.version == new.version:
             moved = f"its dependencies moved: {listed(moves, _SHOWN_MOVES)}"
             self._remarks.append(f"The version is the same, and {moved}.")
-            report = replace(
-                report, findings=tuple(replace(each, hint=moved) if each.failing else each for each in report.findings)
-            )
+            worst = [replace(each, hint=moved) if each.failing else each for each in report.findings[:1]]
+            report = replace(report, findings=(*worst, *report.findings[1:]))
         mistakes = remarks_on_mistakes(self._settings, self._candidate, self._corpus, new.contract)
         remarks = (*report.remarks, *mistakes, *self._remarks, *self._sides.remarks)
         report = replace(report, remarks=remarks, problem=report.problem or self._problem)
@@ -135,7 +144,9 @@ class Experiment:
                 raise UsageError(_NOT_RECORDED)
             return self._permission.screen(offer)
 
-        old = self._sides.observe(baseline.target, self._plan.first_reads, screen=screen, passes=2)
+        old = self._sides.observe(
+            baseline.target, [each for each in self._plan.calls if each.is_read], screen=screen, passes=2
+        )
         if not old.offers or old.offers[0].refusal is not None:
             said = old.problem or f"It refuses your client: {old.offers[0].refusal}"
             raise Incomplete(
@@ -146,9 +157,12 @@ class Experiment:
     def _observe_candidate(
         self, calls: Sequence[Planned], old: Observation, noise: Noise, **changes: Any
     ) -> Observation:
+        recorded = self._plan.recording.answers
+        late = _after_a_write(calls, recorded)
+
         def is_doubtful(call: Call, answer: Answer) -> bool:
-            reference = reference_of(call.key, old, noise)
-            return reference is not None and self._assessor.assess(reference, answer).matters
+            references = [reference_of(call.key, old, noise), *([recorded[call.key]] if call.key in late else [])]
+            return any(each and self._assessor.assess(each, answer).matters for each in references)
 
         options = self._options
         on_answer = options.progress(len(calls)) if options.progress else None
@@ -187,8 +201,13 @@ class Experiment:
         if baseline and keys and not noise.is_same_release:
             calls = [planned for planned in self._plan.calls if planned.call.key in keys]
             noise = replace(noise, old_again=self._sides.observe(baseline.target, calls, passes=2))
+        withheld = {key for key, (_, skip) in new.skipped.items() if skip.kind == "write"}
+
+        def is_unsent_write(call: Call) -> bool:
+            return self._permission.holds_back(call) or call.key in withheld
+
         reads = [each.call for each in differing if each.assessment.matters and not each.reference.is_live]
-        return replace(noise, touches=touches_of(reads, self._corpus, self._permission.holds_back))
+        return replace(noise, touches=touches_of(reads, self._corpus, is_unsent_write))
 
     def _over_new_revision(
         self, report: Report, baseline: Baseline | None, old: Observation, new: Observation, noise: Noise

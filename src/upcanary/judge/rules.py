@@ -76,12 +76,14 @@ START_FAILS = Rule(
     "breaking",
     "The candidate does not start or cannot be reached, and the old release does.",
     "Read its last words, and look at the dependencies that moved. Stay on the old version meanwhile.",
+    quotes="last-words",
 )
 SERVER_KEEPS_DYING = Rule(
     "server-keeps-dying",
     "breaking",
     "One fresh process after another dies after a few calls, sent one at a time.",
     _REPORT,
+    quotes="last-words",
 )
 HANDSHAKE_REFUSED = Rule(
     "handshake-refused",
@@ -114,6 +116,7 @@ CALL_CRASHES = Rule(
     _REPORT,
     answerless=True,
     counts_calls=True,
+    quotes="last-words",
 )
 CALL_HANGS = Rule(
     "call-hangs",
@@ -122,6 +125,7 @@ CALL_HANGS = Rule(
     "If the call is merely slow, raise --timeout. Otherwise stay on the old version.",
     answerless=True,
     counts_calls=True,
+    quotes="last-words",
 )
 RESPONSE_FIELD_LOST = Rule(
     "response-field-lost",
@@ -267,6 +271,7 @@ SERVER_UNSTABLE = Rule(
     "warning",
     "The server died, hung or began to fail in the course of the run, and no call does that on its own.",
     "Look for a leak or a race. --concurrency 1 tells whether it takes calls side by side.",
+    quotes="last-words",
 )
 LISTING_PAGED = Rule(
     "listing-paged",
@@ -429,7 +434,7 @@ FLAKY_CALL = Rule("flaky-call", "note", "A call differed once and matched its re
 STALE_DATA = Rule(
     "stale-data",
     "note",
-    "A call that once worked fails on the baseline too, so the data changed, not the server.",
+    "A call that once gave data fails or is empty on the baseline too, so the data changed, not the server.",
     "Those calls checked nothing. Restore their data, or record them again.",
     label="stale",
     quotes="error",

@@ -61,12 +61,17 @@ def judge(old: Observation, new: Observation, noise: Noise | None = None, policy
         reference=old.version,
         candidate=new.version,
         release=f"{recording.source}, recorded from {recording.target}",
-        baseline=old.target if noise.recording else "",
+        baseline=_dated(old) if noise.recording else "",
         findings=settled,
         coverage=coverage,
         remarks=(*recording.remarks, *(_remarks(old, new, results, bool(noise.recording)) if is_listed else ())),
         problem=next(iter([*_problems(old, new, noise, results, settled), *problems]), ""),
     )
+
+
+def _dated(old: Observation) -> str:
+    limit = old.origin.date_limit
+    return f"{old.target} (dependencies as of {limit.partition('T')[0]})" if limit else old.target
 
 
 def _usage_of(old: Observation) -> Usage:
@@ -105,7 +110,7 @@ def _problems(
     if not results and any(found.rule is rules.HANDSHAKE_REFUSED and not found.failing for found in findings):
         yield "The server refuses your client, so no call could be replayed."
     tried = [result for result in results if not result.reference.answer.failed]
-    if tried and all(result.excuse is rules.STALE_DATA for result in tried):
+    if tried and all(result.excuse is rules.STALE_DATA and result.answer.failed for result in tried):
         yield (
             "Not one call that once worked could be compared: the baseline fails them too.\n"
             "Point both versions at data like the recorded data (--env-file), or record again."

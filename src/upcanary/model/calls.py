@@ -111,8 +111,8 @@ class Touch(NamedTuple):
 
     write: str
     # The two share a value or a word; the write stored a key of the user's choosing in the same thing; it sets the
-    # session up; or nothing is known to link them.
-    link: Literal["value", "word", "key", "setup", "none"]
+    # session up; it has no arguments, so it may change everything; or nothing is known to link them.
+    link: Literal["value", "word", "key", "setup", "everything", "none"]
     shared: str = ""  # from the read's own arguments, or the hash of that key
 
 

@@ -25,7 +25,7 @@ class Rule:
     may_be_data: bool = False  # changed data could cause it
     harmless: bool = False  # not worth sending the call again
     outlasts_pin: bool = False  # a new approval does not end it
-    quotes: Literal["data", "error", "definition"] = "data"  # what its evidence is, which says how it is redacted
+    quotes: Literal["data", "error", "last-words", "definition"] = "data"  # says how evidence is redacted and cut
     counts_calls: bool = False  # its message says how many calls it hits
     label: str = ""  # stands in place of "note", for the notes that a reader must not miss
     tally: tuple[str, str] | None = None  # the noun and the verb that count it in a short report

@@ -98,7 +98,8 @@ def _assigned_secrets(text: str) -> Iterator[Span]:
         if name.start() >= resume and is_secret_name(name[1]):
             is_header = name[1].lower().endswith("cookie") and text[name.end() : name.end() + 1] not in "\"'\\"
             value = compiled(_WHOLE_LINE_VALUE if is_header else _ASSIGNED_VALUE).match(text, name.end())
-            if value and value.lastindex and value[value.lastindex]:
+            # A parser's "Invalid token: '.'" quotes no secret.
+            if value and value.lastindex and (len(found := value[value.lastindex]) > 2 or found.isalnum()):
                 resume = value.end()
                 yield value.span(value.lastindex)
 

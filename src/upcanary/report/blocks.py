@@ -110,6 +110,8 @@ def _evidence(finding: Finding, owner: str, room: Room) -> Iterator[Line]:
         yield "evidence", clip(f"in {owner}", room.characters)
     if finding.was and finding.now:
         yield "change", f"change: {changes.marked(finding.was, finding.now, room.characters)}"
+    elif finding.rule.quotes == "last-words" and room.characters and len(finding.now) > room.characters:
+        yield "evidence", f"now: …{finding.now[-room.characters :]}"  # a traceback ends with its cause
     elif finding.was or finding.now:
         yield "evidence", f"{'now' if finding.now else 'was'}: {clip(finding.now or finding.was, room.characters)}"
 

@@ -139,7 +139,7 @@ class Document:
         """A hash of a keyword's value and of all that it refers to, whatever the definitions are called."""
         outlines, found, numbers = [], [value], {id(value): 0}
         for node in found:
-            text, targets = self._outline(node)
+            text, targets = self._gist(node)
             self.spend(len(targets))
             for target in targets:
                 if id(target) not in numbers:
@@ -148,7 +148,7 @@ class Document:
             outlines.append([text, [numbers[id(target)] for target in targets]])
         return digest(outlines)
 
-    def _outline(self, value: Any) -> tuple[str, list[Any]]:
+    def _gist(self, value: Any) -> tuple[str, list[Any]]:
         if not isinstance(value, dict | list):
             return digest(value), []
         if id(value) not in self._outlines:

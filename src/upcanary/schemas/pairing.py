@@ -29,7 +29,7 @@ class Pair:
         self.differences.append(Difference(kind, text, state, steps))
 
 
-def _outline(forms: list[Form]) -> list[Any]:
+def _gist(forms: list[Form]) -> list[Any]:
     return sorted([type_name(form), sorted(key.decode() for key in form.values or ())] for form in forms)
 
 
@@ -75,7 +75,7 @@ class Pairing:
         old_types, new_types = ({form.type for form in forms} for forms in (old, new))
         lost = [form for form in old if form.type not in new_types]
         gained = [form for form in new if form.type not in old_types]
-        state = [_outline(old), _outline(new)]
+        state = [_gist(old), _gist(new)]
         if lost and all(form.incidental for form in lost):
             pair.note("unclassified", f"now states that it must be {type_names(new)}", state)
         elif lost and new:
@@ -124,11 +124,11 @@ class Pairing:
         if old and not new:
             values = {key: value for form in every_new for key, value in (form.values or {}).items()}
             if not all(_is_listed_range(form, values) for form in old):
-                pair.note("narrowed", f"must now be one of {listed(values.values())}", _outline(every_new))
+                pair.note("narrowed", f"must now be one of {listed(values.values())}", _gist(every_new))
         elif new and not old:
             values = {key: value for form in every_old for key, value in (form.values or {}).items()}
             if not all(_is_listed_range(form, values) for form in new):
-                pair.note("widened", f"is no longer limited to {listed(values.values())}", _outline(every_old))
+                pair.note("widened", f"is no longer limited to {listed(values.values())}", _gist(every_old))
         elif len(old) == len(new) == 1:
             pair.children.append(((), self._pair(self._forms, old[0], new[0])))
         elif old:
@@ -216,12 +216,14 @@ class Pairing:
         was_needed, now_needed = self._old.needed(old), self._new.needed(new)
         removed = sorted(old.properties.keys() - new.properties.keys())
         added = sorted(new.properties.keys() - old.properties.keys())
+        heirs = set()  # a rename is one change
         for name in removed:
             if was := self._old.forms(old.properties[name]):
                 heir = likely_rename(name, added, (self._old, old), (self._new, new))
+                heirs.add(heir)
                 text = f"was removed; renamed to {heir}?" if heir else "was removed"
-                pair.differences.append(Difference("narrowed", text, ["removed", _outline(was)], (name,), "presence"))
-        for name in sorted(now_needed - was_needed):
+                pair.differences.append(Difference("narrowed", text, ["removed", _gist(was)], (name,), "presence"))
+        for name in sorted(now_needed - was_needed - (heirs if was_needed.issuperset(removed) else set())):
             text = "is now required" if name in old.properties or name not in new.properties else "is new and required"
             pair.note("narrowed", text, "required", name)
         for name in sorted(was_needed - now_needed - set(removed)):
@@ -232,7 +234,7 @@ class Pairing:
             elif name in old.required or _is_map(old, self._old):
                 pair.children.append(((name,), self._schemas(old.rest, now)))
             elif name not in now_needed:
-                pair.note("widened", "is new and optional", _outline(self._new.forms(now)), name)
+                pair.note("widened", "is new and optional", _gist(self._new.forms(now)), name)
 
     def _property(self, pair: Pair, name: str, old: Schemas, new: Schemas, was_needed: bool, needed: bool) -> None:
         took_null = any(form.type == "null" for form in self._old.forms(old))

@@ -27,6 +27,7 @@ from upcanary.support.lazy_patterns import lazy_pattern
 Shape = dict[str, Any]
 
 TYPES = frozenset(("null", "boolean", "number", "string", "object", "array"))
+WORDS, BLANK = "words", "blank"  # marks on prose
 BLOCK_LISTS = ("content", "contents", "messages")
 LABELLED_LINES = 40
 LIKELY_MAP, MAYBE_MAP = "map", "maybemap"  # marks on an object whose fields may be data too
@@ -133,6 +134,7 @@ class Builder:
         _child(node, "prose")
         if self._only_json:
             return
+        _child(node, WORDS if text and not text.isspace() else BLANK)
         if found := printed_in(text, own_forms):
             self._printed(_child(node, found.form), found)
         elif own_forms or len(text) > LONGEST_TEXT:

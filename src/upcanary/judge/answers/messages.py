@@ -29,7 +29,7 @@ _PLAIN = {
     rules.RESPONSE_FIELD_ADDED: "a new field",
     rules.ERROR_FIXED: "a call that failed now works",
     rules.FLAKY_CALL: "differed once, and matched its reference when run again",
-    rules.STALE_DATA: "the baseline fails too, so the data has changed",
+    rules.STALE_DATA: "the baseline fails or finds nothing too, so the data has changed",
     rules.FAILS_ON_THIS_RELEASE: "it worked when it was recorded, and fails on this same release today",
     rules.CHANGED_BY_OWN_WRITE: "your own {now} explains a difference in {calls}",
     rules.CALL_INCONCLUSIVE: "{now}",

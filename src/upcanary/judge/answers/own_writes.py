@@ -12,27 +12,44 @@ from upcanary.judge import rules
 from upcanary.judge.answers.shapes import Difference
 from upcanary.model.calls import Answer, Call, Touch
 from upcanary.shapes.concealment import BLOCK_LIST_PATHS, concealed
+from upcanary.support.words import word_set, words_of
+
+_NAMES_A_THING = word_set("id ids key number name names path paths file filename title table slug sha uri url")
+_NOT_SET_UP = (
+    r"(?i)\bfirst\b|\bnot (?:connected|initiali[sz]ed|selected|set|loaded|open)"
+    r"|\bno (?:active|current|open)\b|\bno (?:\w+ ){1,3}(?:selected|loaded|set)\b"
+)
 
 
 def _quotes(said: str, value: str) -> bool:
     return bool(value) and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", said, re.IGNORECASE) is not None
 
 
+def _links_the_subject(call: Call, touches: Sequence[Touch], still_there: Collection[str]) -> bool:
+    """Whether no argument names a thing that the writes never named, as a file in a repository that they share."""
+    linked = {touch.shared for touch in touches if touch.link == "value"}
+    named = (value for key, value in call.arguments.items() if _NAMES_A_THING.intersection(words_of(key)[-1:]))
+    things = [{str(each) for each in (value if type(value) is list else [value])} for value in named]
+    return all(not linked.isdisjoint(each) or each <= {".", "", *still_there} for each in things)
+
+
 def _behind_error(call: Call, answer: Answer, touches: Sequence[Touch], still_there: Collection[str]) -> Touch | None:
-    """A value that other reads share too, such as a repository's path, says little by itself."""
     if answer.ending != "answered" or answer.error not in ("missing", "other"):
         return None
-    is_missing, given = answer.error == "missing", [str(each) for each in call.arguments.values()]
-    names_its_subject = any(_quotes(answer.said, value) for value in given)
+    is_missing, said = answer.error == "missing", answer.said
+    names_an_argument = any(_quotes(said, str(value)) for value in call.arguments.values())
 
     def explains(touch: Touch) -> bool:
-        if touch.link == "value":
-            return touch.shared not in still_there or names_its_subject or _quotes(answer.said, touch.shared)
-        if touch.link == "word":
-            return is_missing and _quotes(answer.said, touch.shared)
-        if touch.link == "setup":
-            return _quotes(answer.said, touch.write) or is_missing or not still_there
-        return touch.link == "none" and is_missing and not given
+        match touch.link:
+            case "value" if _links_the_subject(call, touches, still_there):
+                return touch.shared not in still_there or names_an_argument
+            case "word":
+                return is_missing and _quotes(said, touch.shared)
+            case "setup":
+                return (
+                    _quotes(said, touch.write) or bool(re.search(_NOT_SET_UP, said)) or (is_missing and not still_there)
+                )
+        return is_missing and (touch.link == "everything" or (touch.link == "none" and not call.arguments))
 
     return next(filter(explains, touches), None)
 
@@ -62,5 +79,6 @@ def explaining_write(
         )
         if not (is_in_rows or is_renamed):
             is_all_gone = not call.arguments and is_empty(answer.result)
-            touch = next((each for each in touches if each.link == "value" or is_all_gone), None)
+            is_linked = _links_the_subject(call, touches, still_there)
+            touch = next((each for each in touches if (each.link == "value" and is_linked) or is_all_gone), None)
     return touch.write if touch else ""

@@ -1,6 +1,5 @@
 """Pairs each answer of the candidate with its reference, and takes out what the old release does too."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -96,7 +95,20 @@ def _result(assessor: Assessor, seen: Observed, reference: Observed, old: Observ
         result.is_steady = len(results) == len(tries) and all(_hold_the_same(results[0], each) for each in results[1:])
         if result.assessment is not SAME:
             result.assessment = _without_noise(result, assessor, again)
+        if not result.assessment.matters and _has_lost_its_data(assessor, reference, noise):
+            result.excuse = rules.STALE_DATA
     return result
+
+
+def _has_lost_its_data(assessor: Assessor, baseline: Observed, noise: Noise) -> bool:
+    """Two empty answers agree whatever the upgrade did to the rows that the recording had."""
+    recorded = noise.recording.answers.get(baseline.call.key) if noise.recording else None
+    now = baseline.answer
+    if recorded is None or recorded.answer.failed or recorded.answer.result == now.result or not is_empty(now.result):
+        return False
+    if recorded.answer.result is not None:
+        return not is_empty(recorded.answer.result)
+    return Assessment(frozenset(assessor.comparison(recorded, now).differences)).matters
 
 
 def _hold_the_same(one: Any, other: Any) -> bool:
@@ -119,8 +131,7 @@ def results_of(assessor: Assessor, old: Observation, new: Observation, noise: No
     ]
     if doubtful := [each for each in results if each.assessment.matters and not each.reference.is_live]:
         with_data = (each.call for each in results if not each.answer.failed and not is_empty(each.answer.result))
-        given = {str(value).rstrip("/\\") for call in with_data for value in call.arguments.values()}
-        still_there = given | {re.split(r"[/\\]", value)[-1] for value in given}
+        still_there = {str(value) for call in with_data for value in call.arguments.values()}
         for result in doubtful:
             _explain(result, [*noise.touches.get(result.call.key, ()), *result.reference.touches], still_there)
     return results

@@ -5,7 +5,20 @@ from dataclasses import dataclass, field
 
 from upcanary.judge import rules
 from upcanary.model.reports import Rule
-from upcanary.shapes.builder import HAS_ROWS, LIKELY_MAP, MAYBE_MAP, OPAQUE, TYPES, UNREAD, UNSURE, Shape, steps, union
+from upcanary.shapes.builder import (
+    BLANK,
+    HAS_ROWS,
+    LIKELY_MAP,
+    MAYBE_MAP,
+    OPAQUE,
+    TYPES,
+    UNREAD,
+    UNSURE,
+    WORDS,
+    Shape,
+    steps,
+    union,
+)
 from upcanary.shapes.concealment import BLOCK_LIST_PATHS, ShapePath, concealed, map_mark, revealed, types_of
 from upcanary.shapes.data_keys import is_paging_key
 from upcanary.shapes.text_formats import FORMAT_NAMES, TABLES
@@ -143,6 +156,8 @@ class _Walk:
         old_forms, new_forms = steps(old, "<"), steps(new, "<")
         if "prose" not in new and not new_forms:  # it is a value now, by the settings or by its place
             return
+        if WORDS in old and BLANK in new and WORDS not in new and not (old_forms or new_forms):
+            self.note(rules.RESULTS_WENT_EMPTY, path, was="text", now="empty")
         for form in old_forms:
             rule = rules.JSON_BECAME_PROSE if form in _JSON_FORMS else rules.TEXT_FORMAT_CHANGED
             if successor := _successor(form, old[form], new):

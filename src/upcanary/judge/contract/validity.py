@@ -17,7 +17,12 @@ _ITEMS = "inputSchema.items"
 def _has_array_without_items(schema: Any) -> bool:
     if not isinstance(schema, dict):
         return False
-    if schema.get("type") == "array" and "items" not in schema and "prefixItems" not in schema:
+    types = schema.get("type")
+    if (
+        "array" in (types if isinstance(types, list) else [types])
+        and "items" not in schema
+        and "prefixItems" not in schema
+    ):
         return True
     named = (each for key in ("properties", "$defs", "definitions") for each in member(schema, key).values())
     listed = (each for key in ("anyOf", "oneOf", "allOf") for each in objects(schema.get(key)))
