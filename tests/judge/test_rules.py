@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from in_process import fingerprints, levels
 
 from examples import EXAMPLES, SHOWN_ELSEWHERE
 from upcanary.judge.policy import FAILING
@@ -9,24 +10,50 @@ from upcanary.judge.rules import RULES
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.rule)
-def test_an_example_finds_its_rule_from_traces_and_from_a_suite(project, example):
-    old, new = example.scripts()
-    project.record(old, example.calls)
-    itself = project.replay(old, label="old")
-    assert itself.exit_code == 0
-    assert itself.rules <= {"call-skipped"}
+each_example = pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.rule)
 
-    traced = project.replay(new, *example.options)
-    level = RULES[example.rule].level
-    assert traced.rules == {example.rule, *example.also}
-    assert {found["level"] for found in traced.findings if found["rule"] == example.rule} == {level}
-    assert traced.exit_code == (example.exit_code or int(level in FAILING))
 
+def assert_finds(verdict, rule, others, exit_code):
+    level = RULES[rule].level
+    assert verdict.rules == {rule, *others}
+    assert {found["level"] for found in verdict.findings if found["rule"] == rule} == {level}
+    assert verdict.exit_code == (exit_code or int(level in FAILING))
+
+
+def replay_from_traces_and_from_a_suite(bench, example, baseline):
+    old, _, new = example.scripts()
+    bench.record(old, example.calls)
+    traced = bench.replay(new, baseline=baseline, **example.options)
     if example.rule != "error-fixed":  # a suite holds no failed call
-        project.succeed("freeze", "--name", "shop", "--yes")
-        frozen = project.replay(new, "--suite-only", *example.options)
-        assert [f["fingerprint"] for f in frozen.findings] == [f["fingerprint"] for f in traced.findings]
+        frozen = bench.replay_stored("suite", new, baseline=baseline, **example.options)
+        assert (fingerprints(frozen), levels(frozen)) == (fingerprints(traced), levels(traced))
+    return traced
+
+
+@each_example
+def test_an_example_finds_its_rule_against_the_recording(bench, example):
+    verdict = replay_from_traces_and_from_a_suite(bench, example, None)
+    if example.needs_baseline:
+        assert example.rule not in verdict.rules
+    else:
+        assert_finds(verdict, example.rule, example.also, example.exit_code)
+
+
+@each_example
+def test_an_example_finds_its_rule_against_a_baseline(bench, example):
+    verdict = replay_from_traces_and_from_a_suite(bench, example, example.scripts()[1])
+    rule, exit_code = (example.with_baseline, None) if example.with_baseline else (example.rule, example.exit_code)
+    assert_finds(verdict, rule, example.also, exit_code)
+
+
+@each_example
+def test_an_old_server_finds_nothing_against_itself(bench, example):
+    old = example.scripts()[0]
+    bench.record(old, example.calls)
+    bench.freeze()
+    for baseline, suite_only in ((None, False), (None, True), (old, False)):
+        verdict = bench.replay(old, baseline=baseline, suite_only=suite_only, strict=True)
+        assert (verdict.exit_code, verdict.rules - {"call-skipped"}) == (0, set())
 
 
 def test_every_rule_has_an_example():
