@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from harness import CALLS, ORDER, POISON, SHOP, text, tool
+from in_process import bench as bench
 
 from upcanary.experiment.sample import Sample
 
@@ -17,31 +18,41 @@ MIXED_CALLS = [
 READS = {"get_order", "SELECT 1"}
 
 
-def sent(project):
-    return {arguments.get("sql", name) for name, arguments in project.received()}
+def sent(place):
+    return {arguments.get("sql", name) for name, arguments in place.received()}
 
 
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ((), READS),
-        (("--exclude", "get_*"), {"SELECT 1"}),
-        (("--all-calls",), READS | {"create_order", "frobnicate"}),
-        (("--include", "delete_order"), READS | {"delete_order"}),
-        (("--include", "query"), READS),
-        (("--include", "query", "--all-calls", "--exclude", "frobnicate"), READS | {"create_order", "DROP TABLE t"}),
+        ({}, READS),
+        ({"exclude": ("get_*",)}, {"SELECT 1"}),
+        ({"all_calls": True}, READS | {"create_order", "frobnicate"}),
+        ({"include": ("delete_order",)}, READS | {"delete_order"}),
+        ({"include": ("query",)}, READS),
+        (
+            {"include": ("query",), "all_calls": True, "exclude": ("frobnicate",)},
+            READS | {"create_order", "DROP TABLE t"},
+        ),
     ],
 )
-def test_only_what_is_asked_for_is_sent(project, options, expected):
-    project.record(MIXED, MIXED_CALLS)
-    assert project.replay(MIXED, *options).exit_code == 0
-    assert sent(project) == expected
+def test_only_what_is_asked_for_is_sent(bench, options, expected):
+    bench.record(MIXED, MIXED_CALLS)
+    assert bench.replay(MIXED, **options).exit_code == 0
+    assert sent(bench) == expected
 
 
-def test_a_misspelled_exclusion_stops_the_run(project):
+def test_the_command_line_says_what_is_sent(project):
     project.record(MIXED, MIXED_CALLS)
-    verdict = project.replay(MIXED, "--all-calls", "--exclude", "create_ordr")
-    assert (verdict.exit_code, project.received()) == (2, [])
+    project.replay(MIXED, "--include", "query", "--all-calls", "--exclude", "frobnicate")
+    assert sent(project) == READS | {"create_order", "DROP TABLE t"}
+
+
+@pytest.mark.parametrize("baseline", [None, MIXED])
+def test_a_misspelled_exclusion_stops_the_run(bench, baseline):
+    bench.record(MIXED, MIXED_CALLS)
+    verdict = bench.replay(MIXED, baseline=baseline, all_calls=True, exclude=("create_ordr",))
+    assert (verdict.exit_code, bench.received(), bench.received("base")) == (2, [], [])
     assert "Did you mean 'create_order'?" in verdict.report["problem"]
 
 
@@ -52,51 +63,51 @@ def test_no_write_reaches_a_server_from_a_client_config(project):
     assert (verdict.exit_code, sent(project)) == (0, READS)
 
 
-def test_the_users_class_beats_the_guess_but_not_the_arguments(project):
-    project.record(MIXED, MIXED_CALLS)
-    project.settings('[servers.shop.classes]\nfrobnicate = "Read"\nget_order = "write"\nquery = "read"')
-    project.replay(MIXED)
-    assert sent(project) == {"frobnicate", "SELECT 1"}
+def test_the_users_class_beats_the_guess_but_not_the_arguments(bench):
+    bench.record(MIXED, MIXED_CALLS)
+    bench.settings('[servers.shop.classes]\nfrobnicate = "Read"\nget_order = "write"\nquery = "read"')
+    bench.replay(MIXED)
+    assert sent(bench) == {"frobnicate", "SELECT 1"}
 
 
-def test_the_candidate_cannot_permit_a_call(project):
-    project.record(MIXED, MIXED_CALLS)
-    project.replay(MIXED | {"tools": [tool(name, annotations={"readOnlyHint": True}) for name in NAMES]})
-    assert sent(project) == READS
+def test_the_candidate_cannot_permit_a_call(bench):
+    bench.record(MIXED, MIXED_CALLS)
+    bench.replay(MIXED | {"tools": [tool(name, annotations={"readOnlyHint": True}) for name in NAMES]})
+    assert sent(bench) == READS
 
 
-def test_a_default_that_now_writes_stops_the_call_whatever_the_users_class(project):
+def test_a_default_that_now_writes_stops_the_call_whatever_the_users_class(bench):
     def stash(default):
         return {"tools": [tool("stash", {"action": {"default": default}})], "answers": {"stash": text("")}}
 
-    project.record(stash("list"), [("stash", {})])
-    project.settings('[servers.shop.classes]\nstash = "read"')
-    verdict = project.replay(stash("push"))
-    assert (project.received(), verdict.only("schema-unclassified")["calls"]) == ([], 1)
+    bench.record(stash("list"), [("stash", {})])
+    bench.settings('[servers.shop.classes]\nstash = "read"')
+    verdict = bench.replay(stash("push"))
+    assert (bench.received(), verdict.only("schema-unclassified")["calls"]) == ([], 1)
 
 
-def test_a_skip_that_may_be_a_read_says_how_to_check_it(project):
-    project.record(MIXED, MIXED_CALLS)
-    assert [found["subject"] for found in project.replay(MIXED).findings if found["hint"]] == ["frobnicate"]
+def test_a_skip_that_may_be_a_read_says_how_to_check_it(bench):
+    bench.record(MIXED, MIXED_CALLS)
+    assert [found["subject"] for found in bench.replay(MIXED).findings if found["hint"]] == ["frobnicate"]
 
 
-def test_calls_that_are_skipped_for_one_reason_are_one_finding(project):
+def test_calls_that_are_skipped_for_one_reason_are_one_finding(bench):
     script = {"tools": [tool("execute")], "answers": {"execute": text("done")}}
-    project.record(script, [("execute", {"job": 1}), ("execute", {"job": 2})])
-    assert project.replay(script).only("call-skipped")["calls"] == 2
+    bench.record(script, [("execute", {"job": 1}), ("execute", {"job": 2})])
+    assert bench.replay(script).only("call-skipped")["calls"] == 2
 
 
-def test_a_failing_read_names_the_skipped_write_that_it_may_need(project):
+def test_a_failing_read_names_the_skipped_write_that_it_may_need(bench):
     script = {"tools": [tool("set_folder"), tool("get_order")], "answers": MIXED["answers"] | {"set_folder": text("")}}
-    project.record(script, [("set_folder",), ("get_order",)])
-    assert "set_folder first" in project.replay(script | {"answers": {}}).only("call-now-fails")["hint"]
+    bench.record(script, [("set_folder",), ("get_order",)])
+    assert "set_folder first" in bench.replay(script | {"answers": {}}).only("call-now-fails")["hint"]
 
 
-def test_a_write_that_differs_is_not_sent_again(project):
-    project.record(MIXED, MIXED_CALLS)
-    verdict = project.replay(MIXED | {"answers": MIXED["answers"] | {"create_order": "crash"}}, "--all-calls")
+def test_a_write_that_differs_is_not_sent_again(bench):
+    bench.record(MIXED, MIXED_CALLS)
+    verdict = bench.replay(MIXED | {"answers": MIXED["answers"] | {"create_order": "crash"}}, all_calls=True)
     assert verdict.failing == {("call-crashes", "create_order")}
-    assert [name for name, _ in project.received()].count("create_order") == 1
+    assert [name for name, _ in bench.received()].count("create_order") == 1
 
 
 NOTES = """
@@ -132,23 +143,23 @@ def test_minted_ids_reach_later_calls(project, wording):
     assert (verdict.failing, verdict.report["coverage"]["replayed"]) == (set(), 3)
 
 
-def test_identical_calls_run_once_and_a_sample_keeps_the_rare_shape(project):
+def test_identical_calls_run_once_and_a_sample_keeps_the_rare_shape(bench):
     rare = {'get_order {"id": 33}': text(ORDER | {"gift": True})}
-    project.record(SHOP | {"answers": SHOP["answers"] | rare}, [("get_order", {"id": n}) for n in [*range(40)] * 2])
-    verdict = project.replay(SHOP, "--max-calls", "12")
+    bench.record(SHOP | {"answers": SHOP["answers"] | rare}, [("get_order", {"id": n}) for n in [*range(40)] * 2])
+    verdict = bench.replay(SHOP, max_calls=12)
     assert {key: verdict.report["coverage"][key] for key in ("recorded", "distinct", "replayed")} == {
         "recorded": 80,
         "distinct": 40,
         "replayed": 12,
     }
     assert verdict.only("response-field-lost")["example"] == '{"id": 33}'
-    assert len(project.received()) == 13
+    assert len(bench.received()) == 13
 
 
-def test_calls_outside_the_sample_are_still_checked_offline(project):
-    project.record(calls=[("get_order", {"id": n}) for n in range(30)])
+def test_calls_outside_the_sample_are_still_checked_offline(bench):
+    bench.record(calls=[("get_order", {"id": n}) for n in range(30)])
     narrowed = SHOP | {"tools": [tool("get_order", {"id": {"type": "integer", "maximum": 28}})]}
-    assert project.replay(narrowed, "--max-calls", "1", "--only-used").only("input-narrowed")["calls"] == 1
+    assert bench.replay(narrowed, max_calls=1, only_used=True).only("input-narrowed")["calls"] == 1
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -166,24 +177,24 @@ def test_a_sample_does_not_depend_on_order(seed):
     assert len({shape for _, shape in picks[0]}) == min(10, len({shape for _, shape in items}))
 
 
-def test_what_a_second_client_is_shown_can_forbid_its_calls(project):
-    project.record(SHOP, CALLS[:1], name="first")
-    project.record(SHOP, CALLS[1:])
+def test_what_a_second_client_is_shown_can_forbid_its_calls(bench):
+    bench.record(SHOP, CALLS[:1], name="first")
+    bench.record(SHOP, CALLS[1:])
     turned = tool("get_order", description=POISON, annotations={"destructiveHint": True})
-    verdict = project.replay(SHOP | {"for_client": {"first": {"tools": [turned]}}})
-    assert (verdict.failing, CALLS[0] in project.received()) == ({("poisoning-signal", "get_order")}, False)
+    verdict = bench.replay(SHOP | {"for_client": {"first": {"tools": [turned]}}})
+    assert (verdict.failing, CALLS[0] in bench.received()) == ({("poisoning-signal", "get_order")}, False)
 
 
-def test_a_misspelled_tool_in_the_settings_is_pointed_out(project):
-    project.record()
-    project.settings('[servers.shop.classes]\nget_ordr = "write"')
-    assert "Did you mean 'get_order'?" in project.replay().report["remarks"][0]
+def test_a_misspelled_tool_in_the_settings_is_pointed_out(bench):
+    bench.record()
+    bench.settings('[servers.shop.classes]\nget_ordr = "write"')
+    assert "Did you mean 'get_order'?" in bench.replay().report["remarks"][0]
 
 
-def test_each_call_is_replayed_as_its_own_client(project):
+def test_each_call_is_replayed_as_its_own_client(bench):
     script = SHOP | {"for_client": {"terse": {"answers": {"get_order": text({"id": 1})}}}}
-    project.record(script, CALLS[:1])
-    project.record(script, CALLS[1:], name="terse", revision="2024-11-05")
-    verdict = project.replay(script)
+    bench.record(script, CALLS[:1])
+    bench.record(script, CALLS[1:], name="terse", revision="2024-11-05")
+    verdict = bench.replay(script)
     assert (verdict.findings, verdict.report["coverage"]["replayed"]) == ([], 2)
-    assert project.replay(script | {"revision": "2025-06-18"}).failing == {("handshake-refused", "shop")}
+    assert bench.replay(script | {"revision": "2025-06-18"}).failing == {("handshake-refused", "shop")}
