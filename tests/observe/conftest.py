@@ -1,0 +1,1 @@
+from in_process import bench as bench
