@@ -7,9 +7,8 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from upcanary.model.servers import Target
 from upcanary.packages.specs import Ecosystem, find_spec, inline_variables, normal_name, program_start
@@ -17,12 +16,11 @@ from upcanary.support.places import program_name
 
 # These packages start others, so their version says nothing about the server.
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "corepack", "bun", "uv", "pipx", "poetry", "pdm", "hatch", "pipenv")
-_SOURCE_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?)(?::\w+)?$")
+_SOURCE_FILE = r"\.(?:py|[cm]?[jt]sx?)(?::\w+)?$"
 _NODE_LOADS = ("-r", "--require", "--import", "--loader", "--experimental-loader", "--env-file", "--env-file-if-exists")
 
 
-@dataclass(frozen=True)
-class InstalledPackage:
+class InstalledPackage(NamedTuple):
     ecosystem: Ecosystem
     name: str
     version: str
@@ -60,7 +58,7 @@ def date_limit(command: Sequence[str], environment: Mapping[str, str]) -> str:
 
 def runs_own_code(arguments: Sequence[str], cwd: str | None) -> bool:
     """Whether a package is given a source file, as in `tsx server.ts`. The server is then that file."""
-    return any(_SOURCE_FILE.search(word) and not os.path.isdir(Path(cwd or "", word)) for word in arguments)
+    return any(re.search(_SOURCE_FILE, word) and not os.path.isdir(Path(cwd or "", word)) for word in arguments)
 
 
 def installed_package(target: Target) -> InstalledPackage | None:

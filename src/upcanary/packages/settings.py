@@ -7,7 +7,6 @@ import shutil
 import tomllib
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -63,7 +62,7 @@ def standing_limit(target: Target, spec: PackageSpec) -> str:
     if spec.ecosystem == "pypi":
         return str(_uv_settings(target).get("exclude-newer", ""))
     unset = {name: "" for name in environment_of(target) if re.search("(?i)_before$|_release_age$", name)}
-    settings = npm_settings(Target(env=environment_of(target) | unset, cwd=target.cwd), replace(spec, options=()))
+    settings = npm_settings(Target(env=environment_of(target) | unset, cwd=target.cwd), spec._replace(options=()))
     return settings.get("before") or (f"{age} days" if (age := settings.get("min-release-age")) else "")
 
 

@@ -1,8 +1,10 @@
-"""The package and version that a launcher's command line names."""
+"""The package and version that a launcher's command line names.
+
+The recorder imports this, so its patterns are compiled at first use and its records are tuples, which cost less.
+"""
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from upcanary.support.errors import UsageError
@@ -25,7 +27,7 @@ _SPECS: dict[Ecosystem, str] = {
     "docker": r"(?P<stem>(?P<package>(?:\w[\w.-]*+(?::\d++)?/)?[a-z0-9][\w./-]*+))"
     rf"(?:(?P<mark>[:@])(?P<version>{_DIGEST}|{_TAG}(?:@{_DIGEST})?))?",
 }
-_ARCHIVE = re.compile(r"\.(?:tgz|tar|tar\.\w+|whl|zip)$", re.IGNORECASE)
+_ARCHIVE = r"(?i)\.(?:tgz|tar|tar\.\w+|whl|zip)$"
 _EXACT: dict[Ecosystem, str] = {
     "npm": r"[=v]?\d++\.\d++\.\d++(?:[-+][\w.+-]++)?",
     "pypi": r"v?\d[\w.+!-]*+",
@@ -34,8 +36,7 @@ _EXACT: dict[Ecosystem, str] = {
 }
 
 
-@dataclass(frozen=True)
-class _Launcher:
+class _Launcher(NamedTuple):
     ecosystem: Ecosystem
     takes_value: Callable[[str], bool]
     package_options: tuple[str, ...] = ()
@@ -67,12 +68,12 @@ _UVX = _Launcher(
 )
 _PIPX = _Launcher("pypi", _one_of("--spec --python --with -i --index-url --pip-args --backend --cooldown"), ("--spec",))
 # Nearly all of docker's hundred options take a value, so the others are listed.
-_DOCKER_FLAG = re.compile(
+_DOCKER_FLAG = (
     r"-[ditPqD]|--(?:detach|interactive|tty|rm|rmi|init|privileged|publish-all|quiet|read-only|read-only-tmpfs"
     r"|no-healthcheck|oom-kill-disable|sig-proxy|disable-content-trust|use-api-socket|debug|tls|tlsverify|tls-verify"
     r"|replace|env-host|http-proxy|no-hosts|no-hostname|passwd|rootfs|unsetenv-all|remote)"
 )
-_DOCKER = _Launcher("docker", lambda option: not _DOCKER_FLAG.fullmatch(option))
+_DOCKER = _Launcher("docker", lambda option: not re.fullmatch(_DOCKER_FLAG, option))
 _INDEX_OPTIONS = {"-i": "--index-url"} | {
     name: name for name in ("--registry", "--index", "--default-index", "--index-url", "--extra-index-url")
 }
@@ -104,8 +105,7 @@ class Option(NamedTuple):
     offset: int  # 0 if the value is a word of its own
 
 
-@dataclass(frozen=True)
-class PackageSpec:
+class PackageSpec(NamedTuple):
     ecosystem: Ecosystem
     package: str
     version: str  # as written; "" if there is none
@@ -175,8 +175,8 @@ def find_spec(command: Sequence[str]) -> PackageSpec | None:
                 ]
                 arguments = command[operands[-1] + 1 :] if operands else ()
                 name = {"npm": "npx", "uv": "uvx"}.get(words[0], words[0])
-                return spec and replace(
-                    spec, arguments=arguments, index_options=tuple(indexes), launcher=name, options=tuple(options)
+                return spec and spec._replace(
+                    arguments=arguments, index_options=tuple(indexes), launcher=name, options=tuple(options)
                 )
     return None
 
@@ -225,7 +225,7 @@ def _read_spec(
 ) -> PackageSpec | None:
     word = command[at]
     match = re.fullmatch(_SPECS[launcher.ecosystem], word[skip:], re.ASCII)
-    if not match or (launcher is not _DOCKER and _ARCHIVE.search(word)):
+    if not match or (launcher is not _DOCKER and re.search(_ARCHIVE, word)):
         return None
     if launcher.ecosystem == "pypi":
         if match["mark"] == "@" and not launcher.at_sign:
