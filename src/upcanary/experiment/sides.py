@@ -13,6 +13,11 @@ from upcanary.model.servers import Target
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.server import observe
 
+_VIEW_REMEDY = (
+    "In a throwaway view, existing folders cannot be renamed and some files cannot be written. Point the server at a "
+    "copy of its data, or back that up, and add --no-isolation."
+)
+
 
 @dataclass
 class Sides:
@@ -29,7 +34,17 @@ class Sides:
             if launcher.why_no_view:
                 self.remarks[f"Not all of your data was protected. {launcher.why_no_view}"] = None
             for path, backup in launcher.rotated:
-                self.remarks[f"The server renewed the token in {path}, so that change was kept. Backup: {backup}"] = (
-                    None
-                )
+                remark = f"The server renewed the token in {path}, so that change was kept. Backup: {backup}"
+                self.remarks[remark] = None
+            self._excuse_view(launcher, seen)
         return seen
+
+    def _excuse_view(self, launcher: IsolatedLauncher, seen: Observation) -> None:
+        """A start that the view may have spoiled says nothing about the release, so it gives no verdict."""
+        if seen.offers and launcher.may_have_caused(refusal := seen.offers[0].refusal or ""):
+            seen.offers, seen.problem = [], f"The server refused the handshake: {refusal}"
+        if not seen.offers and launcher.may_have_caused(seen.problem):
+            seen.failed_to_start = False
+            seen.problem = f"The check itself may have stopped it. {_VIEW_REMEDY}\n{seen.problem}"
+        if any(launcher.may_have_caused(each.answer.said) for each in seen.answers.values() if each.answer.failed):
+            self.remarks[f"The check itself may have made a call fail. {_VIEW_REMEDY}"] = None

@@ -1,5 +1,6 @@
 """Runs one side of a check so that it changes none of the user's data."""
 
+import re
 import subprocess
 import threading
 import time
@@ -10,9 +11,8 @@ from pathlib import Path
 from typing import Literal
 
 from upcanary.launch import outside
-from upcanary.launch.copies import Copies
 from upcanary.launch.layers import Layer, rewritten_file
-from upcanary.launch.named_paths import Mention, Surroundings, mentions
+from upcanary.launch.named_paths import Mention, Surroundings, mentions, mentions_in_env_files
 from upcanary.launch.reach import Reach, reach_of
 from upcanary.launch.rotation import Rotations
 from upcanary.launch.scratch import scratch_folder
@@ -23,6 +23,12 @@ from upcanary.support.words import first_of
 from upcanary.wire.connect import connect
 from upcanary.wire.peer import Peer
 from upcanary.wire.process import CannotStart, Process
+
+# How runtimes word the errors that a view adds: for renaming a folder or a mount point, and for files it cannot copy.
+_ERRORS_OF_A_VIEW = (
+    r"\bE(?:XDEV|ROFS|PERM|BUSY|OVERFLOW)\b|(?i:cross-device link|read-?only (?:file ?system|database)"
+    r"|operation not permitted|device or resource busy|too large for defined data type)"
+)
 
 
 class _IsolatedProcess(Process):
@@ -73,6 +79,10 @@ class IsolatedLauncher:
                 raise CannotStart(f"Cannot start {self.target.command[0]!r}: {cause}.") from None
             return self._processes[-1]
 
+    def may_have_caused(self, failure: str) -> bool:
+        """Whether a server's words tell of something that fails in a view, and would work on the real files."""
+        return bool(self._enter and failure and re.search(_ERRORS_OF_A_VIEW, failure))
+
     def _prepare(self, project: Path, stack: ExitStack) -> None:
         around = Surroundings.of(self.target)
         named = mentions(self.target, around)
@@ -85,6 +95,8 @@ class IsolatedLauncher:
         if outside.has_writable_volume(self.target):
             gaps = ["A container writes to its real volumes, so mount them with `:ro` or back them up."]
         elif gaps and not outside.starts_container(self.target):  # a container would not find the copies
+            from upcanary.launch.copies import Copies
+
             copies = Copies(self.target, named, stack.enter_context(scratch_folder()))
             self._swapped_target = copies.target
             self._layers += copies.layers.values()
@@ -101,6 +113,7 @@ class IsolatedLauncher:
             raise NoView(
                 f"{program} cannot run in a throwaway view, so start the server without it or back up its data."
             )
+        named = named + mentions_in_env_files(self.target, around)
         view = stack.enter_context(view_of(reach_of(self.target.command, around, project, named)))
         self._enter = partial(view.enter, around.cwd)
         self._layers += view.layers

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from upcanary.model.servers import Target
 from upcanary.wire.connect import connect
@@ -20,8 +19,7 @@ class Launcher(Protocol):
         """Raises Incomplete if the server cannot be started."""
 
 
-@dataclass(frozen=True)
-class PlainLauncher:
+class PlainLauncher(NamedTuple):
     """Starts a server as its client would, or connects to its URL."""
 
     target: Target

@@ -15,7 +15,8 @@ from upcanary.support.limits import MIB
 LARGEST_COPY = 256 * MIB
 SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 _EMPTY_WAL_BYTES = 32
-_NOISE = re.compile(
+_MARKS_OF_ANOTHER_FOLDER = frozenset(["user.overlay.opaque", "trusted.overlay.opaque", "trusted.overlay.redirect"])
+_NOISE = (
     r"/(__pycache__|node_modules|site-packages|\.venv)/"
     r"|/\.git/(.*/)?(index|FETCH_HEAD|logs/.*)$"
     r"|/_?logs?/[^/]*$|\.(log(\.[\d-]+)?|pid|pyc)$|-(wal|shm|journal)$"
@@ -74,7 +75,7 @@ def rewritten_file(real: Path, written: Path, since: int) -> Path | None:
             database = real.with_name(real.name.removesuffix("-wal"))
             has_changes = written.stat().st_size > _EMPTY_WAL_BYTES and _differs(real, written, since)
             return database if has_changes and database.is_file() else None
-        is_data = (real.is_file() or real.is_symlink()) and not _NOISE.search(real.as_posix())
+        is_data = (real.is_file() or real.is_symlink()) and not re.search(_NOISE, real.as_posix())
         return real if is_data and _differs(real, written, since) else None
     except OSError:
         return None
@@ -105,8 +106,8 @@ def _names(folder: Path) -> set[str]:
 
 
 def _hides_what_is_below(written: Path) -> bool:
-    """An overlay marks a folder that was removed and made again as opaque."""
+    """An overlay marks a folder that was removed and made again as opaque, and one that was renamed as redirected."""
     if sys.platform == "linux" and _is_folder(written):
         with suppress(OSError):
-            return os.getxattr(written, "user.overlay.opaque") == b"y"
+            return not _MARKS_OF_ANOTHER_FOLDER.isdisjoint(os.listxattr(written))
     return not _is_folder(written)

@@ -3,11 +3,14 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from upcanary.model.servers import Target
+from upcanary.support.errors import UsageError
 from upcanary.support.words import word_set
 
 DATA_SUFFIXES = word_set(".db .db3 .sqlite .sqlite3 .duckdb .ddb .json .jsonl .ndjson .csv .yaml .yml .toml .txt")
@@ -27,8 +30,7 @@ _READINGS = (
 )
 
 
-@dataclass(frozen=True)
-class Mention:
+class Mention(NamedTuple):
     """A stretch of an argument or of a variable's value that may be a path."""
 
     word: int | str  # the argument's position, or the variable's name
@@ -41,8 +43,7 @@ class Mention:
         return self.word == other.word and self.span.start < other.span.stop and other.span.start < self.span.stop
 
 
-@dataclass(frozen=True)
-class Surroundings:
+class Surroundings(NamedTuple):
     """What a server will take a path relative to."""
 
     env: Mapping[str, str]
@@ -88,6 +89,18 @@ def mentions(target: Target, around: Surroundings) -> list[Mention]:
                 taken.update(mention.span)
         found += existing + [each for each in readings if not each.exists and _may_be_created(each, taken)]
     return sorted(found, key=lambda mention: not mention.exists)
+
+
+def mentions_in_env_files(target: Target, around: Surroundings) -> list[Mention]:
+    """Those in a file that the command loads by itself, as in `node --env-file=.env`."""
+    found = []
+    for option, name in pairwise(part for word in target.command for part in word.split("=", 1)):
+        if option in ("--env-file", "--env-file-if-exists") and os.path.isfile(file := around.locate(name)):
+            from upcanary.support.env_file import read_env_file
+
+            with suppress(UsageError):
+                found += mentions(Target(env=read_env_file(file)), around)
+    return found
 
 
 def _read(place: int | str, word: str, around: Surroundings) -> Iterator[Mention]:

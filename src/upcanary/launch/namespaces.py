@@ -12,19 +12,19 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _SLAVE = 0x1, 0x20, 0x1000, 0x4000, 0x80000
 _LOCKED_FLAGS = 0xE  # nosuid, nodev and noexec, which a remount must repeat
 _DETACH = 2
 _REPLY_BYTES = 1 << 16
+# Only so can a folder that was already there be renamed. The kernel refuses it together with `userxattr`.
+_ROOT_OPTIONS = "redirect_dir=on,metacopy=off,index=off"
 
 
-@dataclass(frozen=True)
-class Mount:
+class Mount(NamedTuple):
     """What `target` is in the view: overlaid with `scratch`, replaced by `scratch`, or itself."""
 
     kind: Literal["overlay", "replica", "real", "read-only"]
@@ -46,8 +46,7 @@ class _Kernel:
         self.call("mount", *names, file_system, ctypes.c_ulong(flags), options.encode())
 
 
-@dataclass(frozen=True)
-class Namespace:
+class Namespace(NamedTuple):
     enter: Callable[[Path], None]  # for a child between its fork and its exec; takes its working directory
     failures: dict[Mount, str]
 
@@ -130,6 +129,15 @@ def _mount_all(kernel: _Kernel, mounts: Sequence[Mount], real_root: Path) -> lis
     return failures
 
 
+def _may_set_trusted_attributes(folder: str) -> bool:
+    """The machine's root may, and the root of a user namespace may not."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setxattr(folder, "trusted.upcanary", b"")
+            return True
+    return False
+
+
 def _mount(kernel: _Kernel, mount: Mount) -> None:
     if sys.platform != "linux":
         raise NotImplementedError
@@ -142,7 +150,8 @@ def _mount(kernel: _Kernel, mount: Mount) -> None:
     # Descriptors spare the escaping of commas and colons. Without `volatile`, unmounting syncs the whole disk.
     os.mkdir(f".{mount.scratch}-work")
     handles = [os.open(f".{path}", os.O_PATH) for path in (mount.target, mount.scratch, f"{mount.scratch}-work")]
-    options = "lowerdir=/proc/self/fd/{},upperdir=/proc/self/fd/{},workdir=/proc/self/fd/{},userxattr,volatile"
+    options = "lowerdir=/proc/self/fd/{},upperdir=/proc/self/fd/{},workdir=/proc/self/fd/{},volatile,"
+    options += _ROOT_OPTIONS if _may_set_trusted_attributes(f".{mount.scratch}-work") else "userxattr"
     try:
         kernel.mount("overlay", target, 0, b"overlay", options.format(*handles))
     finally:

@@ -7,18 +7,18 @@ import shutil
 from upcanary.model.servers import Target
 from upcanary.support.places import program_name
 
-_CONTAINER = re.compile(r"(?:^|[\s/\\])(?:docker|podman|nerdctl)(?:\.exe)?\s")
-_VOLUME = re.compile(r"\s(?:-[a-z]{0,3}v|--volume|--volumes-from|--mount)[\s=]+(\S+)|\scompose\s")
+_CONTAINER = r"(?:^|[\s/\\])(?:docker|podman|nerdctl)(?:\.exe)?\s"
+_VOLUME = r"\s(?:-[a-z]{0,3}v|--volume|--volumes-from|--mount)[\s=]+(\S+)|\scompose\s"
 # These gain rights as they start, which a user namespace forbids. Every snap is a link to `snap`.
 _PRIVILEGED = ("sudo", "doas", "podman", "nerdctl", "snap", "flatpak")
 
 
 def starts_container(target: Target) -> bool:
-    return _CONTAINER.search(" ".join(target.command)) is not None
+    return re.search(_CONTAINER, " ".join(target.command)) is not None
 
 
 def has_writable_volume(target: Target) -> bool:
-    volumes = _VOLUME.findall(" ".join(target.command)) if starts_container(target) else []
+    volumes = re.findall(_VOLUME, " ".join(target.command)) if starts_container(target) else []
     return any(not re.search(r"[:,](ro|readonly)(=true|=1)?(,|$)", volume) for volume in volumes)
 
 

@@ -4,8 +4,8 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from upcanary.launch.caches import package_caches
 from upcanary.launch.named_paths import DATA_SUFFIXES, Mention, Surroundings, resolved
@@ -15,8 +15,7 @@ _USUAL_SOCKETS = ("~/.docker/run/docker.sock", "~/.docker/desktop/docker.sock")
 _SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "DOCKER_HOST")
 
 
-@dataclass(frozen=True)
-class Reach:
+class Reach(NamedTuple):
     folders: frozenset[Path]  # to be covered
     named: frozenset[Path] = frozenset()
     caches: frozenset[Path] = frozenset()

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from upcanary.launch.layers import changed_at
-from upcanary.launch.token_files import LARGEST_TOKEN_FILE, is_rotation
 from upcanary.support import files, places
+
+_LARGEST_TOKEN_FILE = 256 << 10
 
 
 class Rotations:
@@ -23,6 +24,8 @@ class Rotations:
         for real, written in touched:
             with suppress(OSError):
                 if not written.is_symlink() and _is_small_file(written) and _is_small_file(real):
+                    from upcanary.launch.token_files import is_rotation
+
                     before, after = real.read_bytes(), written.read_bytes()
                     if before != after and is_rotation(before, after) and self._is_as_the_server_saw_it(real):
                         self._replace(real, before, after)
@@ -46,4 +49,4 @@ class Rotations:
 
 
 def _is_small_file(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size <= LARGEST_TOKEN_FILE
+    return path.is_file() and path.stat().st_size <= _LARGEST_TOKEN_FILE

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from upcanary.support.words import word_set, words_of
 
-LARGEST_TOKEN_FILE = 256 << 10
 _Key = tuple[str | int, ...]
 _SETTING = re.compile(r"(?:export )?[\"']?([\w./:@-]{1,200}?)[\"']?[ \t]{0,40}(?:=|:(?= |$))(.*)")
 _TOKEN_NAMES = word_set("access refresh jwt bearer accesstoken refreshtoken idtoken authtoken")

@@ -5,8 +5,8 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from upcanary.launch.layers import Layer
 from upcanary.launch.mount_table import MountTable
@@ -23,8 +23,7 @@ class NoView(Exception):
     """Says in one sentence why there is none, and what would help."""
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     enter: Callable[[Path], None]
     layers: list[Layer]
     uncovered: dict[Path, str]  # what should be in it and is not, with the reason

@@ -189,6 +189,14 @@ def test_a_whole_system_folder_can_be_named(named):
 
 
 @needs_views
+def test_a_path_in_the_commands_own_env_file_is_covered(tmp_path):
+    write(Path("dev.env"), f"DB={(data := write(tmp_path / 'data/shop.db'))}\n")
+    with side('. ./dev.env; echo x > "$DB"', "--env-file=dev.env") as launcher:
+        run(launcher)
+    assert (launcher.rewritten, data.read_text()) == ({data}, "real\n")
+
+
+@needs_views
 def test_caches_persist_and_sockets_connect():
     (Path.home() / ".npm").mkdir()
     (Path.home() / "run").mkdir()
@@ -217,3 +225,16 @@ def test_a_home_with_mounts_below_it_is_covered():
     assert subprocess.check_output(command, text=True).split() == ["view", "gone", "inner", "on", "top", "real"]
     assert {file.read_text() for file in files} == {"real\n"}
     assert not (Path.home() / "new").exists()
+
+
+@needs_views
+def test_the_root_of_the_machine_can_rename_a_folder(tmp_path):
+    try:
+        os.setxattr(tmp_path, "trusted.test", b"")
+    except OSError:
+        pytest.skip("only the root of the machine can")
+    moved, replaced = (write(Path.home() / name) for name in ("old/moved", "new/replaced"))
+    rename = f"""{sys.executable} -Sc 'import os; os.rename("old", "new")'"""
+    with side(f"cd; rm -r new; {rename}; ls new") as launcher:
+        assert run(launcher) == "moved\n"
+    assert (launcher.rewritten, moved.read_text()) == ({moved, replaced}, "real\n")
