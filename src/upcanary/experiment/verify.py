@@ -1,5 +1,6 @@
 """Checks one named server: finds its corpus and its settings, runs the experiment, and keeps the report."""
 
+import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -26,7 +27,7 @@ from upcanary.store import layout
 from upcanary.store.portable import Anchors
 from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.settings import read_settings
-from upcanary.support import codec, files
+from upcanary.support import files
 from upcanary.support.errors import Incomplete, Problem, UsageError
 
 
@@ -54,17 +55,24 @@ def experiment_for(
     return Experiment(corpus, target, launch, options, settings, policy)
 
 
+def _was_checked_last(last_report: Path, target: str, origin: Origin) -> bool:
+    """An install keeps its command when it is upgraded, so its version counts too."""
+    try:
+        report = json.loads(last_report.read_bytes())
+        return report["target"] == target and origin.version in ("", report["candidate"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
 def _ask_before_risking_data(
     server: Server, store: Path, target: str, origin: Origin, recordings: Recordings, options: ReplayOptions
 ) -> None:
     """Without a view, a new release could migrate the data of an entry in daily use."""
     if not (options.confirm and server.entry and server.entry.declared.command) or server.launch is plainly:
         return
-    spec, last_report = spec_in(target), layout.last_report_file(store, server.name)
+    spec = spec_in(target)
     has_run = any(release.is_started_as(target, {}, origin) for release in recordings.releases)
-    has_run = has_run or (
-        not origin.version and last_report.exists() and codec.dumps(target) in last_report.read_bytes()
-    )
+    has_run = has_run or _was_checked_last(layout.last_report_file(store, server.name), target, origin)
     if (not has_run or (spec and spec.floating)) and (why := views_work()):
         question = f"{why} So {target} may change its data, other than the files that its entry names. Start it?"
         if not options.confirm(question):
