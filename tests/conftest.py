@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from harness import Project
+from packages.local_registry import serving
 
 
 @pytest.fixture(autouse=True)
@@ -14,6 +15,23 @@ def own_home(tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("XDG_", "UPCANARY_", "GITHUB_", "CLAUDE_", "CODEX_")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def no_registry(monkeypatch):
+    """A baseline that does not fit makes upcanary ask npm or uv. Only the `registry` fixture lifts this."""
+    for name in list(os.environ):
+        if name.upper().startswith(("NPM_CONFIG_", "UV_", "PIP")):
+            monkeypatch.delenv(name)
+    for name in ("npm_config_offline", "UV_OFFLINE", "PIP_NO_INDEX"):
+        monkeypatch.setenv(name, "true")
+    monkeypatch.setenv("npm_config_update_notifier", "false")
+
+
+@pytest.fixture
+def registry(tmp_path, monkeypatch):
+    with serving(tmp_path, monkeypatch) as url:
+        yield url
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -36,15 +54,18 @@ def project(tmp_path):
 
 @pytest.fixture
 def fake_npx(project, tmp_path, monkeypatch):
-    """Puts an `npx` on PATH that starts a scripted server for each version of the package `shop`."""
+    """Puts an `npx` on PATH that starts a scripted server for each version of the package `shop`.
+
+    It fails as npm does for any other version, and so does the `npm` beside it.
+    """
 
     def install(scripts):
         commands = {version: shlex.join(project.server(script, version + ".v")) for version, script in scripts.items()}
         cases = "".join(f"shop@{version}) exec {command};;\n" for version, command in commands.items())
-        npx = tmp_path / "bin/npx"
-        npx.parent.mkdir(exist_ok=True)
-        npx.write_text(f'#!/bin/sh\ncase "$2" in\n{cases}esac\n')
-        npx.chmod(0o755)
-        monkeypatch.setenv("PATH", f"{npx.parent}{os.pathsep}{os.environ['PATH']}")
+        (folder := tmp_path / "bin").mkdir(exist_ok=True)
+        for name, start in (("npx", f'case "$2" in\n{cases}esac\n'), ("npm", "")):
+            (folder / name).write_text(f"#!/bin/sh\n{start}echo npm error code ETARGET >&2; exit 1\n")
+            (folder / name).chmod(0o755)
+        monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
     return install

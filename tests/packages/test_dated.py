@@ -1,4 +1,3 @@
-import os
 import shlex
 import subprocess
 from dataclasses import replace
@@ -6,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from local_registry import needs
+from packages.local_registry import needs
 
 from upcanary.model.servers import Target
 from upcanary.packages.dated import RecordedPackage, old_releases
@@ -20,10 +19,8 @@ DAYS_SINCE = (datetime.now().astimezone() - datetime.fromisoformat(THEN)).days
 
 
 @pytest.fixture(autouse=True)
-def plain_shell(tmp_path, monkeypatch):
+def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.upper().startswith(("UV_", "NPM_CONFIG_", "PIP"))]:
-        monkeypatch.delenv(name)
 
 
 def target(command, **env):
@@ -130,6 +127,7 @@ def test_each_day_has_its_own_install_and_the_users_stays(registry, command, rec
 @needs("npx")
 def test_an_install_in_the_project_is_not_taken_for_its_old_release(registry, monkeypatch):
     monkeypatch.delenv("npm_config_registry")
+    (Path.home() / ".npmrc").write_text(f"registry={registry}/empty")  # if the project's were lost, npm would ask this
     Path(".npmrc").write_text(f"registry={registry}")
     Path("package.json").write_text("{}")
     start(target("npm install --no-audit shop"))
@@ -150,6 +148,7 @@ def test_an_installed_tool_gets_its_old_release_from_the_index_of_pip(registry, 
     assert not installed_package(candidate).is_published
     receipt.write_text(receipt.read_text().partition("[tool.options]")[0])
     monkeypatch.delenv("UV_DEFAULT_INDEX")
+    monkeypatch.setenv("HTTPS_PROXY", registry)  # so that uv's own default is out of reach
     candidate = replace(candidate, env={"PIP_INDEX_URL": f"{registry}/simple"})
     old = next(old_releases(candidate, recording("shop-server", "shop", "2.0.0")))
     assert old.env["UV_INDEX_URL"] == f"{registry}/simple"

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from harness import SHOP, text
-from local_registry import TIMES, needs
+from packages.local_registry import TIMES, needs
 
 from upcanary.packages.registries import install, latest, published
 from upcanary.packages.specs import find_spec
