@@ -1,8 +1,12 @@
 """Records real published servers through the official SDK's client, and judges real upgrades."""
 
 import json
+import os
+import subprocess
+import sys
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
 
 import anyio
@@ -10,10 +14,11 @@ from common import UPCANARY, check, filesystem_server, pip_install, upcanary
 from mcp import Client, StdioServerParameters
 
 
-def record(name, store, server, calls):
+def record(name, store, server, calls, **variables):
     async def work():
         arguments = [*UPCANARY[1:], "record", "--name", name, "--store", str(store), "--", *server]
-        async with Client(StdioServerParameters(command=UPCANARY[0], args=arguments), mode="legacy") as client:
+        proxy = StdioServerParameters(command=UPCANARY[0], args=arguments, env=os.environ | variables)
+        async with Client(proxy, mode="legacy") as client:
             await client.list_tools()
             for tool, given in calls:
                 assert not (await client.call_tool(tool, given)).is_error, tool
@@ -69,7 +74,71 @@ def clock(store):
     check((report["exit_code"], report["coverage"]["replayed"]) == (0, 2), "answers that change every second pass")
 
 
+def backdate(traces, day):
+    """Makes the traces look as if they were recorded on that day, with no date limit."""
+    for trace in traces.glob("*.jsonl"):
+        header, rest = trace.read_text().split("\n", 1)
+        at = datetime.fromisoformat(f"{day}T00:00:00Z").timestamp()
+        trace.write_text(json.dumps(json.loads(header) | {"at": at, "origin": {}}) + "\n" + rest)
+
+
+def recorded_as_of(day, scratch, name, server, calls):
+    """Yields a store for each way in which a recording can tell the day of its dependencies."""
+    launcher, *rest = server
+    variable, option = {"npx": ("npm_config_before", "--before"), "uvx": ("UV_EXCLUDE_NEWER", "--exclude-newer")}[
+        launcher
+    ]
+    # npx reuses an install whatever its date, so the old one must not lie where the candidate looks.
+    cache = {"npm_config_cache": str(scratch / "npm-then")}
+    for way, command, variables in [
+        ("a variable", server, {variable: day}),
+        ("an option", [launcher, f"{option}={day}", *rest], {}),
+        ("the time of the trace", server, {variable: day}),
+    ]:
+        store = Path(tempfile.mkdtemp(dir=scratch))
+        record(name, store, command, calls, **variables, **cache)
+        if way == "the time of the trace":
+            backdate(store / "traces" / name, day)
+        yield way, store
+
+
+def search_goes_empty(scratch):
+    package, files = "@modelcontextprotocol/server-filesystem", scratch / "notes"
+    files.mkdir()
+    for name in ("guide.md", "guide-2.md", "plan.txt"):
+        (files / name).write_text("# Notes\n")
+    calls = [("search_files", {"path": str(files), "pattern": word}) for word in ("guide", "plan")]
+    calls.append(("read_text_file", {"path": str(files / "plan.txt")}))
+    old, new = (["npx", "-y", f"{package}@{version}", str(files)] for version in ("2025.8.21", "2026.8.31"))
+    for way, store in recorded_as_of("2025-08-23", scratch, "files", old, calls):
+        report = replay("files", store, new)
+        failing = {found["subject"] for found in report["findings"] if found["failing"]}
+        check(f"{package}@2025.8.21" in report["baseline"], f"dated by {way}, the recorded release is the baseline")
+        check(report["exit_code"] == 1 and "search_files" in failing, "2026.8.31 fails on search_files")
+        check("read_text_file" not in failing, "a tool that works as before does not fail\n")
+
+
+def dependency_moves(scratch):
+    repository = scratch / "repository"
+    subprocess.run(["git", "init", "-q", repository], check=True)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    subprocess.run(["git", *author, "commit", "-q", "--allow-empty", "-m", "Begin"], cwd=repository, check=True)
+    calls = [(tool, {"repo_path": str(repository)}) for tool in ("git_status", "git_log")]
+    server = ["uvx", "mcp-server-git==2026.7.10"]
+    for way, store in recorded_as_of("2026-07-19", scratch, "git", server, calls):
+        report = replay("git", store, server)
+        hints = [found["hint"] for found in report["findings"] if found["failing"]]
+        check(report["exit_code"] == 1, f"dated by {way}, the same pin fails today")
+        check(all("moved: mcp 1." in hint for hint in hints), "mcp is blamed first\n")
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        filesystem(Path(scratch) / "store", Path(scratch).resolve() / "files")
-        clock(Path(scratch) / "store")
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder).resolve()
+        filesystem(scratch / "store", scratch / "files")
+        clock(scratch / "store")
+        (scratch / "home").mkdir()
+        os.environ["HOME"] = str(scratch / "home")  # so that no earlier install stands in for today's
+        os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)  # uvx comes with the test extra
+        search_goes_empty(scratch)
+        dependency_moves(scratch)
