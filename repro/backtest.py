@@ -22,7 +22,17 @@ from upcanary.commands.history import find_package
 from upcanary.support.errors import Problem
 
 # Only replay can find these. Every other rule shows in a comparison of listings.
-NEEDS_REPLAY = ("call-", "response-", "json-became-prose", "output-schema-violated", "changed-mid-run")
+NEEDS_REPLAY = (
+    "answer-",
+    "argument-ignored",
+    "call-",
+    "changed-mid-run",
+    "content-",
+    "json-",
+    "output-schema-violated",
+    "response-",
+    "text-",
+)
 
 
 def workloads(files, page):

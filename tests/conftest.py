@@ -4,7 +4,13 @@ import signal
 
 import pytest
 from harness import Project
+from in_process import bench as bench
 from packages.local_registry import serving
+
+
+def pytest_xdist_auto_num_workers():
+    """Many tests mostly wait for a process."""
+    return 2 * (os.cpu_count() or 1)
 
 
 @pytest.fixture(autouse=True)
@@ -35,10 +41,9 @@ def registry(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def cached_bytecode(tmp_path_factory):
+def cached_bytecode():
     """The tests start upcanary a few thousand times. Without this, each start could compile it anew."""
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = str(tmp_path_factory.getbasetemp() / "bytecode")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -47,10 +47,14 @@ def test_the_baseline_is_the_given_one_then_that_from_git_then_the_recorded_one(
         (["--no-baseline"], ""),
     ]:
         verdict = project.verdict("replay", "--name", "shop", *options)
-        assert (verdict.report["baseline"], verdict.failing) == (baseline, {("call-now-fails", "get_order")})
-        assert "No baseline" not in remarks(verdict) and not project.received("1.0.0.v")[len(CALLS) :]
+        assert (verdict.report["baseline"].partition(" (dep")[0], verdict.failing) == (
+            baseline,
+            {("call-now-fails", "get_order")},
+        )
+        assert ("No baseline" in remarks(verdict)) == (not baseline)
+        assert not project.received("1.0.0.v")[len(CALLS) :]
     verdict = project.verdict("replay", "--name", "shop")
-    assert (verdict.report["baseline"], verdict.exit_code) == ("npx -y shop@1.0.0", 1)
+    assert (verdict.report["baseline"].partition(" (dep")[0], verdict.exit_code) == ("npx -y shop@1.0.0", 1)
     assert project.received("1.0.0.v")[len(CALLS) :]
 
 

@@ -80,7 +80,35 @@ def test_the_old_release_is_asked_again_about_what_differs(bench, before, new, a
 def test_an_old_release_that_fails_after_a_working_candidate_is_breaking(bench, after):
     bench.record()
     verdict = bench.replay(second(text(ORDER | {"total": 1})), baseline=[SHOP, after])
-    assert verdict.exit_code == 1
+    assert {rule for rule, _ in verdict.failing} == {"old-release-damaged"}
+
+
+def test_damage_is_seen_also_where_no_answer_differs(bench):
+    bench.record()
+    assert bench.replay(SHOP, baseline=[SHOP, shop(GONE)]).failing == {("old-release-damaged", "get_order")}
+
+
+def test_a_write_that_the_candidate_holds_back_leaves_the_later_reads_to_the_baseline(bench):
+    script = {"tools": [*SHOP["tools"], tool("add_note")], "answers": {"get_order": FULL, "add_note": text("Done")}}
+    bench.record(script, [("add_note", {"id": 7}), *CALLS])
+    destructive = {"tools": [*SHOP["tools"], tool("add_note", annotations={"destructiveHint": True})]}
+    verdict = bench.replay(
+        destructive | {"answers": {"get_order": text("No results")}}, baseline=script, all_calls=True
+    )
+    assert ("answer-emptied", "get_order") in verdict.failing
+
+
+@pytest.mark.parametrize("source", ["traces", "suite"])
+def test_data_that_is_gone_on_both_sides_covers_nothing(bench, source):
+    bench.record(shop(text([ORDER])))
+    verdict = bench.replay_stored(source, shop(text([])), baseline=shop(text([])))
+    coverage = verdict.report["coverage"]
+    assert (verdict.exit_code, verdict.rules, coverage["stale"], coverage["tools_replayed"]) == (
+        0,
+        {"stale-data"},
+        2,
+        0,
+    )
 
 
 def test_the_order_is_old_then_new_then_old_for_what_differs(bench):
@@ -90,7 +118,7 @@ def test_the_order_is_old_then_new_then_old_for_what_differs(bench):
     assert (first.label, first.received[:4]) == ("base", CALLS * 2)
     assert (again.label, CALLS[0] in again.received, CALLS[1] in again.received) == ("base", False, True)
     bench.replay(SHOP, baseline=SHOP)
-    assert [side.label for side in bench.sides if side.received] == ["base", "new"]
+    assert [side.label for side in bench.sides if side.received] == ["base", "new", "base"]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +159,6 @@ def test_a_write_goes_once_to_the_candidate_and_the_reads_after_it_meet_the_reco
     today = script | {"answers": {"get_order": SHORT, "add_note": GONE}}
     verdict = bench.replay(today | {"for_modern": {}}, baseline=today, all_calls=True)
     assert bench.received().count(write) == 1
-    assert all(call == CALLS[0] for call in bench.received("base"))
+    assert write not in bench.received("base")
     assert ("call-now-fails", "add_note") in verdict.failing
     assert verdict.only("response-field-lost")["example"] == '{"id": 2}'

@@ -30,7 +30,7 @@ def notes(answer, write=MOVE, written=None, **definition):
     ("write", "written", "was", "now"),
     [
         pytest.param(MOVE, "Done", NOTE, MISSING, id="moved"),
-        pytest.param(MOVE, "Done", NOTE, failure("KeyError: 'plan'"), id="a failed look-up of the argument"),
+        pytest.param(("clear_notes", {}), "Done", NOTE, MISSING, id="a write with no arguments"),
         pytest.param(("create_note", {"title": "A"}), {"id": "plan"}, NOTE, MISSING, id="a handle that it made"),
         pytest.param(("delete_notes", {"names": ["plan", "old"]}), "Done", NOTE, MISSING, id="one of a list"),
         pytest.param(("edit_note", {"name": "plan"}), "Done", NOTE, text(without("body")), id="a field cleared"),
@@ -56,6 +56,8 @@ def test_a_write_explains(bench, source, write, written, was, now):
     ("now", "rule"),
     [
         pytest.param(TRACEBACK, "call-now-fails", id="an exception"),
+        pytest.param(failure("KeyError: 'plan'"), "call-now-fails", id="an exception on the argument"),
+        pytest.param(failure("Invalid arguments: unknown parameter name"), "call-now-fails", id="a refused parameter"),
         pytest.param(
             failure("TypeError: Cannot read properties of undefined (reading 'plan')"),
             "call-now-fails",
@@ -102,3 +104,25 @@ def test_a_write_that_is_replayed_explains_nothing(bench):
     bench.record(notes(text(NOTE), write), [write, READ])
     assert bench.replay(notes(MISSING, write)).exit_code == 0
     assert bench.replay(notes(MISSING, write), all_calls=True).failing == {("call-now-fails", "get_note")}
+
+
+@from_traces_and_from_a_suite
+@pytest.mark.parametrize(
+    ("read", "write", "exit_code"),
+    [
+        ({"repo": "shop", "path": "README.md"}, {"repo": "shop", "title": "Tea"}, 1),
+        ({"path": "/srv/notes/a.txt"}, {"path": "/srv/notes/b.txt"}, 1),
+        ({"path": "/srv/notes/a.txt"}, {"path": "/srv/other/a.txt"}, 1),
+        ({"path": "/srv/notes/a.txt"}, {"path": "/srv/notes/"}, 0),
+        ({"path": "/srv/notes/a.txt"}, {"path": "notes/a.txt"}, 0),
+        ({"repo": "shop", "path": "README.md"}, {"repo": "shop", "path": "README.md"}, 0),
+    ],
+)
+def test_a_write_must_name_the_thing_and_not_only_its_surroundings(bench, source, read, write, exit_code):
+    script = {
+        "tools": [tool("get_file"), tool("edit_file")],
+        "answers": {"get_file": text("Tea"), "edit_file": text("")},
+    }
+    bench.record(script, [("get_file", read), ("edit_file", write)])
+    gone = {"answers": {"get_file": failure(f"ENOENT: no such file or directory, open '{read['path']}'")}}
+    assert bench.replay_stored(source, script | gone).exit_code == exit_code

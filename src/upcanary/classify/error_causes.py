@@ -150,9 +150,6 @@ def cause_of(message: str, arguments: JsonObject) -> ErrorClass:
     text = without_frames(message)
     if cause := outside_cause(text, arguments):
         return cause
-    looked_up = re.search(r"KeyError: '?([^'\n]+)", text)
-    if looked_up and looked_up[1] in argument_values(arguments):
-        return "missing"
     if _says(_EXCEPTION, text, arguments):
         return "exception"
     return "missing" if _says(_MISSING, text, arguments) else "other"

@@ -11,7 +11,8 @@ _BLANK = "…"
 _COMMON = word_set("a an the is are was not no to of in on off for and or error failed found invalid true false none")
 # Names in the server's code and status codes are the same on every call, and tell one error from another.
 _STEADY = (
-    rf"(?i:{STATUS})[45]\d\d\b|(?:attribute|argument|parameter|reading|property|named|name|KeyError):? ['\"][\w.]+['\"]"
+    rf"(?i:{STATUS})[45]\d\d\b"
+    r"|(?:attribute|argument|parameter|reading|property|column|field|table|key|named|name|KeyError):? ['\"][\w.]+['\"]"
     r"|'\w+' (?:object|is a required)|^'\w+'$|[Uu]nrecognized key: \S+"
     r"|\"(?:message|error|detail)\": ?\"|\"(?:code|expected|path)\":[\s\[]*\"\w+\"|\"\w+\":"
 )

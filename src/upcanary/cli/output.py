@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from upcanary import report
 from upcanary.experiment.options import ReplayOptions
@@ -80,26 +80,31 @@ def deliver(summary: Summary, to: Destinations) -> int:
 
 @contextmanager
 def attended(options: ReplayOptions, console: Console) -> Iterator[ReplayOptions]:
-    """On a terminal, the options with a progress bar and a way to ask."""
+    """The options with a way to ask and a progress bar, where there is a terminal for them."""
+    shown: list[Any] = []  # the bar, once there is one
+    asking = threading.Lock()
+
+    def confirm(question: str) -> bool:
+        with asking:
+            for each in shown:
+                each.stop()
+            return console.ask(f"{question} [y/N]").lower() in ("y", "yes")
+
+    options = replace(options, confirm=confirm if console.can_ask else None)
     if not sys.stderr.isatty():
         yield options
         return
     import rich.console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-    columns, asking = (TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()), threading.Lock()
+    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
     with Progress(*columns, console=rich.console.Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting the server", total=None)
+        shown.append(bar)
 
         def begin(total: int) -> Callable[[], None]:
+            bar.start()
             bar.update(task, description="Replaying", total=total, completed=0)
             return lambda: bar.advance(task)
 
-        def confirm(question: str) -> bool:
-            with asking:
-                bar.stop()
-                agreed = console.ask(f"{question} [y/N]").lower() in ("y", "yes")
-                bar.start()
-            return agreed
-
-        yield replace(options, progress=begin, confirm=confirm if console.can_ask else None)
+        yield replace(options, progress=begin)

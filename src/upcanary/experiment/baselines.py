@@ -101,4 +101,4 @@ def finder(selection: Selection, server: Server, text: str | None, git_ref: str 
 
 
 def no_baseline(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
-    return iter(())
+    yield "It is turned off."

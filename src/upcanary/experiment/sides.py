@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from upcanary.launch.isolation import IsolatedLauncher
-from upcanary.launch.launcher import Launch
+from upcanary.launch.launcher import Launch, PlainLauncher
 from upcanary.model.calls import Planned
 from upcanary.model.observations import Observation
 from upcanary.model.servers import Target
@@ -24,10 +24,11 @@ class Sides:
     launch: Launch
     procedure: Procedure
     portable: Callable[[bytes], bytes]
+    used_paths: tuple[str, ...]
     remarks: dict[str, None] = field(default_factory=dict)  # an ordered set
 
     def observe(self, target: Target, calls: Sequence[Planned], **changes: Any) -> Observation:
-        with self.launch(target) as launcher:
+        with self.launch(replace(target, used_paths=self.used_paths)) as launcher:
             seen = observe(launcher, calls, replace(self.procedure, **changes))
         if isinstance(launcher, IsolatedLauncher):
             seen.rewritten = [self.portable(os.fsencode(path)).decode(errors="replace") for path in launcher.rewritten]
@@ -37,6 +38,8 @@ class Sides:
                 remark = f"The server renewed the token in {path}, so that change was kept. Backup: {backup}"
                 self.remarks[remark] = None
             self._excuse_view(launcher, seen)
+        elif isinstance(launcher, PlainLauncher) and target.command:
+            self.remarks["The server ran on your real files, as --no-isolation asks."] = None
         return seen
 
     def _excuse_view(self, launcher: IsolatedLauncher, seen: Observation) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import dropwhile
+from itertools import dropwhile, islice
 from typing import Any
 
 from upcanary.experiment.baselines import Baseline, BaselineFinder
@@ -32,6 +32,7 @@ from upcanary.support.words import listed
 from upcanary.wire.protocol import MODERN_REVISION, is_modern
 
 _SHOWN_MOVES = 5
+_LONGEST_PATH = 4096
 # A server of the older era may never answer a request of the newer one, so that is waited for only briefly.
 _LEAST_DISCOVERY_SECONDS = 2.0
 _NOT_RECORDED = (
@@ -78,7 +79,9 @@ class Experiment:
             patterns=settings.patterns,
             stop=options.stop,
         )
-        self._sides = Sides(launch, procedure, policy.portable)
+        given = (value for each in self._plan.calls for value in each.call.arguments.values())
+        paths = {value for value in given if type(value) is str and value[:1] == "/" and len(value) < _LONGEST_PATH}
+        self._sides = Sides(launch, procedure, policy.portable, tuple(paths))
         self._remarks: list[str] = []
         self._problem = ""
 
@@ -198,8 +201,12 @@ class Experiment:
             new = replace(new, answers={key: each for key, each in new.answers.items() if len(each.tries) > 1})
         differing = [each for each in results_of(self._assessor, old, new, noise) if each.assessment is not SAME]
         keys = {each.call.key for each in differing if each.reference.is_live}
-        if baseline and keys and not noise.is_same_release:
-            calls = [planned for planned in self._plan.calls if planned.call.key in keys]
+        if baseline and new.offers and not noise.is_same_release:
+            # Where nothing differs, one read still shows whether the candidate has left the old release working.
+            worked = (
+                each for each in self._plan.calls if (seen := old.answers.get(each.call.key)) and not seen.answer.failed
+            )
+            calls = [planned for planned in self._plan.calls if planned.call.key in keys] or list(islice(worked, 1))
             noise = replace(noise, old_again=self._sides.observe(baseline.target, calls, passes=2))
         withheld = {key for key, (_, skip) in new.skipped.items() if skip.kind == "write"}
 
@@ -229,6 +236,7 @@ class Experiment:
             modern.offers = [replace(new.offers[0], listing_errors={"tools": modern.problem}, later=None, prompts=[])]
         if not modern.offers or modern.offers[0].refusal is not None:
             return report
+        noise = replace(noise, old_again=None)
         other = judge(old, modern, noise, self._policy)
         if baseline and any(found.failing for found in other.findings):
             old_modern = self._sides.observe(baseline.target, calls, passes=2, **changes)

@@ -78,6 +78,13 @@ START_FAILS = Rule(
     "Read its last words, and look at the dependencies that moved. Stay on the old version meanwhile.",
     quotes="last-words",
 )
+OLD_RELEASE_DAMAGED = Rule(
+    "old-release-damaged",
+    "breaking",
+    "The old release worked before the candidate ran, and fails since. The candidate changed something that both use.",
+    "Look at the data that the two share, such as a database: you cannot go back to the old version as it is.",
+    quotes="last-words",
+)
 SERVER_KEEPS_DYING = Rule(
     "server-keeps-dying",
     "breaking",

@@ -114,7 +114,9 @@ class IsolatedLauncher:
                 f"{program} cannot run in a throwaway view, so start the server without it or back up its data."
             )
         named = named + mentions_in_env_files(self.target, around)
-        view = stack.enter_context(view_of(reach_of(self.target.command, around, project, named)))
+        view = stack.enter_context(
+            view_of(reach_of(self.target.command, around, project, named, self.target.used_paths))
+        )
         self._enter = partial(view.enter, around.cwd)
         self._layers += view.layers
         return view.uncovered

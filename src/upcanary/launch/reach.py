@@ -12,6 +12,7 @@ from upcanary.launch.named_paths import DATA_SUFFIXES, Mention, Surroundings, re
 
 # These may be served from another network namespace, and then the kernel's list lacks them.
 _USUAL_SOCKETS = ("~/.docker/run/docker.sock", "~/.docker/desktop/docker.sock")
+_SYSTEM_FOLDERS = ("dev", "etc", "proc", "run", "sys", "usr")
 _SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "DOCKER_HOST")
 
 
@@ -27,19 +28,31 @@ class Reach(NamedTuple):
         return nearest in self.folders
 
 
-def reach_of(command: Sequence[str], around: Surroundings, project: Path, mentions: Iterable[Mention]) -> Reach:
+def reach_of(
+    command: Sequence[str], around: Surroundings, project: Path, mentions: Iterable[Mention], used: Iterable[str] = ()
+) -> Reach:
     caches = package_caches(command, around)
     named = {each.path for each in mentions if _is_data(each.path, caches)}
     usual = {around.home, around.cwd, resolved(project), *map(around.xdg, ("CONFIG", "DATA", "STATE", "CACHE"))}
     entries = [entry for folder in usual | named for entry in _entries(folder)]
     linked = {resolved(entry.path) for entry in entries if entry.is_symlink()}
     kept = usual | named | {path for path in linked if os.access(path, os.W_OK) and _is_data(path, caches)}
+    kept |= {path for path in _places_used(used) if _is_data(path, caches)}
     folders = frozenset(filter(None, map(_folder_to_cover, kept)))
     special = [entry.path for entry in entries if not (entry.is_symlink() or entry.is_dir() or entry.is_file())]
     hinted = [*_USUAL_SOCKETS, *(around.env.get(name, "").removeprefix("unix://") for name in _SOCKET_VARIABLES)]
     maybe_sockets: set[str | Path] = {*_listed_sockets(folders), *special, *map(around.locate, hinted), *named, *linked}
     sockets = frozenset(resolved(path) for path in maybe_sockets if stat.S_ISSOCK(_mode(path)))
     return Reach(folders, frozenset(named), frozenset(caches), sockets)
+
+
+def _places_used(paths: Iterable[str]) -> set[Path]:
+    """Of the paths in calls, the repositories and databases: even a read may refresh an index or start a journal."""
+    found = {resolved(path) for path in paths}
+    own = (
+        path for path in found if path.parts[2:] and path.parts[1] not in _SYSTEM_FOLDERS and os.access(path, os.W_OK)
+    )
+    return {path for path in own if path.suffix in DATA_SUFFIXES or os.path.isdir(path)}
 
 
 def _is_data(path: Path, caches: set[Path]) -> bool:

@@ -25,6 +25,7 @@ class Target:
     env: Mapping[str, str] = field(default_factory=dict)  # on top of the shell's
     cwd: str | None = None
     config: str = ""  # the client config that it came from
+    used_paths: tuple[str, ...] = ()  # the absolute paths in the calls that it is about to get
 
 
 @dataclass(frozen=True)

@@ -233,7 +233,7 @@ class Pairing:
                 self._property(pair, name, old.properties[name], now, name in was_needed, name in now_needed)
             elif name in old.required or _is_map(old, self._old):
                 pair.children.append(((name,), self._schemas(old.rest, now)))
-            elif name not in now_needed:
+            elif name not in now_needed and name not in heirs:
                 pair.note("widened", "is new and optional", _gist(self._new.forms(now)), name)
 
     def _property(self, pair: Pair, name: str, old: Schemas, new: Schemas, was_needed: bool, needed: bool) -> None:

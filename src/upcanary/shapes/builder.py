@@ -197,7 +197,7 @@ def with_text_as_value(shape: Shape) -> Shape:
     return {
         step: with_text_as_value(child)
         for step, child in shape.items()
-        if step[0] not in "<:" and step not in ("prose", UNREAD)
+        if step[0] not in "<:" and step not in ("prose", UNREAD, WORDS, BLANK)
     }
 
 

@@ -56,6 +56,21 @@ def _endurance(name: str, old: Observation, new: Observation, noise: Noise) -> I
         yield found.lowered("note", ", as the old version does") if old.mishap else found
 
 
+def _damage(name: str, old: Observation, new: Observation, again: Observation) -> Iterator[Finding]:
+    """A call that fails on the candidate too has a finding of its own."""
+    rule = rules.OLD_RELEASE_DAMAGED
+    if again.failed_to_start and outside_cause(again.problem, {}) not in ("rate-limit", "unreachable"):
+        yield rule.finding(
+            name, "the old release started before the candidate ran, and no longer does", now=again.problem
+        )
+    for key, later in again.answers.items():
+        sides = (*old.answers[key].tries, *([new.answers[key].answer] if key in new.answers else ()))
+        fails_since = all(each.failed for each in later.tries) and not any(each.failed for each in sides)
+        if fails_since and later.answer.error not in ("rate-limit", "unreachable"):
+            said, message = later.answer.said, "the old release answered before the candidate ran, and now fails"
+            yield rule.finding(later.call.name, message, state=error_kind(said, later.call.params))
+
+
 def server_findings(name: str, old: Observation, new: Observation, noise: Noise) -> Iterator[Finding]:
     if new.failed_to_start and noise.recording and not is_blameless(new.problem, noise) and not noise.is_same_release:
         message = "it does not start, and the old release does"
@@ -70,9 +85,11 @@ def server_findings(name: str, old: Observation, new: Observation, noise: Noise)
         )
         yield found if old.stray_output is None else replace(found, now="").lowered("note", ", as the old version does")
     yield from _endurance(name, old, new, noise)
+    got_writes = any(offer.got_writes for offer in new.offers)
+    yield from _damage(name, old, new, noise.old_again) if noise.old_again and not got_writes else ()
     if files := sorted(set(new.rewritten).difference(old.rewritten)):
         found = rules.FILES_REWRITTEN.finding(
             name, f"it rewrites {first_of(files, 10)}; the check undid that", state=files
         )
-        is_its_own = noise.recording and not noise.is_same_release and not any(offer.got_writes for offer in new.offers)
+        is_its_own = noise.recording and not noise.is_same_release and not got_writes
         yield found if is_its_own else replace(found, level="note")

@@ -1,1 +1,0 @@
-from in_process import bench as bench
