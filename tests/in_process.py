@@ -205,7 +205,7 @@ class Bench:
             self.sides.append(MemoryLauncher(turns[turn], self.clock, own, target))
             yield self.sides[-1]
 
-        selection = MemorySelection(self.store, "shop", target_of(label), launch=launch)
+        selection = MemorySelection(self.store, ["shop"], target_of(label), launch=launch)
         summary = replay(selection, ReplayOptions(**options), baseline and f"scripted {baseline_label}")
         report = json.loads(render(summary, "json"))
         coverage = report["coverage"]

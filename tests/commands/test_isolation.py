@@ -109,7 +109,8 @@ def test_pin_and_diff_are_isolated(project, data):
 
 @needs("npm")
 def test_history_is_isolated(project, registry, data):
-    project.succeed("history", "npm:shop", "--last", "1", "--", *after("note ran; echo v2 > ~/shop/orders.db", project))
+    server = after("note ran; echo v2 > ~/shop/orders.db", project)
+    project.succeed("history", "npm:shop", "--last", "1", "--pass-env", "SCRIPTED_LOGS", "--", *server)
     assert (notes(), data.read_text()) == (["ran"], "v1\n")
 
 

@@ -97,6 +97,18 @@ def no_process_is_left_behind(project, ending, then, detached, status):
     wait_for(lambda: not any(is_alive(int(pid)) for pid in pids))
 
 
+def test_a_detached_program_outlives_a_clean_exit(project):
+    server = STUBBORN.format(
+        then="sys.stdin.read()", detached="True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL"
+    )
+    with project.proxy(python(server)) as client:
+        _, detached = map(int, client.process.stdout.readline().split())
+    try:
+        assert (client.process.returncode, is_alive(detached)) == (0, True)
+    finally:
+        os.kill(detached, signal.SIGTERM)
+
+
 def a_client_that_reads_late_loses_nothing(project):
     flag = project.root / "written"
     code = f"import sys; sys.stdout.write('x' * 1_500_000); sys.stdout.flush(); open({str(flag)!r}, 'w')"

@@ -115,6 +115,8 @@ def serve_stdio(path):
 
     if "dies" in script:
         sys.exit(script["dies"])
+    if "needs" in script and script["needs"] not in os.environ:
+        sys.exit(f"{script['needs']} is not set")
     if "banner" in script:
         print(script["banner"], flush=True)
     server = Scripted(script, log)

@@ -16,6 +16,7 @@ from upcanary.support.errors import UsageError
 
 # Parsed JSON has no cycles, and looking for them often slows a large replay.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+_ONE_SERVER = ("accept", "bump", "history", "login")
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (
         proxies.record,
@@ -61,8 +62,21 @@ def _app(asked_for: str) -> typer.Typer:
     return app
 
 
+def _own(arguments: list[str]) -> list[str]:
+    return arguments[: arguments.index("--")] if "--" in arguments else arguments
+
+
+def _refuse_several_names(arguments: list[str]) -> None:
+    """Typer would keep only the last, and the others would seem to have been dealt with."""
+    words = [
+        part for word in _own(arguments) for part in (word.split("=", 1) if word.startswith("--name=") else [word])
+    ]
+    if arguments[0] in _ONE_SERVER and len({name for option, name in pairwise(words) if option == "--name"}) > 1:
+        raise UsageError(f"{arguments[0]} takes one --name. Run it once for each server.")
+
+
 def _wants_json(arguments: list[str]) -> bool:
-    own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    own = _own(arguments)
     return "--format=json" in own or ("--format", "json") in pairwise(own)
 
 
@@ -71,6 +85,8 @@ def run(arguments: list[str]) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     asked_for = arguments[0] if arguments else ""
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    if arguments:
+        _refuse_several_names(arguments)
     try:
         return _app(asked_for)(arguments, prog_name="upcanary", standalone_mode=False) or 0
     except typer.Abort:

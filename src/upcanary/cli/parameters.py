@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -34,6 +35,10 @@ def _names() -> list[str]:
 
 Name = Annotated[str, _shared(shared.NAME, autocompletion=_names)]
 OptionalName = Annotated[str | None, _shared(shared.NAME, autocompletion=_names)]
+Names = Annotated[
+    list[str] | None, option("--name", "A server. Repeat it for several. Default: all.", "NAME", autocompletion=_names)
+]
+PassEnv = Annotated[list[str] | None, option("--pass-env", "Give the server this variable of your shell too.", "NAME")]
 Store = Annotated[str | None, _shared(shared.STORE)]
 EnvFile = Annotated[str | None, _shared(shared.ENV_FILE)]
 Command = Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND", help="A stdio server.", show_default=False)]
@@ -101,7 +106,7 @@ def target_of(
 
 
 def selection_of(
-    name: str | None,
+    names: Sequence[str] | None,
     store: str | None,
     config: Path | None,
     env_file: str | None,
@@ -112,9 +117,13 @@ def selection_of(
     transport: Literal["auto", "sse"] = "auto",
     *,
     no_isolation: bool,
+    passed: Sequence[str] | None = None,
 ) -> "Selection":
+    """Given `passed`, servers get a minimal environment with those variables, and not the whole shell's."""
     from upcanary.experiment.servers import Selection
+    from upcanary.launch.environment import minimal_environment
 
     env = shared.environment(env_file)
     target = target_of(command, url, headers, header_variables, transport, env)
-    return Selection(find_store(store), name, target, config, env, not no_isolation)
+    shell = None if passed is None else minimal_environment(os.environ, passed)
+    return Selection(find_store(store), [*dict.fromkeys(names or ())], target, config, env, not no_isolation, shell)

@@ -22,7 +22,7 @@ Concurrency = Annotated[int, option("--concurrency", "Reads at once.", "N", min=
 
 def replay(
     command: p.Command = None,
-    name: p.OptionalName = None,
+    names: p.Names = None,
     url: p.Url = None,
     headers: p.Headers = None,
     header_variables: p.HeaderVariables = None,
@@ -73,16 +73,25 @@ def replay(
     def job() -> Summary:
         if no_baseline and baseline is not None:
             raise UsageError("--baseline and --no-baseline exclude each other.")
-        if baseline is not None and (baseline_ref or not name):
-            raise UsageError("--baseline needs --name, and excludes --baseline-ref.")
+        if baseline is not None and (baseline_ref or len(set(names or ())) != 1):
+            raise UsageError("--baseline needs one --name, and excludes --baseline-ref.")
         selection = p.selection_of(
-            name, store, config, env_file, command, url, headers, header_variables, transport, no_isolation=no_isolation
+            names,
+            store,
+            config,
+            env_file,
+            command,
+            url,
+            headers,
+            header_variables,
+            transport,
+            no_isolation=no_isolation,
         )
-        with output.attended(options, Console(yes)) as attended:
+        with output.attended(options, Console(yes or no_isolation)) as attended:
             return replay(selection, attended, baseline, baseline_ref)
 
     to = output.destinations(formats, outputs, verbose)
-    return output.deliver(output.summary_or_problem("replay", name, job), to)
+    return output.deliver(output.summary_or_problem("replay", ", ".join(names or ()), job), to)
 
 
 def accept(
@@ -111,6 +120,7 @@ def bump(
     write: Annotated[bool, option("--write", "If it passes, update the config, the lock and the suite.")] = False,
     config: p.Config = None,
     env_file: p.EnvFile = None,
+    passed: p.PassEnv = None,
     store: p.Store = None,
     formats: p.Formats = None,
     outputs: p.Outputs = None,
@@ -130,7 +140,7 @@ def bump(
 
     to, selection = (
         output.destinations(formats, outputs, verbose),
-        p.selection_of(name, store, config, env_file, no_isolation=no_isolation),
+        p.selection_of([name], store, config, env_file, no_isolation=no_isolation, passed=passed or ()),
     )
     options = ReplayOptions(
         strict=strict,
@@ -144,7 +154,7 @@ def bump(
     attempts: list[Attempt] = []  # stays empty if there was only a problem to report
 
     def job() -> Summary:
-        with output.attended(options, Console(yes)) as attended:
+        with output.attended(options, Console(yes or no_isolation)) as attended:
             attempts.append(try_version(selection, version, attended))
         return Summary((attempts[0].checked.report,))
 
@@ -166,6 +176,7 @@ def history(
     name: p.OptionalName = None,
     config: p.Config = None,
     env_file: p.EnvFile = None,
+    passed: p.PassEnv = None,
     store: p.Store = None,
     only_used: p.OnlyUsed = False,
     timeout: p.Timeout = None,
@@ -175,7 +186,9 @@ def history(
     from upcanary.commands.history import history
 
     selection, options = (
-        p.selection_of(name, store, config, env_file, no_isolation=no_isolation),
+        p.selection_of(
+            [name] if name else None, store, config, env_file, no_isolation=no_isolation, passed=passed or ()
+        ),
         ReplayOptions(only_used=only_used, timeout=timeout),
     )
     return history(package, last, arguments or (), selection, options, Console())
@@ -183,7 +196,7 @@ def history(
 
 def pin(
     command: p.Command = None,
-    name: p.OptionalName = None,
+    names: p.Names = None,
     url: p.Url = None,
     headers: p.Headers = None,
     header_variables: p.HeaderVariables = None,
@@ -199,14 +212,14 @@ def pin(
     from upcanary.commands.pin import pin
 
     selection = p.selection_of(
-        name, store, config, env_file, command, url, headers, header_variables, transport, no_isolation=no_isolation
+        names, store, config, env_file, command, url, headers, header_variables, transport, no_isolation=no_isolation
     )
     return pin(selection, timeout, Console(yes))
 
 
 def diff(
     command: p.Command = None,
-    name: p.OptionalName = None,
+    names: p.Names = None,
     url: p.Url = None,
     headers: p.Headers = None,
     header_variables: p.HeaderVariables = None,
@@ -232,7 +245,16 @@ def diff(
 
     def job() -> Summary:
         selection = p.selection_of(
-            name, store, config, env_file, command, url, headers, header_variables, transport, no_isolation=no_isolation
+            names,
+            store,
+            config,
+            env_file,
+            command,
+            url,
+            headers,
+            header_variables,
+            transport,
+            no_isolation=no_isolation,
         )
         options = DiffOptions(
             schema_only, prose_only, tuple(expected or ()), tuple(forbidden or ()), chameleon, timeout
@@ -240,4 +262,4 @@ def diff(
         return diff(selection, options)
 
     to = output.destinations(formats, outputs, verbose)
-    return output.deliver(output.summary_or_problem("diff", name, job), to)
+    return output.deliver(output.summary_or_problem("diff", ", ".join(names or ()), job), to)

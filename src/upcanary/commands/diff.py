@@ -6,7 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from upcanary.experiment.servers import Selection, Server, for_each, select, summary_of_all, unapproved
+from upcanary.experiment.servers import (
+    Selection,
+    Server,
+    for_each,
+    select,
+    summary_of_all,
+    summary_of_named,
+    unapproved,
+)
 from upcanary.judge.contract.drift import client_dependence, drift, floating, shared_names, unwanted_tools
 from upcanary.judge.policy import FAILING, Policy, settle
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, Summary
@@ -127,6 +135,8 @@ def diff(selection: Selection, options: DiffOptions) -> Summary:
     reports = [_report(seen, settings[seen.server.name]) for seen in everyone]
     if selection.name:
         return Summary(tuple(reports))
+    if selection.names:
+        return summary_of_named(reports)
     absent = sorted((lock or {}).keys() - {server.name for server in servers})
     reports += (
         Report("diff", name).ended_by(UsageError("It is in the lock, and in no client config.")) for name in absent

@@ -14,6 +14,7 @@ from upcanary.experiment.verify import experiment_for
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.validity import invalid_definitions
 from upcanary.judge.policy import Policy, settle
+from upcanary.launch.environment import WITHHELD
 from upcanary.launch.launcher import Launch
 from upcanary.model.observations import Corpus
 from upcanary.model.reports import Finding, Report
@@ -127,13 +128,15 @@ def _started(
     timeout: float | None,
     console: Console,
 ) -> Iterator[tuple[PublishedRelease, Target, Contract]]:
+    hints = [WITHHELD]
     for release in chosen:
         try:
             target = replace(base, command=(*package.install(release), *base.command))
             yield release, target, take_snapshot(target, OWN_OPENING, Procedure(timeout=timeout), launch).contract
         except Problem as problem:
             first, *rest = (line.strip()[:100] for line in str(problem).splitlines())
-            _say_row(release, f"does not start: {first}", rest[-1:], console)
+            _say_row(release, f"does not start: {first}", [*rest[-1:], *hints], console)
+            hints = []
 
 
 def _walk(

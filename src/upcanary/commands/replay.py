@@ -4,7 +4,15 @@ from dataclasses import replace
 
 from upcanary.experiment.baselines import finder, no_baseline
 from upcanary.experiment.options import ReplayOptions
-from upcanary.experiment.servers import Selection, Server, for_each, select, summary_of_all
+from upcanary.experiment.servers import (
+    Selection,
+    Server,
+    for_each,
+    select,
+    summary_of_all,
+    summary_of_named,
+    unused_suites,
+)
 from upcanary.experiment.verify import verify_server
 from upcanary.model.reports import Report, Summary
 from upcanary.store.lock import read_lock
@@ -23,4 +31,8 @@ def replay(
         return verify_server(server, selection.store, options, lock, find).report
 
     reports = for_each(servers, verify, options.stop)
-    return Summary(tuple(reports)) if selection.name else summary_of_all("replay", reports, broken)
+    if selection.name:
+        return Summary(tuple(reports))
+    if selection.names:
+        return summary_of_named(reports)
+    return summary_of_all("replay", [*reports, *unused_suites(selection, servers)], broken)

@@ -3,15 +3,15 @@
 import re
 import shlex
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from upcanary.judge.contract.drift import not_approved
 from upcanary.launch.isolation import isolated
-from upcanary.launch.launcher import Launch, plainly
+from upcanary.launch.launcher import Launch, Launcher, plainly
 from upcanary.model.reports import Finding, Report, Summary
 from upcanary.model.servers import Approval, Target
 from upcanary.redaction.redactor import Redactor
@@ -34,15 +34,21 @@ class Selection:
     """What the command line says."""
 
     store: Path
-    name: str | None = None
+    names: Sequence[str] = ()
     target: Target | None = None
     config: Path | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     is_isolated: bool = True
+    shell: Mapping[str, str] | None = None  # what a server gets of the shell's environment, if not all
 
     @property
-    def launch(self) -> Launch:
-        return partial(isolated, project=project_root(self.store)) if self.is_isolated else plainly
+    def name(self) -> str | None:
+        """If the command is about exactly one server."""
+        return self.names[0] if len(self.names) == 1 else None
+
+    def launch(self, target: Target) -> AbstractContextManager[Launcher]:
+        target = replace(target, shell=self.shell)
+        return isolated(target, project_root(self.store)) if self.is_isolated else plainly(target)
 
 
 @dataclass(frozen=True)
@@ -79,13 +85,13 @@ def select(selection: Selection) -> tuple[list[Server], Sequence[str]]:
     if (target := selection.target) is not None:
         if not selection.name:
             word = f" If {target.command[0]} is its name, write --name before it." if len(target.command) == 1 else ""
-            raise UsageError(f"A server on the command line needs --name.{word}")
+            raise UsageError(f"A server on the command line needs one --name.{word}")
         return [Server(selection.name, lambda: target, read_patterns(selection.store), selection.launch)], ()
     from upcanary.clients.entries import discover
 
     found = discover(selection.config)
-    if selection.name:
-        return [server_of(found.find(selection.name), selection)], ()
+    if selection.names:
+        return [server_of(found.find(name), selection) for name in selection.names], ()
     return [server_of(entry, selection) for entry in found.unique()], found.broken
 
 
@@ -162,3 +168,28 @@ def unapproved(server: Server, lock: Mapping[str, Approval] | None) -> Finding |
     except UsageError:
         pass  # its placeholders do not expand here, so only its written form can be compared
     return not_approved(server.name, approved, current)
+
+
+def unused_suites(selection: Selection, servers: Sequence[Server]) -> Iterator[Report]:
+    """After an entry is renamed, its suite would check nothing and nobody would know."""
+    from upcanary.clients.entries import discover
+
+    suites = {
+        name for name in layout.stored_names(selection.store) if layout.suite_file(selection.store, name).exists()
+    }
+    if unused := suites - {server.name for server in servers}:
+        entries = (*discover(selection.config).entries, *discover().entries)  # disabled ones, and other configs' too
+        for name in sorted(unused - {entry.recorded_as for entry in entries}):
+            problem = (
+                f"No configured server uses the suite {layout.suite_file(selection.store, name)}. If its entry was "
+                "renamed, rename the file too. If the server is gone, delete it."
+            )
+            yield Report("replay", name, problem=problem)
+
+
+def summary_of_named(reports: Sequence[Report]) -> Summary:
+    """A server that was asked for by name and has nothing to verify must not pass beside one that has."""
+    has_verdict = not all(report.is_unverifiable for report in reports)
+    return Summary(
+        tuple(replace(each, is_unverifiable=False) if has_verdict else each for each in reports), every_server=True
+    )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from upcanary.launch.environment import WITHHELD
 from upcanary.launch.isolation import IsolatedLauncher
 from upcanary.launch.launcher import Launch, PlainLauncher
 from upcanary.model.calls import Planned
@@ -30,6 +31,9 @@ class Sides:
     def observe(self, target: Target, calls: Sequence[Planned], **changes: Any) -> Observation:
         with self.launch(replace(target, used_paths=self.used_paths)) as launcher:
             seen = observe(launcher, calls, replace(self.procedure, **changes))
+        has_failed = seen.problem or any(each.answer.failed for each in seen.answers.values())
+        if launcher.target.shell is not None and target.command and has_failed:
+            self.remarks[WITHHELD] = None
         if isinstance(launcher, IsolatedLauncher):
             seen.rewritten = [self.portable(os.fsencode(path)).decode(errors="replace") for path in launcher.rewritten]
             if launcher.why_no_view:

@@ -14,7 +14,7 @@ from upcanary.experiment.servers import Server, store_of, unapproved
 from upcanary.experiment.upgrade import Checked, Experiment
 from upcanary.judge.policy import FAILING, FAILING_WHEN_STRICT, Policy
 from upcanary.launch.isolation import views_work
-from upcanary.launch.launcher import Launch, plainly
+from upcanary.launch.launcher import Launch
 from upcanary.model.observations import Corpus, Observation
 from upcanary.model.reports import Report, Summary
 from upcanary.model.servers import Approval, Opening, Origin, Target
@@ -68,7 +68,7 @@ def _ask_before_risking_data(
     server: Server, store: Path, target: str, origin: Origin, recordings: Recordings, options: ReplayOptions
 ) -> None:
     """Without a view, a new release could migrate the data of an entry in daily use."""
-    if not (options.confirm and server.entry and server.entry.declared.command) or server.launch is plainly:
+    if not (options.confirm and server.entry and server.entry.declared.command):
         return
     spec = spec_in(target)
     has_run = any(release.is_started_as(target, {}, origin) for release in recordings.releases)

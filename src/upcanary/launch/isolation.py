@@ -34,7 +34,9 @@ _ERRORS_OF_A_VIEW = (
 class _IsolatedProcess(Process):
     def __init__(self, target: Target, enter: Callable[[], None] | None, on_end: Callable[[], None]) -> None:
         self._on_end = on_end
-        super().__init__(target.command, target.env, target.cwd, keep_stderr=True, before_exec=enter)
+        super().__init__(
+            target.command, target.env, target.cwd, shell=target.shell, keep_stderr=True, before_exec=enter
+        )
 
     def stop(self) -> None:
         """Process also calls this when the server ends by itself."""

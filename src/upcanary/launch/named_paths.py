@@ -53,7 +53,7 @@ class Surroundings(NamedTuple):
     @classmethod
     def of(cls, target: Target) -> "Surroundings":
         home = target.env.get("HOME") or os.path.expanduser("~")
-        return cls({**os.environ, **target.env}, resolved(target.cwd or "."), resolved(home))
+        return cls(target.environment, resolved(target.cwd or "."), resolved(home))
 
     def locate(self, text: str) -> Path:
         expanded = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=[/\\]|$)", lambda _: str(self.home), text)

@@ -1,5 +1,6 @@
 """A server: how it is reached, how a client opens it, and what it says about itself."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -23,9 +24,14 @@ class Target:
     headers: Mapping[str, str] = field(default_factory=dict)
     transport: Literal["auto", "sse"] = "auto"
     env: Mapping[str, str] = field(default_factory=dict)  # on top of the shell's
+    shell: Mapping[str, str] | None = None  # those of the shell's variables that it gets, if not all
     cwd: str | None = None
     config: str = ""  # the client config that it came from
     used_paths: tuple[str, ...] = ()  # the absolute paths in the calls that it is about to get
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**(os.environ if self.shell is None else self.shell), **self.env}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Observes one live server, as each client that has calls to it."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -36,7 +35,7 @@ def observe(launcher: Launcher, calls: Sequence[Call | Planned], procedure: Proc
             continue
         with closing(Link(launcher, opening, procedure, redactor)) as link:
             try:
-                _observe_as(link, own_calls, procedure, {**os.environ, **target.env}, seen)
+                _observe_as(link, own_calls, procedure, launcher.target.environment, seen)
             except Refused as refusal:
                 seen.offers.append(Offer(opening, refusal=refusal.said))
                 skip = Skip("its client's revision is refused", "left-over")

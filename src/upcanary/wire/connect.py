@@ -7,7 +7,7 @@ from upcanary.wire.process import Process
 
 def connect(target: Target, *, keep_stderr: bool) -> Peer:
     if target.command:
-        return Process(target.command, target.env, target.cwd, keep_stderr=keep_stderr)
+        return Process(target.command, target.env, target.cwd, shell=target.shell, keep_stderr=keep_stderr)
     from upcanary.wire.http.peer import HttpPeer
 
     return HttpPeer(target)

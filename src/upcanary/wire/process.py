@@ -1,4 +1,4 @@
-"""A stdio server as a Peer. Whatever it starts ends with it, even if this process is killed.
+"""A stdio server as a Peer. What it starts ends with it, even if this process is killed.
 
 The recorder's start-up waits for this module, so it imports only what spawning needs.
 """
@@ -75,10 +75,14 @@ class Process:
         env: Mapping[str, str],
         cwd: str | None = None,
         *,
+        shell: Mapping[str, str] | None = None,
         keep_stderr: bool = False,
         before_exec: Callable[[], None] | None = None,
     ) -> None:
-        """`env` goes on top of this process's own. With `keep_stderr`, its tail is kept instead of passed on."""
+        """`env` goes on top of `shell`, which by default is this process's own environment.
+
+        A check sets `keep_stderr`: stderr's tail is then kept, not passed on, and nothing outlives the server.
+        """
         if sys.platform == "win32":
             import shutil
 
@@ -90,7 +94,7 @@ class Process:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if keep_stderr else None,
-                env={**os.environ, **env} if env else None,
+                env={**(os.environ if shell is None else shell), **env} if env or shell is not None else None,
                 cwd=cwd,
                 start_new_session=True,
                 preexec_fn=before_exec,
@@ -111,7 +115,7 @@ class Process:
         enlarge_pipe(self._input)
         enlarge_pipe(self._output)
         self._groups = {self._process.pid}
-        self._stderr_tail = b""
+        self._stderr_tail, self._spares_detached = b"", not keep_stderr
         self._exited = threading.Event()
         self._stopping = threading.Lock()
         self._watchdog = None if sys.platform == "win32" else self._start_watchdog()
@@ -176,7 +180,9 @@ class Process:
                 subprocess.run(["taskkill", "/T", "/F", "/PID", str(self._process.pid)], capture_output=True)
             elif self._watchdog:
                 self._note_descendants()
-                alive = _signal_groups(self._groups, signal.SIGTERM)
+                # A program that the server detached, such as an editor, is the user's once the server has ended well.
+                is_spared = self._spares_detached and self._process.returncode == 0
+                alive = _signal_groups({self._process.pid} if is_spared else self._groups, signal.SIGTERM)
                 deadline = time.monotonic() + _TERM_SECONDS
                 while alive and time.monotonic() < deadline:
                     time.sleep(0.005)

@@ -44,7 +44,7 @@ def demo(console: Console) -> None:
     with tempfile.TemporaryDirectory() as store, ThreadPoolExecutor() as pool:
 
         def judge(version: str) -> Summary:
-            return replay(Selection(Path(store), "shop", Target(_shop(version))), ReplayOptions(runs_baseline=False))
+            return replay(Selection(Path(store), ["shop"], Target(_shop(version))), ReplayOptions(runs_baseline=False))
 
         console.say("1. A client works with shop 1.0.0, through: upcanary record --name shop -- SERVER")
         anyio.run(_work, store, console)

@@ -1,0 +1,68 @@
+"""Which servers a command covers, and what they get of the shell's environment."""
+
+import shutil
+
+import pytest
+from harness import CALLS, SHOP, text
+
+BROKEN = SHOP | {"version": "2.0", "answers": {"get_order": text({"id": 1})}}
+
+
+@pytest.fixture
+def two(project):
+    project.record()
+    project.record(server="other")
+    project.configure(shop=project.server(BROKEN, "new"), other=project.server(SHOP, "old"), idle=["true"])
+    return project
+
+
+def statuses(verdict):
+    return {server["name"]: server["exit_code"] for server in verdict.report["servers"]}
+
+
+def test_each_name_is_checked(two):
+    verdict = two.verdict("replay", "--name", "shop", "--name", "other")
+    assert (verdict.exit_code, statuses(verdict)) == (1, {"shop": 1, "other": 0})
+    assert two.verdict("replay", "--name", "other", "--name", "idle").exit_code == 3
+    assert two.verdict("replay", "--name", "other", "--name=other").report["name"] == "other"
+    two.succeed("pin", "--name", "shop", "--name", "other", "--yes")
+    both = two.verdict("diff", "--name", "shop", "--name", "other").report["servers"]
+    assert [(each["name"], {found["rule"] for found in each["findings"]}) for each in both] == [
+        (name, {"tool-name-shared"}) for name in ("shop", "other")
+    ]
+
+
+def test_each_name_is_frozen_and_shown(two):
+    two.succeed("freeze", "--name", "shop", "--name", "other", "--yes")
+    assert sorted(path.stem for path in two.store.glob("suites/*")) == ["other", "shop"]
+    shown = two.succeed("status", "--name", "shop", "--name", "other").splitlines()
+    assert [line for line in shown if line in ("shop", "other", "idle")] == ["shop", "other"]
+
+
+@pytest.mark.parametrize("words", [["bump"], ["accept"], ["replay", "--baseline", "true"], ["replay", "true"]])
+def test_a_command_for_one_server_refuses_two(two, words):
+    done = two.run(*words, "--name", "shop", "--name=other")
+    assert (done.returncode, "one --name" in done.stdout + done.stderr) == (2, True)
+
+
+def test_a_suite_that_no_entry_uses_does_not_pass(two):
+    two.succeed("freeze", "--yes")
+    shutil.rmtree(two.store / "traces")
+    two.configure(store=two.server(BROKEN, "new"), other=two.server(SHOP, "old"))
+    verdict = two.verdict("replay")
+    assert (verdict.exit_code, statuses(verdict)) == (3, {"other": 0, "shop": 3, "store": 2})
+    (two.store / "suites/shop.jsonl").rename(two.store / "suites/store.jsonl")
+    assert two.verdict("replay").exit_code == 1
+
+
+def test_bump_withholds_the_shell_and_says_so(project, fake_npx):
+    fake_npx({"1.0.0": SHOP, "2.0.0": SHOP | {"needs": "DEPLOY_KEY"}})
+    project.configure(shop=["npx", "-y", "shop@1.0.0"])
+    with project.proxy(["npx", "-y", "shop@1.0.0"]) as client:
+        client.open().call(*CALLS[0])
+    bump, shell = ("bump", "--name", "shop", "2.0.0"), {"DEPLOY_KEY": "made-up-key"}
+    verdict = project.verdict(*bump, env=shell)
+    assert (verdict.failing, "--pass-env" in " ".join(verdict.report["remarks"])) == ({("start-fails", "shop")}, True)
+    assert project.verdict(*bump, "--pass-env", "DEPLOY_KEY", env=shell).exit_code == 0
+    (project.root / "dev.env").write_text("DEPLOY_KEY=other")
+    assert project.verdict(*bump, "--env-file", "dev.env").exit_code == 0
