@@ -139,6 +139,7 @@ def test_own_patterns_take_out_their_group():
             "srv --api-key '***' '--token=***' --max-tokens 5",
         ),
         (Target(url=f"https://example.com/s/{SECRET}abcd/mcp"), "https://example.com/s/***/mcp"),
+        (Target(("sh", "-c", "TOKEN=$ABC srv --auth=none")), "sh -c 'TOKEN=*** srv --auth=***'"),
         (Target(("srv", "-e", f"API_TOKEN={SECRET}")), "srv -e 'API_TOKEN=***'"),
     ],
 )

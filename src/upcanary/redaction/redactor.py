@@ -23,14 +23,19 @@ from upcanary.redaction.patterns import (
     labelled_as_secret,
     secret_columns,
     secret_positions,
-    secret_spans,
 )
+from upcanary.redaction.texts import secret_spans
+from upcanary.redaction.values import is_common_word
 from upcanary.support.json_text import JsonText, find_json
 from upcanary.support.json_values import JsonObject, JsonPath
 
 MASK = "***"
 _SHORTEST_SECRET = 6  # shorter values would be found inside ordinary text
 _LEARNED_SECRETS = 64
+_REQUEST_KEYS = (("name",), ("arguments",), ("uri",))
+_AS_PASSWORD = r"(?i:(?:pass(?:word|wd|phrase)?|pwd?|secret)\W{1,4}(?:(?:is|was|to) \W?)?|(?<!\w)-p ?|\w:(?=\w+@))"
+_NAMING_VARIABLE = r"(?:USER(?:NAME)?|DATABASE|_DB|DB_?NAME|SCHEMA)$"
+_USER_AND_DATABASE = r"://([\w-]+):[^\s/@]+@[^\s/]+(?:/([\w-]+))?"
 _RANDOM_URL_SEGMENT = r"(?<=[/=])(?=[a-zA-Z_=-]{0,64}\d)[\w=-]{24,}"
 
 
@@ -65,6 +70,18 @@ class Redactor:
         known += [json.dumps(secret)[1:-1] for secret in known]
         self._known = sorted({secret for secret in known if len(secret) >= _SHORTEST_SECRET})
         self._distinctive = [secret for secret in self._known if _is_distinctive(secret)]
+        # A password that is also the user's or the database's name is a word of this project.
+        names = self._plain_names() if self._known else ()
+        self._words = [secret for secret in self._known if is_common_word(secret) or secret in names]
+        self.has_words = bool(self._words)
+        self._unlike_words = [secret for secret in self._known if secret not in self._words]
+
+    def _plain_names(self) -> set[str]:
+        settings = {**os.environ, **self._target.env}
+        names = {value for name, value in settings.items() if re.search(_NAMING_VARIABLE, name)}
+        urls = (re.search(_USER_AND_DATABASE, part) for part in (*settings.values(), *self._target.command))
+        names.update(name for url in urls if url for name in url.groups())
+        return {name for name in names if name and len(name) < 20}
 
     def _secrets_of_target(self) -> Iterable[str]:
         command = self._target.command
@@ -84,8 +101,14 @@ class Redactor:
                 spans += [match.span() for match in re.finditer(re.escape(secret), text)]
         return spans
 
-    def pieces(self, text: str) -> list[str]:
-        return _cut(text, [*secret_spans(text), *self._own_spans(text, (*self._known, *self._learned))])
+    def pieces(self, text: str, *, spare_words: bool = False) -> list[str]:
+        """With `spare_words`, a password that is a common word is a secret only where it stands as a password."""
+        known = self._unlike_words if spare_words else self._known
+        spans = secret_spans(text) + self._own_spans(text, (*known, *self._learned))
+        for word in self._words if spare_words else ():
+            if word in text:
+                spans += [match.span(1) for match in re.finditer(rf"{_AS_PASSWORD}({re.escape(word)})\b", text)]
+        return _cut(text, spans) if spans else [text]
 
     def shown(self, text: str) -> str:
         """Text for a person, with each secret masked."""
@@ -114,16 +137,18 @@ class Redactor:
     def contract(self, live: Contract) -> Contract:
         return Contract(*map(self.definitions, (live.server, live.instructions, live.listings)))
 
-    def data(self, value: Any, *, mask: str = "") -> tuple[Any, list[JsonObject]]:
+    def data(self, value: Any, *, mask: str = "", spare_words: bool = False) -> tuple[Any, list[JsonObject]]:
         """A copy without secrets, and a mark for each: its `path`, and `parts` if the environment can refill it."""
-        cleaning = _Cleaning(self, mask)
+        cleaning = _Cleaning(self, mask, spare_words)
         return cleaning.clean(value, (), False), cleaning.marks
 
     def variable_holding(self, secret: str) -> str | None:
         return self._variables.get(secret)
 
     def learn(self, secrets: list[str]) -> None:
-        self._learned.update((secret, None) for secret in secrets if _is_distinctive(secret))
+        self._learned.update(
+            (secret, None) for secret in secrets if _is_distinctive(secret) and secret not in self._words
+        )
         while len(self._learned) > _LEARNED_SECRETS:
             del self._learned[next(iter(self._learned))]
 
@@ -131,8 +156,8 @@ class Redactor:
 class _Cleaning:
     """One walk through a JSON value."""
 
-    def __init__(self, redactor: Redactor, mask: str) -> None:
-        self._redactor, self._mask = redactor, mask
+    def __init__(self, redactor: Redactor, mask: str, spare_words: bool) -> None:
+        self._redactor, self._mask, self._spare_words = redactor, mask, spare_words
         self.marks: list[JsonObject] = []
 
     def clean(self, value: Any, path: JsonPath, is_secret: bool, columns: set[int] | None = None) -> Any:
@@ -163,15 +188,24 @@ class _Cleaning:
                 continue
             hidden = is_secret_name(key) or (is_secret and key not in KIND_KEYS)
             hidden = hidden or (holds_secret_value and key in VALUE_KEYS)
-            if not key.isalpha() and len(key) >= 8 and any(map(_is_distinctive, self._redactor.pieces(key)[1::2])):
+            hidden = hidden or (key in ("data", "stringData") and value.get("kind") == "Secret")
+            if not key.isalpha() and len(key) >= 8 and any(map(_is_distinctive, self._pieces(key, path)[1::2])):
                 self.marks.append({"path": list(path)})
                 key = str(len(cleaned))  # a secret as a key is data, and so is a number
             cleaned[key] = self.clean(item, (*path, key), hidden)
         return cleaned
 
+    def _spares_words(self, path: JsonPath) -> bool:
+        """In what replay sends again, where a blank would cost the call. A key such as "pass" is label enough."""
+        is_sent = self._spare_words or path[:1] in _REQUEST_KEYS or path[-1:] == ("uri",)
+        return is_sent and not (path and str(path[-1]).lower().endswith(("pass", "pw")))
+
+    def _pieces(self, text: str, path: JsonPath) -> list[str]:
+        return self._redactor.pieces(text, spare_words=self._redactor.has_words and self._spares_words(path))
+
     def _json_text(self, text: str, found: JsonText, path: JsonPath) -> str:
-        documents, marks = self._redactor.data(found.documents, mask=self._mask)
-        heading = self._mask.join(self._redactor.pieces(found.before)[::2]) if found.before else ""
+        documents, marks = self._redactor.data(found.documents, mask=self._mask, spare_words=self._spares_words(path))
+        heading = self._mask.join(self._pieces(found.before, path)[::2]) if found.before else ""
         if not marks and heading == found.before:
             return text
         self.marks.append({"path": list(path)})
@@ -180,7 +214,7 @@ class _Cleaning:
     def _text(self, text: str, path: JsonPath, is_secret: bool) -> str:
         if not is_secret and (found := find_json(text)):
             return self._json_text(text, found, path)
-        pieces = ["", text, ""] if is_secret else self._redactor.pieces(text)
+        pieces = ["", text, ""] if is_secret else self._pieces(text, path)
         if len(pieces) == 1:
             return text
         mark: JsonObject = {"path": list(path)}
