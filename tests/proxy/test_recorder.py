@@ -55,7 +55,7 @@ def test_a_large_answer_is_pruned_and_still_shows_a_late_change(project):
     project.record(orders({"type": "gift", "note": "x" * 100_000}), CALLS[:1])
     [call] = project.recorded_calls()
     assert call["pruned"] and len(json.dumps(call)) < 2000
-    assert project.replay(orders({"type": "gift"})).only("response-field-lost")["path"].endswith("[type=gift].note")
+    assert project.replay(orders({"type": "gift"})).only("response-field-lost")["path"].endswith("].note")
 
 
 def test_arguments_too_large_to_keep_are_never_sent_clipped(project):

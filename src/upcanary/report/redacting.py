@@ -1,8 +1,12 @@
-"""The one place where a report loses its secrets. Evidence is cut short only here, since half a secret is not found."""
+"""The one place where a report loses its secrets and personal data.
+
+Evidence is cut short only here, since half a secret is not found.
+"""
 
 from dataclasses import replace
 
 from upcanary.model.reports import Finding, Report
+from upcanary.redaction.personal import without_personal_data
 from upcanary.redaction.redactor import MASK, Redactor
 from upcanary.support import codec
 
@@ -10,31 +14,45 @@ _ERROR_WIDTH = 300
 
 
 def redacted(report: Report, redactor: Redactor) -> Report:
-    def masked(text: str) -> str:
-        clean: str = redactor.data(text, mask=MASK)[0]
+    def masked(text: str, *, spare_words: bool = False) -> str:
+        clean: str = redactor.data(text, mask=MASK, spare_words=spare_words)[0]
         return clean
 
+    def quoted(text: str) -> str:
+        return without_personal_data(masked(text))
+
+    def named(text: str) -> str:
+        """A field or an argument may be spelled like a password that is a common word."""
+        return without_personal_data(masked(text, spare_words=True))
+
     def cleaned(found: Finding) -> Finding:
-        # An example token in a definition is part of what a person reviews.
-        clean = redactor.definitions if found.rule.quotes == "definition" else masked
+        # An example token in a definition is part of what a person reviews, and so is the address in a poisoned one.
+        quotes = found.rule.quotes
+        clean = redactor.definitions if quotes == "definition" else masked if quotes == "data" else quoted
         now = clean(found.now)
         return replace(
             found,
+            subject=without_personal_data(found.subject),
             message=clean(found.message),
-            path=clean(found.path),
+            path=(clean if quotes == "definition" else named)(found.path),
             was=clean(found.was),
-            now=codec.brief(now, _ERROR_WIDTH) if found.rule.quotes == "error" else now,
-            example=codec.brief(masked(found.example)),
+            now=codec.brief(now, _ERROR_WIDTH) if quotes == "error" else now,
+            example=codec.brief(named(found.example)),
         )
 
     subjects = tuple(
-        replace(each, shape_was=masked(each.shape_was), shape_now=masked(each.shape_now))
+        replace(
+            each,
+            name=without_personal_data(each.name),
+            shape_was=named(each.shape_was),
+            shape_now=named(each.shape_now),
+        )
         for each in report.coverage.subjects
     )
     return replace(
         report,
         findings=tuple(map(cleaned, report.findings)),
         coverage=replace(report.coverage, subjects=subjects),
-        remarks=tuple(map(masked, report.remarks)),
-        problem=masked(report.problem),
+        remarks=tuple(map(quoted, report.remarks)),
+        problem=quoted(report.problem),
     )

@@ -1,16 +1,19 @@
-"""Hides the steps of a shape that may have come from the data, so that the shape can be committed."""
+"""Hides the steps of a shape that may have come from the data, so that the shape can be committed or reported."""
 
 import re
+from collections.abc import Collection, Iterable
 
 from upcanary.shapes.builder import BLOCK_LISTS, LIKELY_MAP, MAYBE_MAP, TYPES, UNSURE, Shape, steps
-from upcanary.shapes.data_keys import is_paging_key
+from upcanary.shapes.data_keys import is_paging_key, key_kind
 from upcanary.shapes.text_formats import TABLES
 from upcanary.support.json_values import digest
 from upcanary.support.lazy_patterns import lazy_pattern
+from upcanary.support.words import word_set, words_of
 
 ShapePath = tuple[str, ...]
 BLOCK_LIST_PATHS = {("." + key,) for key in BLOCK_LISTS}
 _LIKELY_MAP_SIZE = 5
+_MEASURES = word_set("id total count size page limit offset sum avg mean bytes ms seconds percent rate")
 _PLAIN_NAME = lazy_pattern(r"\.(?:[@$_]*[A-Za-z][\w.:-]*|[+-]1)$", re.ASCII)
 
 
@@ -39,6 +42,20 @@ def _is_tally(node: Shape) -> bool:
     return len(fields) >= _LIKELY_MAP_SIZE and all(types_of(node[step]) == {"number"} for step in fields)
 
 
+def _is_statistics(tally: Shape) -> bool:
+    return any(not _MEASURES.isdisjoint(words_of(step)) for step in steps(tally, "."))
+
+
+def _is_data(step: str, path: ShapePath, keys_may_be_data: bool, all_may_be_data: bool) -> bool:
+    if step[0] == ".":
+        return keys_may_be_data or not _PLAIN_NAME.match(step) or (all_may_be_data and not is_paging_key(step[1:]))
+    return step[0] == ":" or (step[0] == "[" and "=" in step and path not in BLOCK_LIST_PATHS)
+
+
+def _is_all_data(step: str) -> bool:
+    return step in TABLES or step == "<yaml>"
+
+
 def without_data(node: Shape, path: ShapePath = (), all_may_be_data: bool = False) -> Shape:
     """The shape with every step concealed that could have come from the data.
 
@@ -47,19 +64,67 @@ def without_data(node: Shape, path: ShapePath = (), all_may_be_data: bool = Fals
     mark = map_mark(node)
     keys_may_be_data = bool(mark) or _is_tally(node)
     all_may_be_data = all_may_be_data or UNSURE in node
-
-    def is_data(step: str) -> bool:
-        if step[0] == ".":
-            return keys_may_be_data or not _PLAIN_NAME.match(step) or (all_may_be_data and not is_paging_key(step[1:]))
-        return step[0] == ":" or (step[0] == "[" and "=" in step and path not in BLOCK_LIST_PATHS)
-
     shape = {
-        concealed(step) if is_data(step) else step: without_data(
-            child, (*path, step), all_may_be_data or step in TABLES or step == "<yaml>"
+        concealed(step) if _is_data(step, path, keys_may_be_data, all_may_be_data) else step: without_data(
+            child, (*path, step), all_may_be_data or _is_all_data(step)
         )
         for step, child in node.items()
     }
     return shape | {mark: {}} if mark else shape
+
+
+class DataSteps:
+    """Conceals in a report what a suite conceals in any of these shapes, but for the words of the tool's schema.
+
+    A step is known by its depth, since a comparison merges kinds and so reaches it by other paths.
+    """
+
+    def __init__(self, shapes: Iterable[Shape], declared: Collection[object] = ()) -> None:
+        self._declared = declared
+        self._data: set[tuple[int, str]] = set()
+        self._no_fields: set[tuple[int, str]] = set()  # data by more than the format of its text
+        for shape in shapes:
+            self._add(shape, (), False)
+
+    def _add(self, node: Shape, path: ShapePath, all_may_be_data: bool) -> None:
+        are_keys_data = bool(map_mark(node)) or (_is_tally(node) and not _is_statistics(node))
+        keys_may_be_data, all_may_be_data = are_keys_data or _is_tally(node), all_may_be_data or UNSURE in node
+        # In a row, or among plain names, a key such as "Order ID" is a field too.
+        fields = steps(node, ".")
+        is_record = (path and path[-1][0] == "[") or 2 * sum(map(bool, map(_PLAIN_NAME.match, fields))) > len(fields)
+        for step, child in node.items():
+            if _is_data(step, path, keys_may_be_data, all_may_be_data):
+                self._data.add(place := (len(path), concealed(step)))
+                is_field = (
+                    step[0] == "." and not are_keys_data and (is_record or step[1:2] == "#" or _PLAIN_NAME.match(step))
+                )
+                if not is_field:
+                    self._no_fields.add(place)
+            if child:
+                self._add(child, (*path, step), all_may_be_data or _is_all_data(step))
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self._data)
+
+    def _shown(self, depth: int, step: str, hidden: set[tuple[int, str]]) -> str:
+        word = step.partition("=")[2][:-1] if step[0] == "[" else step[1:]
+        return concealed(step) if (depth, concealed(step)) in hidden and word not in self._declared else step
+
+    def path(self, path: ShapePath, *, is_to_field: bool) -> ShapePath:
+        """A finding on a field names it, also where it is a table's column or a key in YAML."""
+        return tuple(
+            self._shown(depth, step, self._no_fields if is_to_field and depth == len(path) - 1 else self._data)
+            for depth, step in enumerate(path)
+        )
+
+    def key(self, key: str) -> str:
+        """A key whose place is not known."""
+        step = concealed("." + key)
+        return step[1:] if key_kind(key) != "name" or any(step == each for _, each in self._no_fields) else key
+
+    def shape(self, node: Shape, depth: int = 0) -> Shape:
+        return {self._shown(depth, step, self._data): self.shape(child, depth + 1) for step, child in node.items()}
 
 
 def revealed(old: Shape, new: Shape) -> Shape:

@@ -5,11 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 
 from upcanary.judge import rules
 from upcanary.judge.answers.differences import Assessor
+from upcanary.judge.answers.messages import declared_words
 from upcanary.judge.answers.results import Result
 from upcanary.model.calls import Skip
 from upcanary.model.observations import Usage
 from upcanary.model.reports import Coverage, Finding, ToolCoverage
 from upcanary.shapes.builder import BLOCK_LISTS, Shape, shape_lines, steps, union
+from upcanary.shapes.concealment import DataSteps
 
 _SHOWN_SHAPES = 8
 
@@ -21,14 +23,17 @@ def _median(values: list[float]) -> float | None:
 def _subject(name: str, distinct: int, results: list[Result], assessor: Assessor) -> ToolCoverage:
     answered = [result for result in results if result.answer.ending == "answered"]
     telling = [each for each in answered if each.assessment.differences][:_SHOWN_SHAPES] + answered[:_SHOWN_SHAPES]
+    was = [assessor.shape(each.call, each.reference.answer) for each in telling]
+    now = [assessor.shape(each.call, each.answer) for each in telling]
+    private = DataSteps([*was, *now], declared_words(assessor.tools.get(name, {})))
     return ToolCoverage(
         name,
         distinct,
         len(results),
         _median([result.reference.answer.ms for result in answered]),
         _median([result.answer.ms for result in answered]),
-        shape_lines(union(assessor.shape(each.call, each.reference.answer) for each in telling)),
-        shape_lines(union(assessor.shape(each.call, each.answer) for each in telling)),
+        shape_lines(union(map(private.shape, was))),
+        shape_lines(union(map(private.shape, now))),
     )
 
 

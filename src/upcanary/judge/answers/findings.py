@@ -11,17 +11,17 @@ from upcanary.classify.error_kinds import error_kind
 from upcanary.judge import rules
 from upcanary.judge.answers.collapses import ignored_arguments
 from upcanary.judge.answers.differences import Assessor
-from upcanary.judge.answers.messages import message_of
+from upcanary.judge.answers.messages import declared_words, message_of
 from upcanary.judge.answers.results import Result
 from upcanary.judge.answers.shapes import Difference, shown_path
 from upcanary.judge.policy import Policy
 from upcanary.model.reports import Finding, Level, Rule
 from upcanary.schemas.vocabulary import group_of, vocabulary_of
-from upcanary.shapes.concealment import ShapePath, concealed
+from upcanary.shapes.concealment import DataSteps, ShapePath, concealed
 from upcanary.support import codec, limits
 from upcanary.support.grouping import grouped
 from upcanary.support.json_text import find_json
-from upcanary.support.words import shortened
+from upcanary.support.words import matches, shortened
 from upcanary.wire.protocol import texts
 
 # Why a finding says less, or more, than its rule: its level, and the end of its message.
@@ -34,6 +34,13 @@ _QUALIFIED: dict[str, tuple[Level, str]] = {
     "emptied-too": ("warning", "; the old release has no data either since the candidate ran, so look at your data"),
     "damage": ("breaking", "; the old release does the same since the candidate ran, so look at your data"),
 }
+_ON_FIELDS = (
+    rules.RESPONSE_FIELD_LOST,
+    rules.RESPONSE_FIELD_RETYPED,
+    rules.RESPONSE_FIELD_ADDED,
+    rules.RESULTS_WENT_EMPTY,
+    rules.VARIES_WITH_DATA,
+)
 
 
 class _Sign(NamedTuple):
@@ -81,16 +88,33 @@ class AnswerFindings:
                     indexes[block] = _block_index(sign.result, sign.difference.path)
                 return sign.rule, sign.qualifier, shown_path(sign.difference.path, indexes[block])
 
-            found = []
-            for (rule, _, path), alike in grouped(signs, place).items():
+            found, private = [], self._data_steps(name, signs)
+            for (rule, _, spelled), alike in grouped(signs, place).items():
                 former = rule.fingerprint(name, "", self._former_state(alike))
+                steps = alike[0].difference.path
+                block = indexes[alike[0].result.call.key, steps[:4]]
+                path = shown_path(private.path(steps, is_to_field=rule in _ON_FIELDS), block)
+                if path != spelled and self._is_accepted_only_as(spelled, path):
+                    path = spelled
                 for error, same in grouped(
                     alike, lambda sign: _error_of(sign.result) if sign.rule.answerless else ""
                 ).items():
-                    found.append(
-                        replace(self._finding(name, same, error, worked), path=path, former_fingerprint=former)
-                    )
+                    finding = self._finding(name, same, error, worked, private)
+                    found.append(replace(finding, path=path, former_fingerprint=former))
             yield from _with_renames(found)
+
+    def _data_steps(self, name: str, signs: list[_Sign]) -> DataSteps:
+        telling = (sign for sign in signs if sign.difference.path)
+        results = {sign.result.call.key: sign.result for sign in telling}.values()
+        shapes = (
+            self.assessor.shape(each.call, side) for each in results for side in (each.reference.answer, each.answer)
+        )
+        return DataSteps(shapes, declared_words(self.assessor.tools.get(name, {})))
+
+    def _is_accepted_only_as(self, spelled: str, concealed_path: str) -> bool:
+        """An acceptance written by hand may name a key that is data, and must go on matching."""
+        patterns = (entry.path for entry in self.policy.accepted if not entry.fingerprint)
+        return any(matches(pattern, spelled) and not matches(pattern, concealed_path) for pattern in patterns)
 
     def _signs(self, name: str, results: list[Result]) -> Iterator[_Sign]:
         vocabulary = vocabulary_of(self.assessor.tools.get(name, {}).get("inputSchema"))
@@ -140,7 +164,7 @@ class AnswerFindings:
             return [_paths(signs), sorted(self.policy.portable(params).decode() for params in calls.values())]
         return [_paths(signs), sorted({(sign.difference.was, sign.difference.now) for sign in signs})]
 
-    def _finding(self, name: str, signs: list[_Sign], error: str, worked: int) -> Finding:
+    def _finding(self, name: str, signs: list[_Sign], error: str, worked: int, private: DataSteps) -> Finding:
         rule, qualifier = signs[0].rule, signs[0].qualifier
         first = min((sign.result for sign in signs), key=lambda result: (len(result.call.key), result.call.key))
         differences = sorted({sign.difference for sign in signs}, key=lambda each: (each.path, each.was, each.now))
@@ -148,10 +172,13 @@ class AnswerFindings:
         if rule is rules.POISONING_SIGNAL:
             now = "\n".join(each.now for each in differences[:5])
         elif (rule.answerless or rule.quotes == "error") and not (rule.label and first.answer.ending == "unreached"):
-            now = shortened(first.answer.said or "\n".join(texts(first.answer.result)), limits.STORED_RESPONSE_BYTES)
+            # Prose in place of JSON may be an error in words, but it may also list what the keys were.
+            is_quotable = first.answer.failed or (rule is rules.JSON_BECAME_PROSE and not private.has_data)
+            said = "\n".join(texts(first.answer.result)) if is_quotable or is_empty(first.answer.result) else ""
+            now = shortened(first.answer.said or said, limits.STORED_RESPONSE_BYTES)
         finding = rule.finding(
             name,
-            message_of(rule, differences, calls, worked),
+            message_of(rule, differences, calls, worked, private),
             state=[_paths(signs), error or sorted({each.now for each in differences})],
             calls=calls,
             example=codec.readable(first.call.arguments) if first.call.arguments else "",

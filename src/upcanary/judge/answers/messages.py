@@ -5,8 +5,14 @@ from collections.abc import Sequence
 from upcanary.judge import rules
 from upcanary.judge.answers.shapes import Difference
 from upcanary.model.reports import Rule
+from upcanary.schemas.vocabulary import vocabulary_of
+from upcanary.shapes.concealment import DataSteps
+from upcanary.support.json_values import JsonObject
+from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import count, first_of
 
+_SHOWN_SENTENCES = 3
+_UNDECLARED_KEY = lazy_pattern(r"(?<=has the undeclared key ).+")
 _PLAIN = {
     rules.RESOURCE_REMOVED: "the resource is no longer listed, and reading it fails",
     rules.CALL_CRASHES: "the server dies on {calls}",
@@ -36,7 +42,13 @@ _PLAIN = {
 }
 
 
-def message_of(rule: Rule, differences: Sequence[Difference], hit: int, worked: int) -> str:
+def declared_words(tool: JsonObject) -> set[object]:
+    """The names and kinds that a tool's output schema lists. They are public, so a report may spell them out."""
+    vocabulary = vocabulary_of(tool.get("outputSchema"))
+    return {*vocabulary.names, *vocabulary.choices}
+
+
+def message_of(rule: Rule, differences: Sequence[Difference], hit: int, worked: int, private: DataSteps) -> str:
     """`hit` of the `worked` calls show these differences."""
     found, calls = differences[0], f"{hit:,} of {count(max(hit, worked), 'recorded call')}"
     if rule in _PLAIN:
@@ -47,6 +59,7 @@ def message_of(rule: Rule, differences: Sequence[Difference], hit: int, worked: 
         change = f"{found.was} became {found.now}" if found.now else "the field is missing"
         return f"{change} in {calls}, which may be the data"
     if rule is rules.TEXT_LABELS_LOST:
-        labels = sorted({each.path[-1][1:] for each in differences})
-        return f"{count(len(labels), 'labelled line')} gone" + ("" if labels[0][0] == "#" else f": {', '.join(labels)}")
-    return first_of(list(dict.fromkeys(each.now for each in differences)))
+        return f"{count(len({each.path[-1] for each in differences}), 'labelled line')} gone"
+    sentences = list(dict.fromkeys(each.now for each in differences))
+    shown = [_UNDECLARED_KEY.sub(lambda key: private.key(key[0]), each) for each in sentences[:_SHOWN_SENTENCES]]
+    return first_of(shown + sentences[_SHOWN_SENTENCES:], _SHOWN_SENTENCES)
