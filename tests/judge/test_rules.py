@@ -24,7 +24,7 @@ def replay_from_traces_and_from_a_suite(bench, example, baseline):
     old, _, new = example.scripts()
     bench.record(old, example.calls)
     traced = bench.replay(new, baseline=baseline, **example.options)
-    if example.rule != "error-fixed":  # a suite holds no failed call
+    if example.rule not in ("error-fixed", "unused-resource-removed"):  # a suite has no failed call or unread resource
         frozen = bench.replay_stored("suite", new, baseline=baseline, **example.options)
         assert (fingerprints(frozen), levels(frozen)) == (fingerprints(traced), levels(traced))
     return traced

@@ -115,7 +115,9 @@ def test_freeze_loses_no_call(project, with_traces):
     if not with_traces:
         shutil.rmtree(project.store / "traces")
     project.succeed("freeze", "--yes")
-    assert outcome(replay(project, "suite", "shop", "changed")) == CHANGED["suite"]
+    # A suite no longer holds the resources that no call reads.
+    accepted = [each for each in CHANGED["suite"]["accepted"] if each[:2] != ["unused-resource-removed", "shop://menu"]]
+    assert outcome(replay(project, "suite", "shop", "changed")) == CHANGED["suite"] | {"accepted": accepted}
     assert outcome(replay(project, "suite", "desk", "desk")) == OUTCOMES["replay"]["desk"]["sources"]["suite"]
 
 

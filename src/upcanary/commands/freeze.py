@@ -6,24 +6,26 @@ from pathlib import Path
 
 from upcanary.experiment.freezing import Freezer
 from upcanary.experiment.servers import store_with
-from upcanary.model.calls import CALLED_KINDS, Call, Observed
+from upcanary.experiment.teammates import with_teammates
+from upcanary.model.calls import CALLED_KINDS, Observed
 from upcanary.model.observations import Corpus
 from upcanary.model.servers import APPROVED_KINDS
-from upcanary.packages.naming import version_of
 from upcanary.store import layout
-from upcanary.store.portable import Anchors
 from upcanary.store.recordings import Recordings, open_recordings
-from upcanary.store.settings import read_settings
-from upcanary.store.suites import serialised
+from upcanary.store.settings import Settings, read_settings
+from upcanary.store.suite_preview import preview
+from upcanary.store.suites import Suite, lines_of
+from upcanary.store.withholding import Checkout
 from upcanary.support import codec, files
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
 from upcanary.support.words import count
 
 
-def _carried_over(corpus: Corpus, earlier: list[Observed], is_upgrade: bool, console: Console) -> Iterator[Observed]:
+def _carried_over(corpus: Corpus, old: Suite | None, is_upgrade: bool, console: Console) -> Iterator[Observed]:
     """The corpus, and the calls that were frozen from another release and have not been recorded since."""
-    waiting = {each.call.key: each for each in earlier}
+    waiting = {each.call.key: each for each in (old.calls if old else ())}
+    had = {name for offer in (old.offers if old else ()) for name in offer.contract.named("tools")}
     for observed in corpus.calls():
         if waiting and not observed.answer.failed:
             waiting.pop(observed.call.key, None)
@@ -34,7 +36,7 @@ def _carried_over(corpus: Corpus, earlier: list[Observed], is_upgrade: bool, con
     for observed in waiting.values():
         call = observed.call
         is_shown_alike = call.opening.capabilities == corpus.offers[0].opening.capabilities
-        if is_shown_alike and call.method in names and call.name not in names[call.method]:
+        if (is_shown_alike or call.name in had) and call.method in names and call.name not in names[call.method]:
             console.say(f"- {call.name} {codec.brief(call.arguments)}  (no longer listed)")
         elif is_upgrade and not call.is_blanked:
             console.say(f"~ {call.name} {codec.brief(call.arguments)}  (not recorded on this release; only warns)")
@@ -43,29 +45,40 @@ def _carried_over(corpus: Corpus, earlier: list[Observed], is_upgrade: bool, con
             yield observed
 
 
-def _preview(call: Call, anchors: Anchors) -> str:
-    arguments = anchors.contracted(codec.dumps(call.params.get("arguments", call.params), sort=True)).decode()
-    name = "resource" if call.method == "resources/read" else call.name
-    return f"+ {name} {arguments}" + "  (names and types only)" * call.is_blanked
+def _keeps_instructions(old: Suite | None, corpus: Corpus, settings: Settings) -> bool:
+    """An acceptance by version 0.1 is tied to the old text, which a suite of that version has committed already."""
+    is_accepted = any(each.path == "instructions" and each.fingerprint for each in settings.accepted)
+    return bool(old and is_accepted and old.contract.instructions == corpus.contract.instructions)
 
 
 def write_suite(
     store: Path, name: str, recordings: Recordings, corpus: Corpus, max_calls: int, console: Console
 ) -> None:
-    path, anchors, old = layout.suite_file(store, name), Anchors(store), recordings.suite
+    path, old, settings = layout.suite_file(store, name), recordings.suite, read_settings(store, name)
+    old = old and old.opened_as([offer.opening for offer in corpus.offers])
     earlier = old.calls if old else []
-    is_upgrade = old is not None and version_of(old.contract.server, old.target, old.origin) != corpus.version
-    calls = _carried_over(corpus, earlier, is_upgrade, console)
-    suite = Freezer(corpus, read_settings(store, name)).suite(calls, earlier, max_calls)
-    text, known = serialised(suite, anchors), {each.call.key for each in earlier}
-    if old and text == serialised(old, anchors):
-        console.say(f"{path} is up to date, with {count(len(suite.calls), 'call')}.")
+    is_upgrade = old is not None and old.since != corpus.since and old.version != corpus.version
+    corpus = with_teammates(corpus, old, recordings.releases, is_upgrade) if old else corpus
+    freezer = Freezer(corpus, settings, Checkout(store))
+    suite = freezer.suite(_carried_over(corpus, old, is_upgrade, console), earlier, max_calls)
+    if _keeps_instructions(old, corpus, settings):
+        suite.offers[0].contract = replace(suite.contract, instructions=corpus.contract.instructions)
+    if freezer.left_out or freezer.dropped:
+        console.say(
+            f"A [redact] pattern matches a name, a key or a number in {count(len(freezer.left_out), 'definition')} and "
+            f"{count(freezer.dropped, 'call')}, so the suite leaves those out."
+        )
+    lines, committed = lines_of(suite), files.read_text(path).splitlines() if old else []
+    calls = count(len(suite.calls), "call")
+    if lines == committed:
+        console.say(f"{path} is up to date, with {calls}.")
         return
-    if added := sorted(_preview(each.call, anchors) for each in suite.calls if each.call.key not in known):
-        console.say("These arguments will be in the suite, for everyone who can read the repository:", *added)
-    if console.confirm(f"Write {count(len(suite.calls), 'call')} to {path}?"):
-        files.replace(path, text)
-        console.say(f"Wrote {path}: {count(len(suite.calls), 'call')}, {len(added):,} of them new. Commit it.")
+    if shown := list(preview(lines, committed)):
+        console.say("This will be in the suite, for everyone who can read the repository:", *shown)
+    if console.confirm(f"Write {calls} to {path}?"):
+        files.replace(path, "".join(line + "\n" for line in lines).encode())
+        added = {each.call.key for each in suite.calls} - {each.call.key for each in earlier}
+        console.say(f"Wrote {path}: {calls}, {len(added):,} of them new. Commit it.")
 
 
 def _freeze(store: Path, name: str, release: str | None, max_calls: int, console: Console) -> None:

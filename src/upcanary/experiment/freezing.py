@@ -3,54 +3,90 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from upcanary.answers.storing import storable
 from upcanary.classify.calls import Classes
+from upcanary.experiment.committing import bare_contract, bare_opening, has_hidden_root, left_out, withheld_of
 from upcanary.experiment.own_writes import touches_of
 from upcanary.experiment.plan import variety_of
 from upcanary.experiment.sample import Sample
 from upcanary.judge.answers.differences import Assessor
-from upcanary.model.calls import Answer, Observed, Touch
-from upcanary.model.observations import Corpus
-from upcanary.model.servers import Target
+from upcanary.model.calls import CALLED_KINDS, Answer, Call, Observed, Touch
+from upcanary.model.observations import Corpus, Offer
+from upcanary.model.servers import Opening, Target
 from upcanary.redaction.redactor import Redactor
 from upcanary.schemas.vocabulary import blanked, vocabulary_of
 from upcanary.shapes.concealment import without_data
+from upcanary.store.later_patterns import LaterPatterns
 from upcanary.store.settings import Settings
 from upcanary.store.suites import Suite
+from upcanary.store.withholding import Checkout, short_command
+from upcanary.support.json_values import strings
+
+
+def _has_a_number(value: Any, patterns: LaterPatterns) -> bool:
+    if isinstance(value, (dict, list)):
+        return any(_has_a_number(item, patterns) for item in (value.values() if isinstance(value, dict) else value))
+    return type(value) in (int, float) and bool(value and patterns.found_in([str(value)]))
 
 
 class Freezer:
-    def __init__(self, corpus: Corpus, settings: Settings) -> None:
+    def __init__(self, corpus: Corpus, settings: Settings, checkout: Checkout) -> None:
         self._corpus, self._assessor = corpus, Assessor(corpus.tools, settings.text_is_value)
         self._classes = Classes(self._assessor.tools, settings.classes)
         self._vocabularies = {
             name: vocabulary_of(tool.get("inputSchema")) for name, tool in self._assessor.tools.items()
         }
-        self._redactor = Redactor(Target(), settings.patterns)
+        self._redactor, self._checkout, self._patterns = (
+            Redactor(Target(), settings.patterns),
+            checkout,
+            checkout.patterns,
+        )
+        self._main_tools = corpus.contract.named("tools")
+        self.left_out = left_out(corpus, self._patterns)
+        self.dropped = 0  # the calls that a pattern matches where nothing can be taken out
 
     def _without_written_values(self, observed: Observed) -> Observed:
         call = observed.call
         if not call.is_blanked and self._classes.of_call(call).effect == "read":
             return observed
         call = call if call.is_blanked else blanked(call, self._vocabularies.get(call.name))
-        return Observed(replace(call, opening=self._corpus.offers[0].opening), [Answer()])
+        is_only_theirs = call.name in self._vocabularies and call.name not in self._main_tools
+        return Observed(
+            replace(call, opening=call.opening if is_only_theirs else self._corpus.offers[0].opening), [Answer()]
+        )
 
     def _committable(self, observed: Observed, times: Mapping[bytes, float], touches: Sequence[Touch]) -> Observed:
-        call, answer = observed.call, observed.answer
+        call, answer, found_in = observed.call, observed.answer, self._patterns.found_in
+        shape = without_data(self._assessor.shape(call, answer))
+        facts = storable(replace(storable(answer.facts, self._redactor), shape=shape), self._redactor)
+        if any(found_in([signature]) for signature in facts.violations):
+            violations = {key: each for key, each in facts.violations.items() if not found_in([key])}
+            facts = replace(facts, violations=violations, may_lack_violations=True)
         # The settings may have gained a pattern since the call was recorded.
         params, marks = self._redactor.data(call.params)
         paths = [mark["path"] for mark in marks]
+        if not call.is_blanked and has_hidden_root(call.opening, self._patterns):
+            paths.append(["roots"])  # without its root, it would be another call
         marks = [mark for mark in call.marks if mark["path"] not in paths] + [{"path": path} for path in paths]
-        call = replace(call, params=params, marks=marks)
-        facts = replace(storable(answer.facts, self._redactor), shape=without_data(self._assessor.shape(call, answer)))
+        name = str(params.get("uri")) if call.method == "resources/read" else call.name
+        call = replace(call, name=name, params=params, marks=marks)
         ms = times.get(call.key, answer.ms)  # a new timing alone is no reason for a diff
         kept = Answer(facts=facts, ms=ms, asked_for_input=answer.asked_for_input)
-        touches = [touch for touch in {*observed.touches, *touches} if not (paths and touch.shared)]
+        touches = [each for each in {*observed.touches, *touches} if not (paths and each.shared)]
+        touches = [each for each in touches if not found_in([each.write, each.shared])]
         return Observed(call, [kept], observed.doubt, touches=touches)
 
-    def suite(self, calls: Iterable[Observed], earlier: Sequence[Observed], max_calls: int) -> Suite:
-        """With all that were frozen `earlier` and are among `calls`, and a sample of the rest."""
+    def _still_matches(self, call: Call) -> bool:
+        return (
+            (CALLED_KINDS[call.method], call.name) in self.left_out
+            or self._patterns.match_a_name([{"name": call.name}, call.params])
+            or _has_a_number(call.params, self._patterns)
+            or bool(self._patterns.found_in(strings([mark.get("parts") for mark in call.marks])))
+        )
+
+    def _calls(self, calls: Iterable[Observed], earlier: Sequence[Observed], max_calls: int) -> list[Observed]:
         times, variety = {each.call.key: each.answer.ms for each in earlier}, variety_of(self._assessor)
         samples = defaultdict[str, Sample[Observed]](lambda: Sample(max_calls, lambda each: each.call.key, variety))
         kept: dict[bytes, Observed] = {}
@@ -64,21 +100,32 @@ class Freezer:
         touches = touches_of(reads, self._corpus, lambda call: self._classes.of_call(call).effect != "read")
         committable = (self._committable(each, times, touches.get(each.call.key, ())) for each in chosen)
         picked = {each.call.key: each for each in committable}
-        corpus, main = self._corpus, self._corpus.offers[0].opening
-        others = {each.call.opening.key: each.call.opening for each in picked.values()}
-        openings = [main, *(others[key] for key in sorted(others.keys() - {main.key}))]
-        shown = {each.key: corpus.offer_to(each).contract.named("tools") for each in openings}
-        tools = {name: tool for own in reversed(shown.values()) for name, tool in own.items()}
-        listings = corpus.contract.listings | ({"tools": [*tools.values()]} if openings[1:] and tools else {})
+        clean = [each for each in picked.values() if not self._still_matches(each.call)]
+        self.dropped = len(picked) - len(clean)
+        return clean
+
+    def suite(self, calls: Iterable[Observed], earlier: Sequence[Observed], max_calls: int) -> Suite:
+        """With all that were frozen `earlier` and are among `calls`, and a sample of the rest."""
+        corpus, patterns, picked = self._corpus, self._patterns, self._calls(calls, earlier, max_calls)
+        words = {word for each in picked for word in strings(each.call.params)}
+        reads = {each.call.name for each in picked if each.call.method == "resources/read"}
+        offers: dict[str, Offer] = {}  # by client
+        bare: dict[bytes, Opening] = {}
+        used = {each.call.opening.key: each.call.opening for each in picked}
+        for opening in (corpus.offers[0].opening, *(used[key] for key in sorted(used))):
+            contract = bare_contract(corpus.offer_to(opening), patterns, reads)
+            offer = Offer(bare_opening(opening, patterns, words), contract, paged=corpus.offers[0].paged)
+            bare[opening.key] = offers.setdefault(self._checkout.client_id(offer.opening), offer).opening
+        main, *others = offers
+        offers[main].contract = replace(offers[main].contract, withheld=withheld_of(corpus, self._checkout))
+        is_private = patterns.found_in([corpus.origin.package, corpus.origin.version])
         return Suite(
-            corpus.target,
-            replace(corpus.contract, listings=listings),
+            self._checkout,
+            patterns.command(short_command(corpus.target)),
             corpus.since,
-            corpus.origin,
-            openings,
-            {key: [*tools.keys() - own.keys()] for key, own in shown.items()},
-            [*picked.values()],
+            replace(corpus.origin, package="", version="") if is_private else corpus.origin,
+            [offers[client] for client in (main, *sorted(others))],
+            [replace(each, call=replace(each.call, opening=bare[each.call.opening.key])) for each in picked],
             corpus.stray_output is not None,
-            corpus.volatile,
-            corpus.offers[0].paged,
+            frozenset(name for name in corpus.volatile if not patterns.found_in([name])),
         )

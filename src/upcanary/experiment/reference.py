@@ -60,8 +60,11 @@ def is_only_release(recordings: Recordings, live: Observation) -> bool:
 def is_recorded_release(corpus: Corpus, live: Observation) -> bool:
     """Whether the candidate is started as the corpus was, and says the same of itself."""
     spec = spec_in(live.target)
-    is_same_command = (
-        corpus.target == live.target and corpus.origin.may_be(live.origin) and not (spec and spec.floating)
+    withheld = corpus.contract.withheld
+    has_same_words = corpus.target == live.target or bool(
+        withheld and withheld.hash_command(live.target) in withheld.commands
     )
+    is_same_command = has_same_words and corpus.origin.may_be(live.origin) and not (spec and spec.floating)
     is_same_server = identity(corpus.contract.server) == identity(live.contract.server)
-    return is_same_command and is_same_server and may_be_one_release(corpus.contract, live.contract)
+    is_same_contract = may_be_one_release(corpus.contract, corpus.contract.comparable(live.contract))
+    return is_same_command and is_same_server and is_same_contract

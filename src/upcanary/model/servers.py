@@ -1,8 +1,8 @@
 """A server: how it is reached, how a client opens it, and what it says about itself."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from upcanary.support import codec
@@ -12,6 +12,8 @@ from upcanary.support.json_values import JsonObject
 NAME_KEYS = {"tools": "name", "prompts": "name", "resources": "uri", "resourceTemplates": "uriTemplate"}
 # Resources come and go with the data, so they are neither approved nor part of what identifies a release.
 APPROVED_KINDS = ("tools", "prompts", "resourceTemplates")
+# Stands in a suite for the resources that no call reads, so that a listing that fails is still known to have had some.
+OTHER_RESOURCES = "…"
 NOUNS = {"tools": "tool", "prompts": "prompt", "resources": "resource", "resourceTemplates": "resource template"}
 
 
@@ -68,15 +70,54 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Withheld:
+    """The hashes that a suite has in place of what may be private. Teammates may each add their own."""
+
+    hash_text: Callable[[str], str] = field(compare=False)  # both are the same in every checkout
+    hash_command: Callable[[str], str] = field(compare=False)
+    commands: frozenset[str] = frozenset()
+    instructions: frozenset[str] = frozenset()
+    instruction_signals: frozenset[str] = frozenset()  # labels of poisoning signals
+    names: frozenset[str] = frozenset()  # of the definitions that a [redact] pattern kept out
+    listing_signals: frozenset[str] = frozenset()  # of those, and of the resources
+    patterns: str = ""  # of the [redact] patterns at the time
+    is_outdated: bool = False  # they have changed since, so the same text may now hash otherwise
+
+    def hash_name(self, name: str) -> str:
+        """Too short to find the name by trying all that a pattern allows."""
+        return self.hash_text(name)[:4]
+
+
+def bare_resource(resource: JsonObject) -> JsonObject:
+    """A resource without the words that describe it, which are data."""
+    return {key: resource[key] for key in ("uri", "mimeType") if key in resource}
+
+
+@dataclass(frozen=True)
 class Contract:
     """What a server says about itself. What was never seen is unknown: None, or a kind that is not in `listings`."""
 
     server: JsonObject = field(default_factory=dict)
     instructions: str | None = None
     listings: dict[str, list[JsonObject]] = field(default_factory=dict)
+    withheld: Withheld | None = None  # if it is from a suite
 
     def named(self, kind: str) -> dict[str, JsonObject]:
         return {str(item.get(NAME_KEYS[kind])): item for item in self.listings.get(kind, ())}
+
+    def comparable(self, live: "Contract") -> "Contract":
+        """`live` without what this contract would not have kept of it."""
+        if not (withheld := self.withheld):
+            return live
+
+        def kept(kind: str, items: list[JsonObject]) -> list[JsonObject]:
+            known = self.named(kind)
+            if kind == "resources" and kind in self.listings:
+                return [bare_resource(item) for item in items if str(item.get("uri")) in known]
+            named = ((str(item.get(NAME_KEYS[kind])), item) for item in items)
+            return [item for name, item in named if name in known or withheld.hash_name(name) not in withheld.names]
+
+        return replace(live, listings={kind: kept(kind, items) for kind, items in live.listings.items()})
 
 
 @dataclass(frozen=True)

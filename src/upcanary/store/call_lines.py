@@ -1,7 +1,7 @@
 """The line of one call, in a trace and in a suite. Nothing else knows its keys."""
 
+import re
 from codecs import BOM_UTF8
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from upcanary.model.calls import CALLED_KINDS, Answer, Call, Facts, Observed, To
 from upcanary.model.servers import Opening
 from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded
-from upcanary.support.json_values import JsonObject
+from upcanary.support.json_values import JsonObject, strings
 
 if TYPE_CHECKING:  # the recorder has no use for shapes until an answer loses something
     from upcanary.answers.reading import AnswerReader
@@ -87,21 +87,40 @@ def trace_line(call: Call, answer: Answer) -> bytes:
     return codec.dumps(_start(call) | optional | {"at": call.at, "ms": round(answer.ms, 2), "response": answer.body})
 
 
-def suite_line(observed: Observed, opening: int) -> bytes:
+def suite_line(observed: Observed, client: str, version: str) -> bytes:
+    """It names its client and its release itself, since a merge may put it among any other lines."""
     call, answer = observed.call, observed.answer
     optional = _present(
         carried=observed.doubt == "carried",
+        client=client,
         derived=not call.is_blanked and _derived(answer.facts),
         failed_since=observed.doubt == "failed-too",
         interactive=answer.asked_for_input,
         ms=round(answer.ms, 1),
-        opening=opening,
         outline=call.is_blanked,
         redacted=[dict(sorted(mark.items())) for mark in call.marks],
         touched_by=sorted(map(list, observed.touches)),
+        version=not call.is_blanked and version,
     )
     in_order = codec.loads(codec.dumps(call.params, sort=True), nesting_checked=False)
     return codec.dumps(_start(replace(call, params=in_order)) | optional)
+
+
+def words_in(line: JsonObject) -> set[str]:
+    """The text that a frozen call has beside its name and arguments, less the hashes."""
+    derived = line.get("derived", {})
+    steps = (step for step in strings(derived.get("shape")) if step[:1] in (".", ":") or "=" in step)
+    variables = (
+        part["env"] for mark in line.get("redacted", ()) for part in mark.get("parts", ()) if type(part) is dict
+    )
+    writes = (touch[0] for touch in line.get("touched_by", ()))
+    words = {*(step.removeprefix(".") for step in steps), *derived.get("violations", ()), *variables, *writes}
+    return {word for word in words if not re.fullmatch(r"(?:.*=|:)?#[0-9a-f]{8,}]?", word)}
+
+
+def client_of(line: JsonObject) -> str | int:
+    """The id of a frozen call's opening, or in format 1 its number."""
+    return str(line["client"]) if "client" in line else int(line.get("opening", 0))
 
 
 def _call(line: JsonObject, opening: Opening) -> Call:
@@ -130,11 +149,12 @@ def from_trace(line: JsonObject, opening: Opening, reader: "AnswerReader") -> Ob
     return Observed(call, (answer,))
 
 
-def from_suite(line: JsonObject, openings: Sequence[Opening]) -> Observed:
+def from_suite(line: JsonObject, opening: Opening, version: str) -> Observed:
     """Raises one of DAMAGE for a line that is not whole."""
-    call = _call(line, openings[line.get("opening", 0)])
+    call = _call(line, opening)
     facts = Facts() if call.is_blanked else _facts(line["derived"])
     answer = Answer(facts=facts, ms=float(line.get("ms", 0)), asked_for_input="interactive" in line)
     observed = Observed(call, (answer,), touches=[Touch(str(a), b, str(c)) for a, b, c in line.get("touched_by", ())])
-    observed.doubt = "failed-too" if "failed_since" in line else "carried" if "carried" in line else ""
+    is_carried = "carried" in line or line.get("version", version) != version
+    observed.doubt = "failed-too" if "failed_since" in line else "carried" if is_carried else ""
     return observed

@@ -15,6 +15,8 @@ from upcanary.store.call_index import CallIndex
 from upcanary.store.releases import Release, stored_listing
 from upcanary.store.suites import Suite
 from upcanary.store.traces import Run, calls_of
+from upcanary.store.withholding import filled_in
+from upcanary.support.words import count
 
 
 def _volatile(release: Release) -> frozenset[str]:
@@ -37,26 +39,32 @@ def _volatile(release: Release) -> frozenset[str]:
 def _damage(runs: list[Run]) -> Iterator[str]:
     for run in runs:
         if run.damaged_lines and not flock.is_being_written(run.path):
-            count = len(run.damaged_lines)
-            more = f" and {count - 1} more" if count > 1 else ""
+            others = len(run.damaged_lines) - 1
+            more = f" and {others} more" if others else ""
             yield f"{run.path.name}: line {min(run.damaged_lines)}{more} is torn or damaged, and was left out."
+
+
+def _left_out(suite: Suite) -> Iterator[str]:
+    if names := suite.contract.withheld and suite.contract.withheld.names:
+        yield f"A [redact] pattern keeps {count(len(names), 'definition')} out of the suite, and so unchecked."
 
 
 def _offers(releases: list[Release], suite: Suite | None) -> dict[bytes, Offer]:
     """What each client that has calls was shown. The main one is first. Traces fill in what a suite never saw."""
-    offers = {offer.opening.key: offer for offer in (suite.offers if suite else ())}
+    offers = {offer.opening.key: replace(offer) for offer in (suite.offers if suite else ())}
     for release in releases:
         runs = [*([] if suite else [release.listing_run]), *(run for run in reversed(release.runs) if run.calls)]
         for key, opening in {run.opening.key: run.opening for run in runs}.items():
             traced = release.offer_to(opening)
             known = offers.setdefault(key, traced)
-            known.contract = replace(known.contract, listings=traced.contract.listings | known.contract.listings)
+            known.contract = filled_in(known.contract, traced.contract)
     return offers
 
 
 def build_corpus(releases: list[Release], suite: Suite | None, other_releases: int) -> Corpus:
     """`releases` holds the one to use. With a suite it holds those that the suite is of, which may be none."""
     runs = [run for release in releases for run in release.runs]
+    suite = suite and suite.opened_as([run.opening for run in runs])
     offers = _offers(releases, suite)
     for run in (run for run in runs if run.calls):
         run.opening = offers[run.opening.key].opening
@@ -78,7 +86,9 @@ def build_corpus(releases: list[Release], suite: Suite | None, other_releases: i
         for each in waiting.values():
             yield replace(each, doubt="failed-too") if index.has_failure(each.call) else each
 
-    target, origin = (suite.target, suite.origin) if suite else (releases[0].target, releases[0].origin)
+    started = releases[0] if releases else suite  # traces have the whole command
+    assert started
+    target, origin = started.target, suite.origin if suite else started.origin
     has_stray_output = any(run.stray_stdout for run in runs) or (suite and suite.stray_stdout)
     return Corpus(
         source=" and ".join([*(["the suite"] if suite else []), *(f"release {release.id}" for release in releases)]),
@@ -93,5 +103,5 @@ def build_corpus(releases: list[Release], suite: Suite | None, other_releases: i
         stray_output="" if has_stray_output else None,
         volatile=frozenset().union(*map(_volatile, releases), suite.volatile if suite else ()),
         since=suite.since if suite else runs[0].at,
-        remarks=list(_damage(runs)),
+        remarks=[*_damage(runs), *(suite.remarks if suite else ()), *(_left_out(suite) if suite and not runs else ())],
     )

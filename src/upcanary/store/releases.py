@@ -10,6 +10,8 @@ from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Contract, Opening,
 from upcanary.packages.naming import version_of
 from upcanary.schemas.likeness import Likeness, are_alike, likenesses, may_be_one_release
 from upcanary.store import layout
+from upcanary.store.later_patterns import LaterPatterns
+from upcanary.store.settings import read_patterns
 from upcanary.store.traces import Run, read_run
 from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded, UsageError
@@ -45,6 +47,7 @@ class Release:
     digests: dict[str, str] = field(default_factory=dict)  # the first of each kind
     shown: dict[bytes, dict[str, str]] = field(default_factory=dict)  # the same, for each audience
     runs: list[Run] = field(default_factory=list)  # oldest first
+    patterns: LaterPatterns = field(default_factory=LaterPatterns)
 
     @property
     def id(self) -> str:
@@ -82,22 +85,26 @@ class Release:
         parts = {kind: stored_listing(self.runs[0], kind, digest) for kind, digest in digests.items()}
         for offered in (run.offers for run in self.runs if run.offers is not None):
             parts = {kind: [] for kind in NAME_KEYS if kind not in offered} | parts
-        contract = Contract(self.server, parts.pop("instructions", None), parts)
+        contract = self.patterns.contract(Contract(self.server, parts.pop("instructions", None), parts))
         return Offer(opening, contract, paged=self.listing_run.paged)
 
     def may_offer(self, offer: Offer) -> bool:
         is_known = "tools" in self.shown.get(offer.opening.audience, ())
-        return may_be_one_release(self.offer_to(offer.opening).contract, offer.contract, same_audience=is_known)
+        own = offer.contract.comparable(self.offer_to(offer.opening).contract)
+        return may_be_one_release(own, offer.contract, same_audience=is_known)
 
 
 def read_releases(folder: Path) -> list[Release]:
     """Newest first."""
     runs = sorted(filter(None, map(read_run, folder.glob("*.jsonl"))), key=lambda run: (run.at, run.path))
+    patterns = LaterPatterns(read_patterns(folder.parent.parent))
+    for run in runs:  # a new pattern makes no new release
+        run.target, run.server = patterns.command(run.target), patterns.definition(run.server)
 
     @cache
     def likeness(kind: str, digest: str) -> dict[str, Likeness]:
         try:
-            return likenesses(kind, stored_listing(runs[0], kind, digest))
+            return likenesses(kind, map(patterns.definition, stored_listing(runs[0], kind, digest)))
         except UsageError:  # said when that release is used
             return {"": Likeness(digest, digest)}
 
@@ -115,7 +122,7 @@ def read_releases(folder: Path) -> list[Release]:
     releases: list[Release] = []
     for run in runs:
         found = next((place for place, known in enumerate(releases) if belongs(run, known)), None)
-        releases.insert(0, Release(run.target) if found is None else releases.pop(found))
+        releases.insert(0, Release(run.target, patterns=patterns) if found is None else releases.pop(found))
         releases[0].add(run)
     return releases
 

@@ -1,18 +1,22 @@
-"""The committed suite: a header, then one line for each definition and each call, in a stable order."""
+"""The committed suite: one line for each client, definition and call. No line depends on where the others are."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upcanary.model.calls import Observed
 from upcanary.model.observations import Offer
-from upcanary.model.servers import NAME_KEYS, Contract, Opening, Origin, identity
+from upcanary.model.servers import NAME_KEYS, Contract, Opening, Origin, Withheld, identity
+from upcanary.packages.naming import version_of
+from upcanary.redaction.redactor import MASK
 from upcanary.store import layout
-from upcanary.store.call_lines import DAMAGE, from_suite, suite_line
-from upcanary.store.portable import Anchors
+from upcanary.store.call_lines import suite_line
 from upcanary.store.releases import Release
-from upcanary.store.traces import parse_opening, parse_origin
-from upcanary.support import codec, files
+from upcanary.store.suite_clients import Clients, listings_in
+from upcanary.store.suite_lines import FORMAT, SuiteLines
+from upcanary.store.traces import parse_origin
+from upcanary.store.withholding import Checkout, short_command
+from upcanary.support import codec
 from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject
 
@@ -21,108 +25,155 @@ from upcanary.support.json_values import JsonObject
 class Suite:
     """What replay needs of one release, without the values of its answers."""
 
-    target: str
-    contract: Contract  # with the tools of every client
+    checkout: Checkout
+    target: str  # shortened, since format 2
     since: float
     origin: Origin
-    openings: list[Opening] = field(default_factory=list)
-    hidden: dict[bytes, list[str]] = field(default_factory=dict)  # the tools that an opening is not shown
-    calls: list[Observed] = field(default_factory=list)
+    offers: list[Offer]  # the main one is first
+    calls: list[Observed]
     stray_stdout: bool = False
     volatile: frozenset[str] = frozenset()
-    paged: frozenset[str] | None = None
+    remarks: Sequence[str] = ()
 
     @property
-    def offers(self) -> list[Offer]:
-        def contract(hidden: Collection[str]) -> Contract:
-            tools = [tool for name, tool in self.contract.named("tools").items() if name not in hidden]
-            return (
-                replace(self.contract, listings=self.contract.listings | {"tools": tools}) if hidden else self.contract
-            )
+    def contract(self) -> Contract:
+        return self.offers[0].contract
 
-        return [Offer(each, contract(self.hidden.get(each.key, ())), paged=self.paged) for each in self.openings]
+    @property
+    def version(self) -> str:
+        return version_of(self.contract.server, self.target, self.origin)
+
+    def _is_started_by(self, target: str) -> bool:
+        if target == self.target or not (withheld := self.contract.withheld):
+            return target == self.target
+        is_newly_masked = withheld.is_outdated and MASK in target and short_command(target) == self.target
+        return is_newly_masked or withheld.hash_command(target) in withheld.commands
 
     def is_of(self, release: Release) -> bool:
-        return release.is_started_as(self.target, self.contract.server, self.origin) and release.may_offer(
-            self.offers[0]
+        return (
+            self._is_started_by(release.target)
+            and release.is_started_as(release.target, self.contract.server, self.origin)
+            and release.may_offer(self.offers[0])
         )
 
+    def opened_as(self, traced: Sequence[Opening]) -> "Suite":
+        """With what was left out of each client's opening, where one of these has it."""
+        by_key = {each.key: each for each in traced}
+        by_id = {self.checkout.client_id(each): each for each in by_key.values()}
+        openings = {}
+        for own in (offer.opening for offer in self.offers):
+            whole = own if own.key in by_key else by_id.get(self.checkout.client_id(own), own)
+            client = whole.client | {key: value for key, value in own.client.items() if key != "name"}
+            openings[own.key] = replace(whole, client=client, agreed=own.agreed)
+        offers = [replace(offer, opening=openings[offer.opening.key]) for offer in self.offers]
+        calls = [replace(each, call=replace(each.call, opening=openings[each.call.opening.key])) for each in self.calls]
+        return replace(self, offers=offers, calls=calls)
 
-def serialised(suite: Suite, anchors: Anchors) -> bytes:
-    contract = suite.contract
+
+def _header(suite: Suite, withheld: Withheld) -> JsonObject:
+    main = suite.offers[0]
     header: JsonObject = {
         "type": "suite",
-        "format": layout.FORMAT,
+        "format": FORMAT,
         "target": suite.target,
-        "server": identity(contract.server),
+        "commands": sorted(withheld.commands),
+        "server": identity(main.contract.server),
         "since": int(suite.since),
-        "listed": sorted(contract.listings),
+        "client": suite.checkout.client_id(main.opening),
+        "listed": sorted(main.contract.listings),
         "stray_stdout": suite.stray_stdout,
         "volatile": sorted(suite.volatile),
     }
     header |= {"origin": vars(suite.origin)} if suite.origin != Origin() else {}
-    head: list[JsonObject] = [header if suite.paged is None else header | {"paged": sorted(suite.paged)}]
-    for opening in suite.openings:
-        hidden = suite.hidden.get(opening.key)
-        head.append({"type": "opening"} | vars(opening) | ({"hidden": sorted(hidden)} if hidden else {}))
+    header |= {"patterns": withheld.patterns} if withheld.patterns else {}
+    return header if main.paged is None else header | {"paged": sorted(main.paged)}
+
+
+def _head(suite: Suite) -> Iterator[JsonObject]:
+    contract, checkout = suite.contract, suite.checkout
+    withheld = contract.withheld or checkout.nothing_withheld()
+    yield _header(suite, withheld)
+    tools: dict[str, JsonObject] = {}
+    for offer in suite.offers:
+        shown = [(f"{t.get('name')}#{checkout.hash(t)[:6]}", t) for t in offer.contract.listings.get("tools", ())]
+        tools = dict(shown) | tools
+        ids = sorted((id for id, _ in shown), key=lambda id: id.rpartition("#")[0])
+        line = {"type": "opening", "id": checkout.client_id(offer.opening)} | vars(offer.opening)
+        yield line | {"tools": ids} if "tools" in offer.contract.listings else line
     if contract.instructions is not None:
-        head.append({"type": "instructions", "text": contract.instructions})
-    for kind in sorted(contract.listings):
-        named = sorted(contract.listings[kind], key=lambda item: str(item.get(NAME_KEYS[kind])))
-        head += [{"type": "definition", "kind": kind, "definition": item} for item in named]
-    numbers = {opening.key: number for number, opening in enumerate(suite.openings)}
-    calls = (suite_line(each, numbers[each.call.opening.key]) for each in suite.calls)
-    lines = [anchors.contracted(line) + b"\n" for line in (*map(codec.dumps, head), *calls)]
-    return codec.reviewable(b"".join(lines[: len(head)] + sorted(lines[len(head) :])).decode()).encode()
+        yield {"type": "instructions", "text": contract.instructions}
+    elif withheld.instructions:
+        yield {
+            "type": "instructions",
+            "hashes": sorted(withheld.instructions),
+            "signals": sorted(withheld.instruction_signals),
+        }
+    if withheld.names or withheld.listing_signals:
+        yield {"type": "withheld", "names": sorted(withheld.names), "signals": sorted(withheld.listing_signals)}
+    for kind in sorted(contract.listings.keys() - {"tools"}):
+        for _, item in sorted(contract.named(kind).items()):
+            yield {"type": "definition", "kind": kind, "definition": item}
+    yield from ({"type": "definition", "kind": "tools", "id": id, "definition": tools[id]} for id in sorted(tools))
 
 
-def _take_line(suite: Suite, line: JsonObject) -> Suite:
-    match line["type"]:
-        case "opening":
-            suite.openings.append(parse_opening(line))
-            suite.hidden[suite.openings[-1].key] = list(map(str, line.get("hidden", ())))
-        case "instructions":
-            suite.contract = Contract(suite.contract.server, str(line["text"]), suite.contract.listings)
-        case "definition":
-            suite.contract.listings[line["kind"]].append({**line["definition"]})
-        case "call":
-            suite.calls.append(from_suite(line, suite.openings))
-        case _:
-            raise ValueError("not a line of a suite")
-    return suite
+def lines_of(suite: Suite) -> list[str]:
+    """As they are committed."""
+    checkout, version = suite.checkout, suite.version
+    ids = {offer.opening.key: checkout.client_id(offer.opening) for offer in suite.offers}
+
+    def committed(line: bytes) -> str:
+        return codec.reviewable(checkout.anchors.contracted(line).decode())
+
+    calls = (suite_line(each, ids[each.call.opening.key], version) for each in suite.calls)
+    return [*(committed(codec.dumps(line)) for line in _head(suite)), *sorted(set(map(committed, calls)))]
 
 
-def _start(header: JsonObject, path: Path) -> Suite:
-    layout.check_format(header.get("format"), path)
-    if not set(header["listed"]) <= NAME_KEYS.keys():
-        raise ValueError("an unknown kind of listing")
-    contract = Contract({**header["server"]}, None, {kind: [] for kind in header["listed"]})
-    suite = Suite(str(header["target"]), contract, int(header["since"]), parse_origin(header))
-    suite.stray_stdout, suite.volatile = bool(header["stray_stdout"]), frozenset(map(str, header["volatile"]))
-    suite.paged = frozenset(map(str, header["paged"])) if "paged" in header else None
-    return suite
+def _start(lines: SuiteLines, header: JsonObject, checkout: Checkout) -> Suite:
+    with lines.reading(header):
+        if not set(header["listed"]) <= NAME_KEYS.keys():
+            raise ValueError("an unknown kind of listing")
+        contract = checkout.patterns.contract(Contract({**header["server"]}))
+        target, offers = checkout.patterns.command(str(header["target"])), [Offer(Opening("", {}, {}), contract)]
+        return Suite(checkout, target, int(header["since"]), parse_origin(header), offers, [])
 
 
-def _cause(line: bytes) -> str:
-    if line.startswith((b"<<<<<<<", b"=======", b">>>>>>>")):
-        return "a merge conflict. Keep the calls of both sides"
-    if line.startswith((b"#", b"//")):
-        return "a comment, which the next freeze would lose. Take it out"
-    return "damaged. Restore it from git, or delete the file and freeze again"
+def _withheld(lines: SuiteLines, checkout: Checkout) -> Withheld | None:
+    if not (patterns := {str(header.get("patterns", "")) for header in lines["suite"] if header["format"] != 1}):
+        return None
+    return replace(
+        checkout.nothing_withheld(),
+        commands=lines.union("suite", "commands"),
+        instructions=lines.union("instructions", "hashes"),
+        instruction_signals=lines.union("instructions", "signals"),
+        names=lines.union("withheld", "names"),
+        listing_signals=lines.union("withheld", "signals"),
+        patterns=min(patterns - {checkout.patterns.id}, default=checkout.patterns.id),
+        is_outdated=patterns != {checkout.patterns.id},
+    )
 
 
 def read_suite(store: Path, name: str) -> Suite | None:
     path = layout.suite_file(store, name)
     if not path.exists():
         return None
-    suite = None
-    for number, raw in enumerate(Anchors(store).expanded(files.read_text(path).encode()).split(b"\n"), 1):
-        try:
-            if raw.strip():
-                line = codec.loads(raw, nesting_checked=False)
-                suite = _take_line(suite, line) if suite else _start(line, path)
-        except DAMAGE:
-            raise UsageError(f"{path}, line {number}: {_cause(raw.lstrip())}.") from None
-    if suite is None or not suite.openings:
-        raise UsageError(f"{path} is empty or cut short. Restore it from git, or delete it and freeze again.")
-    return suite
+    checkout = Checkout(store)
+    lines = SuiteLines(path, checkout.anchors)
+    starts = [(_start(lines, header, checkout), header) for header in lines.in_order("suite")]
+    suite, header = min(starts, key=lambda start: (-start[1]["format"], start[0].since))
+    if len(versions := {each.version for each, _ in starts}) > 1:
+        raise UsageError(
+            f"{path}: a merge has joined the suites of two releases, {' and '.join(sorted(versions))}. Take the newer "
+            "one from git, and let the other teammate freeze on top of that."
+        )
+    text = next((str(line["text"]) for line in lines.in_order("instructions") if "text" in line), None)
+    common = Contract(suite.contract.server, text, listings_in(lines), _withheld(lines, checkout))
+    clients = Clients(lines, common, header.get("client"))
+    paged = lines.union("suite", "paged") if "paged" in header else None
+    return replace(
+        suite,
+        offers=[Offer(each.opening, checkout.patterns.contract(each.contract), paged=paged) for each in clients.offers],
+        calls=clients.calls(suite.version),
+        stray_stdout=any(each.get("stray_stdout") for each in lines["suite"]),
+        volatile=lines.union("suite", "volatile"),
+        remarks=list(clients.remarks()),
+    )

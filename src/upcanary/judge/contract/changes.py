@@ -1,19 +1,21 @@
 """The one comparison of two contracts, for `replay`, `diff`, `pin` and `history` alike."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from upcanary.answers.prompts import label_of
 from upcanary.classify import poison
 from upcanary.judge import rules
 from upcanary.judge.contract.definitions import changed_places, compare_parts, poisoning, readable_text
 from upcanary.model.calls import CALLED_KINDS, Call
 from upcanary.model.observations import Usage
 from upcanary.model.reports import Finding
-from upcanary.model.servers import NOUNS, Contract
+from upcanary.model.servers import NOUNS, OTHER_RESOURCES, Contract, bare_resource
 from upcanary.schemas.hashes import split
 from upcanary.schemas.likeness import undated
 from upcanary.schemas.parameters import parameters
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from upcanary.judge.contract.inputs import InputChange
 
 _MOST_RENAME_PAIRS = 20_000
+_LITERAL_SIGNALS = ("invisible characters", "a hidden comment", "a credential path")  # the others are phrases
 
 
 def became_destructive(old: JsonObject | None, new: JsonObject | None) -> bool:
@@ -33,6 +36,16 @@ def became_destructive(old: JsonObject | None, new: JsonObject | None) -> bool:
         and was.get("destructiveHint") is not True
         and now.get("destructiveHint") is True
     )
+
+
+def _beyond(labels: Collection[str], text: str) -> Iterator[poison.Signal]:
+    """The signals that a text has gained, where only labels are left of the old one. A phrase may be reworded."""
+    signals = {label_of(signal): signal for signal in poison.signals(text)}
+    reworded = Counter(label.rpartition(": ")[0] for label in labels if label not in signals)
+    for signal in (signal for label, signal in signals.items() if label not in labels):
+        reworded[signal.kind] -= 1
+        if reworded[signal.kind] < 0 or signal.kind in _LITERAL_SIGNALS:
+            yield signal
 
 
 def _renames(removed: dict[str, JsonObject], added: dict[str, JsonObject]) -> dict[str, str]:
@@ -71,6 +84,7 @@ class ContractChange:
         self, server: str, old: Contract, new: Contract, usage: Usage | None = None, *, for_review: bool = False
     ) -> None:
         """`for_review` adds the full text of what is new or changed, for a person who is to approve it."""
+        self._live, new = new, old.comparable(new)
         self._server, self._old, self._new, self._for_review = server, old, new, for_review
         self._used = (usage or Usage()).distinct
         self._changed: dict[tuple[str, str], tuple[JsonObject, JsonObject]] = {}
@@ -115,6 +129,8 @@ class ContractChange:
     def findings(self, unreadable: Collection[str] = ()) -> Iterator[Finding]:
         """`unreadable` has the resources whose reads fail now, which have a finding already."""
         yield from self._instructions()
+        yield from self._poison_in_withheld()
+        unreadable = {*unreadable, OTHER_RESOURCES}
         for kind, (was, now) in self._named.items():
             removed = {name: item for name, item in was.items() if name not in now and name not in unreadable}
             added = {name: item for name, item in now.items() if name not in was}
@@ -139,10 +155,28 @@ class ContractChange:
 
     def _instructions(self) -> Iterator[Finding]:
         was, now = self._old.instructions, self._new.instructions or ""
+        rule, withheld = rules.PROSE_CHANGED, self._old.withheld
+        # The old text is no part of the state, so that one acceptance holds with traces and with a suite alone.
+        found = rule.finding(self._server, "the instructions changed", path="instructions", state=now, now=now)
         if was is not None and was != now and (self._for_review or undated(was) != undated(now)):
-            details: dict[str, Any] = {"path": "instructions", "state": [was, now], "was": was, "now": now}
-            yield rules.PROSE_CHANGED.finding(self._server, "the instructions changed", **details)
+            yield replace(found, was=was, former_fingerprint=rule.fingerprint(self._server, found.path, [was, now]))
             yield from poisoning(self._server, "the instructions gained", poison.gained(was, now))
+        elif (
+            was is None and withheld and withheld.instructions and withheld.hash_text(now) not in withheld.instructions
+        ):
+            doubt = ", or a [redact] pattern did; freeze again to tell"
+            yield found.lowered("note", doubt) if withheld.is_outdated else found
+            yield from poisoning(self._server, "the instructions gained", _beyond(withheld.instruction_signals, now))
+
+    def _poison_in_withheld(self) -> Iterator[Finding]:
+        """What a suite does not hold cannot be compared, but it can still turn poisonous."""
+        for kind in self._named if self._old.withheld else ():
+            for name, item in self._live.named(kind).items():
+                if item != self._named[kind][1].get(name):
+                    yield from poisoning(name, f"the {NOUNS[kind]} has", self._new_signals(item))
+
+    def _new_signals(self, item: JsonObject) -> list[poison.Signal]:
+        return [each for each in poison.signals(readable_text(item)) if label_of(each) not in self._old_labels]
 
     def _removal(self, kind: str, name: str, item: JsonObject, successor: str | None) -> Finding:
         calls = self._used[kind, name]
@@ -156,19 +190,22 @@ class ContractChange:
                 else rules.UNUSED_PROMPT_REMOVED
             )
         message = f"the {NOUNS[kind]} is no longer listed" + (f"; renamed to {successor}?" if successor else "")
-        return rule.finding(name, message, state=split(kind, item), calls=calls)
+        # A suite has only the bare resource, and one acceptance is to hold with it and with traces.
+        state = split(kind, bare_resource(item) if kind == "resources" else item)
+        former = rule.fingerprint(name, "", split(kind, item)) if kind == "resources" else ""
+        return rule.finding(name, message, state=state, calls=calls, former_fingerprint=former)
 
     @cached_property
-    def _old_signals(self) -> set[poison.Signal]:
-        return set(poison.signals(readable_text(self._old.listings)))
+    def _old_labels(self) -> set[str]:
+        withheld = self._old.withheld.listing_signals if self._old.withheld else ()
+        return {*map(label_of, poison.signals(readable_text(self._old.listings))), *withheld}
 
     def _addition(self, kind: str, name: str, item: JsonObject, is_renamed: bool) -> Iterator[Finding]:
         shown = changed_places({}, item) if self._for_review else {}
         rule = rules.TOOL_ADDED if kind == "tools" else rules.ITEM_ADDED
         if self._for_review or not is_renamed:
             yield rule.finding(name, f"a new {NOUNS[kind]}", state=split(kind, item), **shown)
-        signals = [signal for signal in poison.signals(readable_text(item)) if signal not in self._old_signals]
-        yield from poisoning(name, f"the new {NOUNS[kind]} has", signals)
+        yield from poisoning(name, f"the new {NOUNS[kind]} has", self._new_signals(item))
 
     def _change(self, kind: str, name: str, old: JsonObject, new: JsonObject) -> Iterator[Finding]:
         was, now = (named[name] for named in self._named[kind])

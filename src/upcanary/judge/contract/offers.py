@@ -59,7 +59,7 @@ class OfferChanges:
             yield found.lowered("note", "; it came and went in the old version too") if is_excused else found
         modern = is_modern(self._new.offers[0].opening.revision)
         for was, now in self._pairs:
-            yield from invalid_definitions(was, now, is_modern=modern, over_http=self._new.is_remote)
+            yield from invalid_definitions(was, was.comparable(now), is_modern=modern, over_http=self._new.is_remote)
         # With no recorded listing, a call that worked is the evidence that a tool was there.
         worked = self._usage.worked_tools
         for name in worked.keys() - self._new.tools.keys() if "tools" not in self._pairs[0][0].listings else ():
