@@ -4,7 +4,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 import pytest
 
-from upcanary.store.portable import Spellings
+from upcanary.store.portable import Spellings, unspelled
 
 
 def system(kind, project, home):
@@ -55,6 +55,8 @@ def test_a_path_from_windows_reads_on_linux_and_reads_back_as_it_was(windows, li
 @pytest.mark.parametrize(("windows", "linux"), BOTH_WAYS)
 def test_a_path_from_linux_reads_on_windows(windows, linux):
     assert moved(linux, LINUX, WINDOWS) == windows
+    ours, theirs = (json.dumps(text, ensure_ascii=False) for text in (linux, windows))
+    assert unspelled(LINUX.contracted(ours)) == unspelled(WINDOWS.contracted(theirs))
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,8 @@ def test_every_call_stays_with_its_client_in_any_order_of_lines(bench, has_base,
         path_of(bench).write_text("\n".join(chance.sample(mixed, len(mixed))))
     bench.freeze()
     assert owners(bench) == expected
-    assert len(set(lines := path_of(bench).read_text().splitlines())) == len(lines)
+    tidied = path_of(bench).read_text().splitlines()
+    assert len(set(tidied)) == len(tidied)
 
 
 def test_calls_frozen_on_the_old_release_only_warn_after_a_merge_with_the_new(bench):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from harness import CALLS, SHOP, text, tool
-from in_process import RecordedClient, counts, fingerprints, line_of
+from in_process import Bench, RecordedClient, counts, fingerprints, line_of
 
 from upcanary.model.servers import Target
 from upcanary.packages.naming import spec_in
@@ -94,6 +94,19 @@ def test_traces_give_the_old_instructions_and_the_same_fingerprint(frozen):
     alone, traced = (frozen.replay(NOTES | {"instructions": "New."}, suite_only=each) for each in (True, False))
     assert fingerprints(alone) == fingerprints(traced)
     assert "Signed in" in traced.only("prose-changed")["was"]
+
+
+def test_hashes_hold_in_another_checkout(bench, tmp_path):
+    def script(root):
+        return SHOP | {"instructions": f"Works in {root / 'docs'}, which is {root.as_uri()}/docs."}
+
+    record(bench, script(bench.project.root), label=str(bench.project.root / "server.py"))
+    bench.freeze()
+    other = Bench(tmp_path / "else where", bench.clock)
+    shutil.copytree(bench.store / "suites", other.store / "suites")
+    assert other.replay(script(other.project.root), strict=True).findings == []
+    record(other, script(other.project.root), [("get_order", {"id": 9})], str(other.project.root / "server.py"))
+    assert counts(other.replay(script(other.project.root)), "replayed", "other_releases") == (3, 0)
 
 
 def test_all_that_is_committed_is_shown_once(bench, capsys):

@@ -45,6 +45,11 @@ def _replaced(pattern: re.Pattern[str], replace: Callable[[str, re.Match[str]], 
     return "".join(parts) + text[end:]
 
 
+def unspelled(contracted: str) -> str:
+    """Contracted text without what it notes of spellings, for a hash that is to be the same on every system."""
+    return _PLACEHOLDER.sub(lambda found: found["literal"] or f"${{{found['folder']}}}", contracted)
+
+
 class Anchors:
     """Works on serialised JSON, so that keys, URIs and paths inside longer texts are all covered."""
 

@@ -13,7 +13,7 @@ from upcanary.model.servers import Contract, Opening, Withheld, bare_resource
 from upcanary.packages.naming import spec_in, words_of_target
 from upcanary.schemas.likeness import undated
 from upcanary.store.later_patterns import SHORTENED, LaterPatterns
-from upcanary.store.portable import Anchors
+from upcanary.store.portable import Anchors, unspelled
 from upcanary.store.settings import read_patterns
 from upcanary.support import codec
 from upcanary.support.json_values import digest, strings
@@ -28,14 +28,17 @@ class Checkout:
     def __init__(self, store: Path) -> None:
         self.anchors, self.patterns = Anchors(store), LaterPatterns(read_patterns(store))
 
+    def _neutral(self, value: Any) -> str:
+        return unspelled(self.anchors.contracted(codec.dumps(value, sort=True)).decode())
+
     def hash(self, value: Any) -> str:
-        return digest(codec.loads(self.anchors.contracted(codec.dumps(value)), nesting_checked=False))[:16]
+        return digest(self._neutral(value))[:16]
 
     def nothing_withheld(self) -> Withheld:
         return Withheld(self._hash_text, lambda target: self.hash(words_of_target(target)), patterns=self.patterns.id)
 
     def _hash_text(self, text: str) -> str:
-        return digest(undated(self.anchors.contracted(codec.dumps(text)).decode()))[:16]
+        return digest(undated(self._neutral(text)))[:16]
 
     def client_id(self, opening: Opening) -> str:
         """Equal for an opening and for what is committed of it."""
