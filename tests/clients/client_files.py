@@ -11,6 +11,8 @@ from upcanary.clients.edits import apply
 from upcanary.clients.entries import discover
 from upcanary.clients.plans import plan_unwrap, plan_wrap
 
+CLIENT_HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME")
+
 
 @dataclass
 class Machine:
@@ -50,7 +52,7 @@ def machine_fixture(tmp_path, monkeypatch):
     monkeypatch.chdir(machine.project)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(machine.home))
-    for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "APPDATA", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "UNSET"):
+    for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "APPDATA", "LOCALAPPDATA", "UNSET", *CLIENT_HOMES):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("TOKEN", "from-the-shell")
     return machine

@@ -49,10 +49,28 @@ def user_file(client):
         ("Zed", ".zed/settings.json", servers(local("from-the-shell"), "context_servers"), LOCAL),
         ("Zed", None, servers({"command": {"path": "a", "args": ["b"]}}, "context_servers"), Target(("a", "b"))),
         ("Codex", None, f'[mcp_servers.s]\nurl = "{URL}"\nbearer_token_env_var = "TOKEN"', REMOTE),
-        ("Codex", ".codex/config.toml", '[mcp_servers.s]\ncommand="a"\nenv_vars=["TOKEN"]', Target(("a",))),
+        (
+            "Codex",
+            ".codex/config.toml",
+            '[mcp_servers.s]\ncommand="a"\nenv_vars=["TOKEN", "UNSET"]',
+            Target(("a",), env={"TOKEN": "from-the-shell"}),
+        ),
+        (
+            "Codex",
+            None,
+            f'[mcp_servers.s]\nurl = "{URL}"\nenv_http_headers = {{A = "UNSET", B = "TOKEN"}}',
+            Target(url=URL, headers={"B": "from-the-shell"}),
+        ),
+        (
+            "Codex",
+            None,
+            f'[mcp_servers.s]\nurl = "{URL}"\nenv_http_headers.A = "UNSET"\nhttp_headers.A = "b"',
+            Target(url=URL, headers={"A": "b"}),
+        ),
         ("Gemini CLI", ".gemini/settings.json", servers(local("$TOKEN")), LOCAL),
         ("Gemini CLI", None, servers(remote("${TOKEN}", "httpUrl")), REMOTE),
-        ("Gemini CLI", None, servers(remote("$TOKEN")), replace(REMOTE, transport="sse")),
+        ("Gemini CLI", None, servers(remote("$TOKEN")), REMOTE),
+        ("Gemini CLI", None, servers(remote("$TOKEN", type="sse")), replace(REMOTE, transport="sse")),
         ("Gemini CLI", None, servers({"command": "a", "args": ["pa$Word"]}), Target(("a", "pa$Word"))),
         (
             "Cursor",
@@ -72,6 +90,8 @@ def user_file(client):
 )
 def test_each_client(machine, client, file, content, expected):
     path = machine.write(file or user_file(client), content)
+    if client == "Claude Code" and expected.command:
+        expected = replace(expected, env={"CLAUDE_PROJECT_DIR": str(machine.project), **expected.env})
     cwd = str(machine.project) if file else "/" if client == "Claude Desktop" else None
     for discovery in (discover(), discover(path)):
         [entry] = discovery.entries

@@ -26,7 +26,24 @@ USUAL = {
     ".cursor/mcp.json": ("mcpServers", [*STDIO, {"url": URL}, {"url": URL, "headers": {}}]),
     ".vscode/mcp.json": ("servers", [*STDIO, {"type": "http", "url": URL, "headers": {"Key": "${input:key}"}}]),
     ".zed/settings.json": ("context_servers", [{"command": {"path": "a", "args": ["b"]}}, {"url": URL}]),
-    ".gemini/settings.json": ("mcpServers", [NPX, {"httpUrl": URL, "headers": HEADERS}, {"url": URL}]),
+    ".gemini/settings.json": (
+        "mcpServers",
+        [
+            NPX,
+            {"httpUrl": URL, "headers": HEADERS},
+            {"url": URL},
+            {"url": URL, "type": "sse"},
+            {"url": URL, "type": "http"},
+        ],
+    ),
+    "~/.copilot/mcp-config.json": (
+        "mcpServers",
+        [{"type": "local", **NPX, "tools": ["*"]}, {"type": "http", "url": URL, "headers": HEADERS}],
+    ),
+    ".kiro/settings/mcp.json": ("mcpServers", [NPX, {"url": URL, "headers": HEADERS, "disabled": False}]),
+    ".roo/mcp.json": ("mcpServers", [NPX, {"type": "streamable-http", "url": URL, "headers": HEADERS}]),
+    ".junie/mcp/mcp.json": ("mcpServers", [NPX, {"url": URL, "headers": HEADERS}]),
+    ".amp/settings.json": ("amp.mcpServers", [NPX, {"url": URL, "headers": HEADERS}]),
     "~/.codeium/windsurf/mcp_config.json": ("mcpServers", [NPX, {"serverUrl": URL, "headers": HEADERS}]),
     "opencode.json": ("mcp", [{"type": "local", "command": ["a"]}, {"type": "remote", "url": URL, "headers": HEADERS}]),
 }
@@ -116,7 +133,8 @@ def test_codex_gets_no_http_keys_and_passes_the_token_on(machine):
     machine.write("~/.codex/config.toml", f'[mcp_servers.s]\nurl = "{URL}"\nbearer_token_env_var = "TOKEN"\n')
     machine.wrap()
     fields = discover().find("s").fields
-    assert (list(fields), fields["env_vars"]) == (["command", "args", "env_vars"], ["TOKEN"])
+    assert list(fields) == ["command", "args", "env_vars"]
+    assert {"TOKEN", "HTTP_PROXY", "https_proxy", "NO_PROXY", "SSL_CERT_FILE"} <= set(fields["env_vars"])
     assert fields["args"][-2:] == ["--header", "Authorization: Bearer ${TOKEN}"]
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from upcanary.cli import shared_options as shared
+from upcanary.clients.placeholders import variable
 from upcanary.model.servers import Target
 from upcanary.report import FORMATS
 from upcanary.support.errors import UsageError
@@ -66,7 +67,7 @@ MaxCalls = Annotated[
 
 
 def _variable(name: str, default: str | None, environment: dict[str, str]) -> str:
-    if value := environment.get(name) or default:
+    if (value := variable(environment, name) or default) is not None:
         return value
     raise UsageError(f"The variable {name} is not set or is empty, and a header or the URL needs it.")
 
@@ -75,6 +76,12 @@ def _expanded(text: str, environment: dict[str, str]) -> str:
     if (bare := re.search(r"(?:^| )\$([A-Z_][A-Z\d_]*)$", text)) and bare[1] in environment:
         raise UsageError(f"Write ${{{bare[1]}}}, with braces, for the variable to be expanded.")
     return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", lambda match: _variable(match[1], match[2], environment), text)
+
+
+def _header_in(name: str, environment: dict[str, str]) -> str:
+    """`wrap` moves a header's value to such a variable, and that may be empty, as it was for the client."""
+    may_be_empty = name.startswith("UPCANARY_HEADER_") and name in environment
+    return _variable(name, "" if may_be_empty else None, environment)
 
 
 def _pair(text: str, separator: str, usage: str) -> tuple[str, str]:
@@ -101,7 +108,8 @@ def target_of(
     environment = {**os.environ, **env}
     given = {k: _expanded(v, environment) for k, v in (_pair(h, ":", "--header 'Name: value'") for h in headers or ())}
     named = (_pair(each, "=", "--header-env Name=VARIABLE") for each in header_variables or ())
-    given |= {name: _variable(variable.strip("${}"), None, environment) for name, variable in named}
+    given |= {name: _header_in(holder.strip("${}"), environment) for name, holder in named}
+    given = {name: value for name, value in given.items() if value.strip()}
     return Target(url=_expanded(url, environment), headers=given, transport=transport, env=env)
 
 

@@ -15,6 +15,7 @@ _EDITOR_STYLE = (
     r"\$\{(?:env:(?P<env>[^{}]++)"
     r"|(?P<editor>(?:input|config|command|workspaceFolder):[^{}]++|workspace\w++|userHome|pathSeparator|cwd|/))\}"
 )
+_NESTED_OR_FLAT: tuple[JsonPath, ...] = (("mcpServers",), ())
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,17 @@ class Client:
     env_key: str = "env"
     headers_key: str = "headers"
     url_key: str = "url"
-    bare_url_is_sse: bool = False  # `url` without a `type`
     stdio_type: str = "stdio"
     http_type: str = "http"
     command_is_array: bool = False
     remote_only: tuple[str, ...] = ()  # keys that it rejects beside a command
     starts_in: str | None = None  # the working directory of its servers, if not the project
+    merges_files: bool = False  # entries of one name are one server, so any of its files can turn that off
 
 
 CLAUDE_CODE = Client("Claude Code", (".mcp.json",), ("claude/.claude.json",), placeholders=SHELL_STYLE)
+# A `.mcp.json` that Claude Code does not load for a project: it is flat, or refers to a plugin's folder.
+PLUGIN = Client("Plugin", tables=_NESTED_OR_FLAT, placeholders=SHELL_STYLE)
 CODEX = Client(
     "Codex",
     (".codex/config.toml",),
@@ -44,21 +47,48 @@ CODEX = Client(
     tables=(("mcp_servers",),),
     headers_key="http_headers",
     remote_only=("oauth", "oauth_resource", "auth", "bearer_token"),
+    merges_files=True,
+)
+CURSOR = Client(
+    "Cursor", (".cursor/mcp.json",), ("home/.cursor/mcp.json",), placeholders=_EDITOR_STYLE, variable="${env:%s}"
+)
+VS_CODE = Client(
+    "VS Code",
+    (".vscode/mcp.json",),
+    ("apps/Code/User/mcp.json", "apps/Code/User/profiles/*/mcp.json", "apps/Code - Insiders/User/mcp.json"),
+    tables=(("servers",),),
+    placeholders=_EDITOR_STYLE,
+    variable="${env:%s}",
+)
+GEMINI = Client(
+    "Gemini CLI",
+    (".gemini/settings.json",),
+    ("gemini/.gemini/settings.json",),
+    placeholders=_BARE_TOO,
+    url_key="httpUrl",
+)
+COPILOT = Client(
+    "Copilot", (".github/mcp.json",), ("copilot/mcp-config.json",), tables=_NESTED_OR_FLAT, placeholders=_BARE_TOO
+)
+AMP = Client(
+    "Amp",
+    (".amp/settings.json", ".amp/settings.jsonc"),
+    ("xdg/amp/settings.json", "xdg/amp/settings.jsonc", "roaming/amp/settings.json"),
+    tables=(("amp.mcpServers",),),
+    placeholders=SHELL_STYLE,
 )
 CLIENTS = (
     CLAUDE_CODE,
-    Client("Claude Desktop", user_files=("apps/Claude/claude_desktop_config.json",), starts_in="/"),
     Client(
-        "Cursor", (".cursor/mcp.json",), ("home/.cursor/mcp.json",), placeholders=_EDITOR_STYLE, variable="${env:%s}"
+        "Claude Desktop",
+        user_files=(
+            "local/Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
+            "apps/Claude/claude_desktop_config.json",
+        ),
+        starts_in="/",
     ),
-    Client(
-        "VS Code",
-        (".vscode/mcp.json",),
-        ("apps/Code/User/mcp.json", "apps/Code/User/profiles/*/mcp.json", "apps/Code - Insiders/User/mcp.json"),
-        tables=(("servers",),),
-        placeholders=_EDITOR_STYLE,
-        variable="${env:%s}",
-    ),
+    CURSOR,
+    VS_CODE,
     Client(
         "Windsurf",
         user_files=("home/.codeium/windsurf/mcp_config.json", "config/devin/mcp_config.json"),
@@ -68,14 +98,7 @@ CLIENTS = (
     ),
     Client("Zed", (".zed/settings.json",), ("config/zed/settings.json",), tables=(("context_servers",),)),
     CODEX,
-    Client(
-        "Gemini CLI",
-        (".gemini/settings.json",),
-        ("home/.gemini/settings.json",),
-        placeholders=_BARE_TOO,
-        url_key="httpUrl",
-        bare_url_is_sse=True,
-    ),
+    GEMINI,
     Client(
         "Cline",
         user_files=(
@@ -98,13 +121,32 @@ CLIENTS = (
         http_type="remote",
         command_is_array=True,
         remote_only=("oauth",),
+        merges_files=True,
     ),
+    COPILOT,
+    Client("Kiro", (".kiro/settings/mcp.json",), ("home/.kiro/settings/mcp.json",), placeholders=SHELL_STYLE),
+    Client(
+        "Roo Code",
+        (".roo/mcp.json",),
+        ("apps/*/User/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json",),
+        placeholders=r"\$\{(?:env:(?P<env>\w++)|(?P<editor>workspaceFolder))\}",
+        variable="${env:%s}",
+        http_type="streamable-http",
+    ),
+    Client("Junie", (".junie/mcp/mcp.json",), ("home/.junie/mcp/mcp.json",)),
+    AMP,
 )
+_TELLING_NAMES = ("claude_desktop_config.json", "mcp_config.json", "cline_mcp_settings.json")
 
 
 def _folders(platform: str) -> dict[str, Path]:
     def named_by(variable: str, default: Path) -> Path:
         return Path(os.environ.get(variable) or default)
+
+    def system(macos: str, windows: str, linux: str) -> Path:
+        return Path(
+            {"darwin": f"/Library/Application Support/{macos}", "win32": windows}.get(platform, f"/etc/{linux}")
+        )
 
     home = Path.home()
     xdg = named_by("XDG_CONFIG_HOME", home / ".config")
@@ -114,18 +156,30 @@ def _folders(platform: str) -> dict[str, Path]:
         "xdg": xdg,
         "apps": {"darwin": home / "Library/Application Support", "win32": roaming}.get(platform, xdg),
         "config": {"darwin": home / ".config", "win32": roaming}.get(platform, xdg),
+        "roaming": roaming,
+        "local": named_by("LOCALAPPDATA", home / "AppData/Local"),
         "claude": named_by("CLAUDE_CONFIG_DIR", home),
+        "claude-settings": named_by("CLAUDE_CONFIG_DIR", home / ".claude"),
+        "claude-system": system("ClaudeCode", "C:/Program Files/ClaudeCode", "claude-code"),
         "codex": named_by("CODEX_HOME", home / ".codex"),
+        "copilot": named_by("COPILOT_HOME", home / ".copilot"),
+        "gemini": named_by("GEMINI_CLI_HOME", home),
+        "gemini-system": system("GeminiCli", "C:/ProgramData/gemini-cli", "gemini-cli"),
     }
 
 
-def user_files(client: Client, platform: str = sys.platform) -> list[Path]:
+def locate(*patterns: str, platform: str = sys.platform) -> list[Path]:
+    """The paths on this machine. Each pattern starts with a key of `_folders`."""
     folders = _folders(platform)
     paths = []
-    for pattern in client.user_files:
+    for pattern in patterns:
         folder, _, rest = pattern.partition("/")
         paths += sorted(folders[folder].glob(rest)) if "*" in rest else [folders[folder] / rest]
     return paths
+
+
+def user_files(client: Client, platform: str = sys.platform) -> list[Path]:
+    return locate(*client.user_files, platform=platform)
 
 
 def recognise(path: Path) -> tuple[Client, Path | None] | None:
@@ -138,6 +192,6 @@ def recognise(path: Path) -> tuple[Client, Path | None] | None:
             if path.match(pattern):
                 return client, path.parents[pattern.count("/")]
     for client in CLIENTS:
-        if any(path.name == Path(file).name and "_" in path.name for file in client.user_files):
-            return client, None  # a name such as claude_desktop_config.json is telling wherever it is
+        if path.name in _TELLING_NAMES and any(path.name == Path(file).name for file in client.user_files):
+            return client, None
     return None

@@ -86,6 +86,8 @@ class Document:
         return span.value if span else None
 
     def span(self, path: JsonPath) -> Span | None:
+        if not path:
+            return self[path] if self._plain.strip() else None
         found = self.members(path[:-1]).get(path[-1], [])
         if len(found) > 1 and not self.toml:
             first, second = (self._line(span.start) for span in found[:2])
@@ -93,6 +95,9 @@ class Document:
         return found[0] if found else None
 
     def __getitem__(self, path: JsonPath) -> Span:
+        if not path:
+            start = spans.json_start(self.text)
+            return Span("", start, start, start, start, len(self._plain.rstrip()), None)
         return self.members(path[:-1])[path[-1]][0]
 
     def is_object(self, path: JsonPath) -> bool:
@@ -115,7 +120,8 @@ class Document:
         def unambiguous(pairs: list[tuple[str, Any]]) -> JsonObject:
             for name, count in Counter(name for name, _ in pairs).items():
                 if count > 1:
-                    raise self.error(path, f"{path[-1]!r} has the key {name!r} twice. Keep only one")
+                    owner = repr(path[-1]) if path else "the file"
+                    raise self.error(path, f"{owner} has the key {name!r} twice. Keep only one")
             return dict(pairs)
 
         span = self.span(path)
@@ -130,7 +136,7 @@ class Document:
 
     def within(self, path: JsonPath, change: Callable[["Document", JsonPath], "Document"]) -> "Document":
         """Runs a series of edits under `path` without parsing the rest of a large JSON file again for each."""
-        if self.toml:
+        if self.toml or not path:
             return change(self, path)
         if not self.span(path):
             return self.add(path, change(Document("{}", self.label), ()).text.removesuffix(" }") + "}")

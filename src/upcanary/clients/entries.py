@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from upcanary.clients import catalog, git
-from upcanary.clients.catalog import CLAUDE_CODE, CLIENTS, CODEX, Client
+from upcanary.clients import catalog, git, switches
+from upcanary.clients.catalog import CLAUDE_CODE, CLIENTS, CODEX, GEMINI, PLUGIN, Client
 from upcanary.clients.document import Document
 from upcanary.clients.entry import Entry, Source
-from upcanary.clients.reading import read_table
+from upcanary.clients.reading import URL_KEYS, read_table
+from upcanary.clients.settings_files import SettingsFiles, project_folders
 from upcanary.support import files
 from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonPath
@@ -72,10 +73,10 @@ class Discovery:
 
 
 def discover(config: Path | None = None) -> Discovery:
-    folders = _project_folders()
+    folders = project_folders(Path.cwd())
     if config:
         source = _open_named(Path(os.path.abspath(config.expanduser())))
-        return Discovery(tuple(_read(source, folders)), (), (source.file,))
+        return Discovery(tuple(_with_switches(_read(source, folders))), (), (source.file,))
     places: dict[Path, tuple[Client, Path | None]] = {}
     for folder in folders:
         places |= {folder / name: (client, folder) for client in CLIENTS for name in client.project_files}
@@ -91,19 +92,34 @@ def discover(config: Path | None = None) -> Discovery:
                 entries += _read(open_source(file, client, project), folders)
         except UsageError as error:
             broken.append(str(error))
-    return Discovery(_in_priority_order(entries, folders), tuple(broken), tuple(places))
+    return Discovery(_in_priority_order(_with_switches(entries), folders), tuple(broken), tuple(places))
 
 
-def _project_folders() -> list[Path]:
-    here = Path.cwd()
-    folders = [here, *here.parents]
-    return folders[: folders.index(git.repository_root(here) or here) + 1]
+def _with_switches(entries: list[Entry]) -> list[Entry]:
+    settings = SettingsFiles({entry.file: entry.source.document for entry in entries})
+    return [replace(entry, why_disabled=switches.why_disabled(entry, settings)) for entry in entries]
 
 
 def open_source(file: Path, dialect: Client, project: Path | None) -> Source:
     document = Document(files.read_text(file), str(file), toml=dialect is CODEX)
     document.check()
+    return _source(file, dialect, project, document)
+
+
+def _source(file: Path, dialect: Client, project: Path | None, document: Document) -> Source:
+    if dialect in (CLAUDE_CODE, PLUGIN) and file.name != ".claude.json":
+        is_plugins = _is_flat(file, document) or "${CLAUDE_PLUGIN_ROOT}" in document.text
+        dialect = PLUGIN if is_plugins else CLAUDE_CODE
     return Source(file, dialect, project, document)
+
+
+def _is_flat(file: Path, document: Document) -> bool:
+    """Whether its servers are at the top level. Under another name, a file must hold nothing else."""
+    if document.span(("mcpServers",)):
+        return False
+    names = [name for name in document.members(()) if name != "$schema"]
+    servers = [name for name in names if any(key in document.members((name,)) for key in ("command", *URL_KEYS))]
+    return bool(servers) and (file.name.endswith("mcp.json") or servers == names)
 
 
 def _open_named(file: Path) -> Source:
@@ -114,13 +130,13 @@ def _open_named(file: Path) -> Source:
     text = files.read_text(file)
     document = Document(text, str(file), toml=file.suffix == ".toml" or bool(_TOML_START.match(text)))
     document.check()
-    return Source(file, _dialect_by_content(document), known[1] if known else None, document)
+    return _source(file, _dialect_by_content(document), known[1] if known else None, document)
 
 
 def _dialect_by_content(document: Document) -> Client:
     if document.toml:
         return CODEX
-    fitting = [client for client in CLIENTS if any(map(document.span, client.tables))]
+    fitting = [client for client in CLIENTS if any(table and document.span(table) for table in client.tables)]
     if not fitting:
         return CLAUDE_CODE
     servers = document.source(next(filter(document.span, fitting[0].tables)))
@@ -130,7 +146,7 @@ def _dialect_by_content(document: Document) -> Client:
         return placeholders + (client.url_key != "url" and f'"{client.url_key}"' in servers)
 
     # Several clients share `mcpServers`. Only Gemini reads `$NAME`, which is as likely to be meant for a shell.
-    fitting = [client for client in fitting if not client.bare_url_is_sse or '"httpUrl"' in servers]
+    fitting = [client for client in fitting if client is not GEMINI or '"httpUrl"' in servers]
     return max(fitting, key=evidence)
 
 
@@ -144,17 +160,8 @@ def _read(source: Source, folders: list[Path]) -> list[Entry]:
     if source.dialect is CLAUDE_CODE and not source.project:
         for folder in folders:
             entries += read_table(replace(source, project=folder), private_table(folder))
-    entries += [entry for table in source.dialect.tables for entry in read_table(source, table)]
-    switched_off = _names(source.document, ("mcp", "excluded"))
-    if source.dialect is CLAUDE_CODE:
-        for folder in folders:
-            switched_off += _names(source.document, (*private_table(folder)[:-1], "disabledMcpServers"))
-    return [replace(entry, disabled=True) if entry.name in switched_off else entry for entry in entries]
-
-
-def _names(document: Document, path: JsonPath) -> list[str]:
-    names = document.value(path)
-    return names if isinstance(names, list) else []
+    tables = [table for table in source.dialect.tables if table or _is_flat(source.file, source.document)]
+    return entries + [entry for table in tables for entry in read_table(source, table)]
 
 
 def _in_priority_order(entries: list[Entry], folders: list[Path]) -> tuple[Entry, ...]:
@@ -166,7 +173,7 @@ def _in_priority_order(entries: list[Entry], folders: list[Path]) -> tuple[Entry
             return len(folders) + 1
         if entry.is_outdated_copy:
             return len(folders)  # an outdated copy must not hide the change that is to be checked
-        return -1 if entry.table[0] == "projects" else folders.index(entry.source.project)
+        return -1 if entry.table[:1] == ("projects",) else folders.index(entry.source.project)
 
     return tuple(sorted(entries, key=rank))
 
@@ -180,7 +187,10 @@ def at_revision(entry: Entry, git_ref: str) -> Entry:
     text = content.decode("utf-8-sig", "replace")
     document = replace(entry.source.document, text=text, label=f"{entry.file} at {git_ref}")
     document.check()
-    for earlier in _read(replace(entry.source, document=document), _project_folders()):
+    source = _source(entry.file, entry.source.dialect, entry.source.project, document)
+    for earlier in _with_switches(_read(source, project_folders(Path.cwd()))):
         if earlier.name == entry.name:
+            if earlier.obstacle:
+                raise AbsentAtRevision(f"{earlier.label} is not started: {earlier.obstacle}.")
             return earlier
     raise AbsentAtRevision(f"{document.label} has no server called {entry.name!r}.")

@@ -2,12 +2,20 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from upcanary.support import files
 from upcanary.support.errors import UsageError
+
+
+def variable(environment: Mapping[str, str], name: str) -> str | None:
+    """A variable's value. Windows ignores the letter case of its name, and there the last spelling wins."""
+    if sys.platform != "win32":
+        return environment.get(name)
+    return {key.upper(): value for key, value in environment.items()}.get(name.upper())
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,7 @@ class Scope:
     environment: Mapping[str, str]
     project: Path
     config: Path
+    provided: Mapping[str, str] = field(default_factory=dict)  # what the client sets for the server alone
 
     def expand(self, syntax: str, text: str) -> str:
         return re.sub(syntax, self._value, text) if syntax else text
@@ -28,10 +37,10 @@ class Scope:
             return files.read_text(self.config.parent / os.path.expanduser(file)).strip()
         if name := groups.get("editor"):
             return self._editor_value(name)
-        value = self.environment.get(groups["env"])
+        value = variable(self.environment, groups["env"])
         if not value and groups.get("default") is not None:
             return groups["default"]
-        if value is None:
+        if (value := self.provided.get(groups["env"], value)) is None:
             raise UsageError(
                 f"{self.owner} needs the variable {groups['env']}, which is not set. "
                 "Export it, or give it in a file with --env-file."
@@ -51,9 +60,9 @@ class Scope:
         if name in known:
             return str(known[name])
         stand_in = re.sub(r"\W", "_", name).upper()
-        if stand_in not in self.environment:
+        if (value := variable(self.environment, stand_in)) is None:
             raise UsageError(
                 f"{self.owner} uses ${{{name}}}, which only the editor knows. "
                 f"Give its value as the variable {stand_in}, exported or in a file with --env-file."
             )
-        return self.environment[stand_in]
+        return value

@@ -6,7 +6,7 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
-from upcanary.clients.catalog import Client
+from upcanary.clients.catalog import CODEX, Client
 from upcanary.clients.entry import Entry, Source
 from upcanary.clients.wrapper import Wrapper, find_wrapper
 from upcanary.model.servers import Target
@@ -54,7 +54,7 @@ def read_entry(source: Source, table: JsonPath, name: str) -> Entry | None:
     return Entry(
         name=name,
         declared=replace(declared, env=env),
-        disabled=settings.get("disabled") is True or settings.get("enabled") is False,
+        why_disabled="it is disabled" if is_enabled(settings) is False else "",
         source=source,
         table=table,
         body=(name, *nested),
@@ -62,6 +62,13 @@ def read_entry(source: Source, table: JsonPath, name: str) -> Entry | None:
         wrapping=wrapping,
         is_override=OVERRIDE_MARK in declared.env and table[:1] == ("projects",),
     )
+
+
+def is_enabled(settings: Any) -> bool | None:
+    """What an entry's own settings say, if anything."""
+    if not isinstance(settings, dict) or settings.keys().isdisjoint(("enabled", "disabled")):
+        return None
+    return settings.get("disabled") is not True and settings.get("enabled") is not False
 
 
 def program_key(fields: JsonObject) -> str:
@@ -92,20 +99,19 @@ def _written(dialect: Client, fields: JsonObject) -> Target:
     env, cwd = _mapping(fields, dialect.env_key), _string(fields, "cwd") or None
     if command:
         return Target(command=(*command, *_words(fields, "args")), env=env, cwd=cwd)
-    key = url_key(fields)
-    kind = fields.get("type", "sse" if dialect.bare_url_is_sse and key == "url" else "")
     return Target(
-        url=_string(fields, key),
+        url=_string(fields, url_key(fields)),
         headers=_mapping(fields, dialect.headers_key) | headers_from_variables(fields),
-        transport="sse" if kind == "sse" else "auto",
+        transport="sse" if fields.get("type") == "sse" else "auto",
         env=env,
         cwd=cwd,
     )
 
 
 def headers_from_variables(fields: JsonObject) -> dict[str, str]:
-    """Codex has no placeholders, and names the variables that hold headers instead."""
-    headers = {name: f"${{{variable}}}" for name, variable in _mapping(fields, "env_http_headers").items()}
+    """Codex has no placeholders, and names the variables that hold headers instead. Only the token must be set."""
+    fixed, named = _mapping(fields, "http_headers"), _mapping(fields, "env_http_headers")
+    headers = {name: f"${{{variable}:-{fixed.get(name, '')}}}" for name, variable in named.items()}
     if variable := _string(fields, "bearer_token_env_var"):
         headers["Authorization"] = f"Bearer ${{{variable}}}"
     return headers
@@ -128,6 +134,8 @@ def _see_through(dialect: Client, written: Target, wrapper: Wrapper) -> Target:
             name, _, variable = text.partition("=")
             headers[name] = written.env.get(variable, dialect.variable % variable)
             env.pop(variable, None)
+    if dialect is CODEX:  # unwrapped, these are its `env_http_headers`
+        headers = {name: re.sub(r"^\$\{(\w+)\}$", r"${\1:-}", value) for name, value in headers.items()}
     url = in_dialect(wrapper.value("--url") or "")
     sse = wrapper.value("--transport") == "sse"
     return replace(written, command=(), url=url, headers=headers, transport="sse" if sse else "auto", env=env)

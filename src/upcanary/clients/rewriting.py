@@ -7,25 +7,40 @@ moved as they are spelled, which is why unwrapping gives back the same bytes.
 import re
 from collections.abc import Sequence
 
-from upcanary.clients.catalog import CODEX, SHELL_STYLE
+from upcanary.clients.catalog import CODEX, GEMINI, SHELL_STYLE
 from upcanary.clients.document import Document, literal
 from upcanary.clients.entry import Entry
-from upcanary.clients.reading import headers_from_variables, is_command_line, program_key, url_key
+from upcanary.clients.reading import URL_KEYS, headers_from_variables, is_command_line, program_key, url_key
 from upcanary.clients.wrapper import Mode, Wrapper
 from upcanary.support.json_values import JsonPath
 
 MODE_WORDS = {"record": ("record",), "guard": ("guard", "--record")}
 _RESTORABLE_OPTIONS = {"--name", "--store", "--record", "--url", "--transport", "--header", "--header-env"}
 _HELPER_KEYS = ("headersHelper", "http_headers_helper", "authProviderType")
+_PROXY_VARIABLES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
+# What a wrapper needs to reach a server, to trust it, and to find the tokens of `upcanary login`.
+_REMOTE_VARIABLES = (
+    *_PROXY_VARIABLES,
+    *map(str.lower, _PROXY_VARIABLES),
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "XDG_DATA_HOME",
+)
 
 
 def why_not_wrap(entry: Entry) -> str | None:
+    if entry.obstacle:
+        return entry.obstacle
     if is_command_line(entry.fields.get("command")):
         return 'its "command" holds arguments too; move them to "args"'
     if entry.declared.command:
         return None
     if entry.fields.get("type") in ("ws", "websocket"):
         return "upcanary does not speak WebSocket; use the server's HTTP address"
+    if len(keys := [key for key in URL_KEYS if entry.fields.get(key)]) > 1:
+        return f'it has both "{keys[0]}" and "{keys[1]}", and the other would get past the wrapper; keep one'
+    if twice := headers_from_variables(entry.fields).keys() & (entry.fields.get("http_headers") or {}):
+        return f'it gives the header "{min(twice)}" both as a value and as a variable; keep one'
     for key in _HELPER_KEYS:
         if key in entry.fields:
             return f'only {entry.client} can get credentials through "{key}"; give them as a header instead'
@@ -69,8 +84,9 @@ def _wrap_remote(document: Document, at: JsonPath, entry: Entry, words: list[str
     dialect, fields = entry.source.dialect, entry.fields
     key = url_key(fields)
     words = [*words, '"--url"', document.source((*at, key))]
-    if entry.declared.transport == "sse":
-        words += ['"--transport"', '"sse"']
+    # Gemini has two usual spellings, and naming the default transport tells `unwrap` that it was the bare `url`.
+    if entry.declared.transport == "sse" or (dialect is GEMINI and key == "url" and "type" not in fields):
+        words += ['"--transport"', literal(entry.declared.transport)]
 
     headers, env = (*at, dialect.headers_key), (*at, dialect.env_key)
     indirect = headers_from_variables(fields)
@@ -92,10 +108,10 @@ def _wrap_remote(document: Document, at: JsonPath, entry: Entry, words: list[str
         document = document.set((*at, "command"), _array(words))
     else:
         document = document.set((*at, "command"), words[0]).add((*at, "args"), _array(words[1:]), after="command")
-    if indirect:
+    if dialect is CODEX:
         # Codex gives a child only the variables that are named here.
         names = [match["env"] for value in indirect.values() for match in re.finditer(SHELL_STYLE, value)]
-        document = document.add((*at, "env_vars"), literal(names), after="args")
+        document = _put(document, (*at, "env_vars"), literal([*names, *_REMOTE_VARIABLES]), after="args")
     document = document.remove((*at, "env_http_headers")).remove((*at, "bearer_token_env_var"))
     return document.set((*at, "type"), literal(dialect.stdio_type)) if "type" in fields else document
 
@@ -123,11 +139,11 @@ def unwrap(document: Document, table: JsonPath, entry: Entry, wrapper: Wrapper) 
 def _unwrap_remote(document: Document, at: JsonPath, entry: Entry, wrapper: Wrapper) -> Document:
     dialect, declared, fields = entry.source.dialect, entry.declared, entry.fields
     sse = declared.transport == "sse"
-    key = "url" if dialect.bare_url_is_sse and (sse or "type" in fields) else dialect.url_key
+    key = "url" if dialect is GEMINI and (wrapper.value("--transport") or "type" in fields) else dialect.url_key
     spelled = (document.source(path) for path in _word_paths(at, entry) if document.value(path) == declared.url)
     document = document.set((*at, "command"), next(spelled, literal(declared.url))).rename((*at, "command"), key)
     document = document.remove((*at, "env_vars")).remove((*at, "args"))
-    if "type" in fields or (sse and not dialect.bare_url_is_sse):
+    if "type" in fields or (sse and dialect is not GEMINI):
         document = _put(document, (*at, "type"), literal("sse" if sse else dialect.http_type), after=key)
 
     headers, env = (*at, dialect.headers_key), (*at, dialect.env_key)
@@ -159,7 +175,7 @@ def _add_codex_headers(document: Document, at: JsonPath, entry: Entry) -> Docume
 
 def _codex_variable(entry: Entry, header: str, value: str) -> str | None:
     """The variable behind a header, if it is in one of the two forms that Codex has."""
-    match = re.fullmatch(r"(Bearer )?\$\{(\w+)\}", value)
+    match = re.fullmatch(r"(Bearer )?\$\{(\w+)(?(1)|:-)\}", value)
     fits = match and entry.source.dialect is CODEX and (header == "Authorization" or not match[1])
     return match[2] if match and fits else None
 
