@@ -107,7 +107,7 @@ def _claude_code(inquiry: _Inquiry) -> Iterator[Path]:
         is_declined = is_projects and entry.name in inquiry.items(file, "disabledMcpjsonServers")
         if is_declined or any(_denies(rule, entry) for rule in inquiry.items(file, "deniedMcpServers")):
             yield file
-    if is_projects and not entry.is_override:  # these two read the same file
+    if is_projects:  # these two read the same file
         yield from _copilot(inquiry)
         yield from _vs_code(inquiry)
 
