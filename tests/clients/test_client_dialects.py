@@ -7,7 +7,7 @@ import pytest
 from client_files import machine_fixture  # noqa: F401
 
 from upcanary.cli.parameters import target_of
-from upcanary.clients import catalog
+from upcanary.clients import catalog, rewriting
 from upcanary.clients.entries import discover
 from upcanary.clients.placeholders import Scope
 from upcanary.support.errors import UsageError
@@ -111,6 +111,17 @@ def test_a_wrapped_codex_entry_skips_an_unset_header_but_needs_its_token(machine
     assert wrapper_target({"UNSET": "t", "TEAM_OF_S": "a"}).headers == {"Authorization": "Bearer t", "Team": "a"}
     with pytest.raises(UsageError, match="UNSET is not set"):
         wrapper_target({})
+
+
+def test_the_first_releases_edit_of_a_codex_entry_can_be_repeated(machine):
+    machine.write("~/.codex/config.toml", f'[mcp_servers.s]\nurl = "{URL}"\nenv_http_headers.Key = "TOKEN"\n')
+    plain = discover().find("s")
+    arguments = json.dumps(["record", "--url", URL, "--header", "Key: ${TOKEN}"])
+    text = f'[mcp_servers.s]\ncommand = "upcanary"\nargs = {arguments}\nenv_vars = ["TOKEN"]\n'
+    machine.write("~/.codex/config.toml", text)
+    wrapped = discover().find("s")
+    assert wrapped.declared == plain.declared
+    assert rewriting.wrap(plain.source.document, plain.table, plain, ["upcanary", "record"], wrapped).text == text
 
 
 def test_a_header_that_the_client_expands_to_nothing_does_not_stop_the_wrapper(machine):

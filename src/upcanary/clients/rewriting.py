@@ -64,12 +64,17 @@ def why_not_unwrap(entry: Entry, wrapper: Wrapper) -> str | None:
     return None
 
 
-def wrap(document: Document, table: JsonPath, entry: Entry, prefix: Sequence[str]) -> Document:
-    """`prefix` is the wrapper's command line up to the server."""
+def wrap(
+    document: Document, table: JsonPath, entry: Entry, prefix: Sequence[str], like: Entry | None = None
+) -> Document:
+    """`prefix` is the wrapper's command line up to the server.
+
+    To repeat the very edit that an earlier version of upcanary made, give its result as `like`.
+    """
     at = (*table, *entry.body)
     words = [literal(word) for word in prefix]
     if entry.declared.url:
-        return _wrap_remote(document, at, entry, words)
+        return _wrap_remote(document, at, entry, words, like)
     program = program_key(entry.fields)
     if isinstance(entry.fields[program], list):
         return document.insert((*at, program), 0, [*words, '"--"'])
@@ -80,10 +85,11 @@ def wrap(document: Document, table: JsonPath, entry: Entry, prefix: Sequence[str
     return document.insert((*at, "args"), 0, arguments)
 
 
-def _wrap_remote(document: Document, at: JsonPath, entry: Entry, words: list[str]) -> Document:
+def _wrap_remote(document: Document, at: JsonPath, entry: Entry, words: list[str], like: Entry | None) -> Document:
     dialect, fields = entry.source.dialect, entry.fields
     key = url_key(fields)
     words = [*words, '"--url"', document.source((*at, key))]
+    options_at = len(words)
     # Gemini has two usual spellings, and naming the default transport tells `unwrap` that it was the bare `url`.
     if entry.declared.transport == "sse" or (dialect is GEMINI and key == "url" and "type" not in fields):
         words += ['"--transport"', literal(entry.declared.transport)]
@@ -96,6 +102,8 @@ def _wrap_remote(document: Document, at: JsonPath, entry: Entry, words: list[str
         document = document.rename((*headers, name), variable)
     for name, value in indirect.items():
         words += ['"--header"', literal(f"{name}: {value}")]
+    if like:
+        words[options_at:] = map(literal, written_words(like)[options_at:])
     if variables and fields.get(dialect.env_key):
         for variable in variables.values():
             document = document.add((*env, variable), document.source((*headers, variable)))
@@ -111,7 +119,8 @@ def _wrap_remote(document: Document, at: JsonPath, entry: Entry, words: list[str
     if dialect is CODEX:
         # Codex gives a child only the variables that are named here.
         names = [match["env"] for value in indirect.values() for match in re.finditer(SHELL_STYLE, value)]
-        document = _put(document, (*at, "env_vars"), literal([*names, *_REMOTE_VARIABLES]), after="args")
+        if passed := like.fields.get("env_vars") if like else [*names, *_REMOTE_VARIABLES]:
+            document = _put(document, (*at, "env_vars"), literal(passed), after="args")
     document = document.remove((*at, "env_http_headers")).remove((*at, "bearer_token_env_var"))
     return document.set((*at, "type"), literal(dialect.stdio_type)) if "type" in fields else document
 
