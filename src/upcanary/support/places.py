@@ -16,12 +16,27 @@ def data_directory() -> Path:
     return platformdirs.user_data_path("upcanary", appauthor=False)
 
 
+def user_store() -> Path:
+    return data_directory() / "store"
+
+
+def chosen_store(given: str | os.PathLike[str] | None) -> Path | None:
+    """The store that `--store` or UPCANARY_STORE names."""
+    chosen = given or os.environ.get("UPCANARY_STORE")
+    return Path(chosen).expanduser().absolute() if chosen else None
+
+
 def find_store(given: str | os.PathLike[str] | None) -> Path:
-    if chosen := given or os.environ.get("UPCANARY_STORE"):
-        return Path(chosen).expanduser().absolute()
+    if chosen := chosen_store(given):
+        return chosen
     here = Path.cwd()
     nearest = (folder / STORE_FOLDER for folder in (here, *here.parents))
-    return next((store for store in nearest if store.is_dir()), None) or data_directory() / "store"
+    return next((store for store in nearest if store.is_dir()), None) or user_store()
+
+
+def is_project_store(store: Path) -> bool:
+    """The home folder is no project, so a store there is the user's own."""
+    return store.name == STORE_FOLDER and store.parent.resolve() != Path.home().resolve()
 
 
 def project_root(store: Path) -> Path:
