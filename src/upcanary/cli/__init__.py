@@ -7,7 +7,6 @@ import os
 import sys
 
 from upcanary.cli import shared_options as shared
-from upcanary.support.errors import Problem
 
 
 def _plain_record(arguments: list[str]) -> tuple[dict[shared.Flag, str], list[str]] | None:
@@ -47,6 +46,12 @@ def _complain(message: str) -> None:
 
 
 def main() -> None:
+    if os.environ.get("PYTHONPATH") or os.environ.get("PYTHONHOME"):
+        from upcanary.cli.interpreter import ignore_servers_settings
+
+        ignore_servers_settings()
+    from upcanary.support.errors import Problem
+
     try:
         status = _run(sys.argv[1:])
         sys.stdout.flush()
