@@ -121,7 +121,7 @@ def test_traffic_flows_past_a_recorder_that_is_stuck(project):
     assert (len(project.recorded_calls()), client.stderr) == (1500, "")
 
 
-def test_a_store_deleted_in_mid_run_is_started_again(project):
+def test_a_store_without_settings_deleted_in_mid_run_is_started_again(project):
     with project.proxy(project.server(SHOP, "old")) as client:
         client.open().call(*CALLS[0])
         wait_for(project.recorded_calls)

@@ -13,7 +13,7 @@ from upcanary.redaction.redactor import Redactor
 from upcanary.store import layout
 from upcanary.store.settings import read_patterns
 from upcanary.support.errors import UsageError
-from upcanary.support.places import find_store
+from upcanary.support.places import find_store, remember_store
 
 if TYPE_CHECKING:
     from upcanary.proxy.guard.lock_check import LockCheck
@@ -45,6 +45,9 @@ def _reporting_lock_check(name: str, store: Path, redactor: Redactor) -> LockChe
 
 def recorder_for(name: str, given_store: str | None, target: Target, *, reports_drift: bool) -> Recorder:
     store = find_store(given_store)
+    layout.check_not_vanished(store)
+    if layout.settings_file(store).exists():
+        remember_store(store)
     redactor = Redactor(target, read_patterns(store))
     lock_check = (
         _reporting_lock_check(name, store, redactor) if reports_drift and layout.lock_file(store).exists() else None

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from upcanary.support.errors import UsageError
-from upcanary.support.places import file_name
+from upcanary.support.places import file_name, has_vanished
 
 FORMAT = 1
 
@@ -34,8 +34,18 @@ def contract_file(folder: Path, digest: str) -> Path:
     return folder / "contracts" / f"{file_name(digest)}.json"
 
 
+def check_not_vanished(store: Path) -> None:
+    """Made again, a store would lack its settings, and the next run would record what they redact."""
+    if has_vanished(store):
+        raise FileNotFoundError(
+            f"the store {store} is gone. If its project has moved, run upcanary wrap there; "
+            "to start afresh, create that folder."
+        )
+
+
 def make_private(folder: Path) -> None:
     """Creates a folder of traces, below one that git ignores."""
+    check_not_vanished(folder.parent.parent)
     folder.parent.mkdir(0o700, parents=True, exist_ok=True)
     ignore = folder.parent / ".gitignore"
     if not ignore.exists():

@@ -63,12 +63,13 @@ class TraceWriter:
             try:
                 os.utime(path)  # tells `prune` that it is in use
             except FileNotFoundError:
+                layout.make_private(self._folder)  # the open file may have moved away with its project
                 files.replace(path, codec.dumps(content), 0o600, durable=False)
         write_all(self._descriptor, b"\n".join([*self._unwritten, b""]))
         self._unwritten, self._unwritten_contracts = [], {}
 
     def _start_file(self) -> int:
-        """Also after the store was deleted under a running proxy: the new file then says everything again."""
+        """Also after the traces were deleted under a running proxy: the new file then says everything again."""
         if self._descriptor is not None:
             os.close(self._descriptor)
         self._unwritten = [*self._statements, *(line for line in self._unwritten if line not in self._statements)]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from upcanary.support.errors import UsageError
@@ -37,6 +38,28 @@ def find_store(given: str | os.PathLike[str] | None) -> Path:
 def is_project_store(store: Path) -> bool:
     """The home folder is no project, so a store there is the user's own."""
     return store.name == STORE_FOLDER and store.parent.resolve() != Path.home().resolve()
+
+
+def _memo(store: Path) -> Path:
+    from hashlib import sha256
+
+    return data_directory() / "stores" / sha256(bytes(store.absolute())).hexdigest()[:16]
+
+
+def remember_store(store: Path) -> None:
+    """Notes that the store exists, in a place that outlasts it."""
+    with suppress(OSError):  # a recorder may have no home to write to
+        if not (memo := _memo(store)).exists():
+            data_directory().mkdir(0o700, parents=True, exist_ok=True)
+            memo.parent.mkdir(exist_ok=True)
+            memo.touch()
+
+
+def has_vanished(store: Path) -> bool:
+    """Whether a store that was remembered is gone, or the whole project around one. Any other is yet to be made."""
+    if os.path.isdir(store):
+        return False
+    return (store.name == STORE_FOLDER and not os.path.isdir(store.parent)) or os.path.exists(_memo(store))
 
 
 def project_root(store: Path) -> Path:
