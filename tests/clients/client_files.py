@@ -30,9 +30,9 @@ class Machine:
         for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Change"]):
             subprocess.run(["git", *command], cwd=self.project, check=True)
 
-    def wrap(self, *names, config=None, mode="record", shared=False, logged_in=lambda target: True):
+    def wrap(self, *names, config=None, mode="record", shared=False):
         store = self.project / ".upcanary"
-        return _applied(plan_wrap(discover(config), names, store=store, mode=mode, shared=shared, logged_in=logged_in))
+        return _applied(plan_wrap(discover(config), names, store=store, mode=mode, shared=shared))
 
     def unwrap(self, *names, config=None, shared=False):
         return _applied(plan_unwrap(discover(config), names, shared=shared))

@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 from client_files import machine_fixture  # noqa: F401
 
+from upcanary.clients import plans
 from upcanary.clients.edits import apply
 from upcanary.clients.entries import at_revision, discover
 from upcanary.clients.plans import plan_bump, plan_wrap
+from upcanary.clients.wrapper import own_launcher
 from upcanary.support import places
 from upcanary.support.errors import UsageError
 
@@ -129,6 +131,41 @@ def test_codex_round_trip(machine, text, needs_backup, newline):
     check_round_trip(machine, path, keep_backups=needs_backup)
 
 
+@pytest.mark.parametrize("file", USUAL)
+@pytest.mark.parametrize("variables", [(), ("PYTHONPATH",)])
+def test_a_mended_wrapper_unwraps_to_the_same_bytes(machine, monkeypatch, file, variables):
+    rng = random.Random(file)
+    key, entries = USUAL[file]
+    for dead in (("/gone/upcanary",), ("C:\\gone\\python.exe", "-m", "upcanary")) * 3:
+        config = {key: {f"s{number}": entry for number, entry in enumerate(entries)}}
+        path = machine.write(file, rng.choice(["", "\ufeff"]) + spell(rng, config, rng.choice(["\n", "\r\n"])))
+        original, servers = path.read_bytes(), declared()
+        for launcher in (dead, own_launcher(variables)):
+            monkeypatch.setattr(plans, "own_launcher", lambda _, launcher=launcher: launcher)
+            machine.wrap()
+            assert ({entry.wrapping.launcher for entry in discover().entries}, declared()) == ({launcher}, servers)
+        machine.unwrap()
+        assert path.read_bytes().decode() == original.decode()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[mcp_servers.s]\ncommand = 'a' # c\n",
+        f'[mcp_servers.s]\nurl = "{URL}"\nenv = {{ A = "b" }}\n',
+        f'[mcp_servers.s]\nurl = "{URL}"\nhttp_headers = {{ Key = "a-${{TOKEN}}" }}\n',
+    ],
+)
+def test_codex_entries_are_mended_and_always_unwrapped(machine, monkeypatch, text):
+    path = machine.write("~/.codex/config.toml", text)
+    with monkeypatch.context() as patch:
+        patch.setattr(plans, "own_launcher", lambda _: ("/gone/python", "-m", "upcanary"))
+        machine.wrap()
+    assert machine.wrap().edits and "/gone" not in path.read_text()
+    machine.unwrap()
+    assert path.read_text() == text
+
+
 def test_codex_gets_no_http_keys_and_passes_the_token_on(machine):
     machine.write("~/.codex/config.toml", f'[mcp_servers.s]\nurl = "{URL}"\nbearer_token_env_var = "TOKEN"\n')
     machine.wrap()
@@ -214,7 +251,6 @@ def test_bump_changes_only_the_version(machine, file, text):
 @pytest.mark.parametrize(
     ("settings", "advice"),
     [
-        ({"url": URL}, "upcanary login --name s"),
         ({"url": "${UNSET}"}, "UNSET"),
         ({"url": URL, "headersHelper": "a"}, "as a header"),
         ({"command": "a", "disabled": True}, "enable it"),
@@ -223,7 +259,7 @@ def test_bump_changes_only_the_version(machine, file, text):
 )
 def test_left_alone_with_advice(machine, settings, advice):
     machine.write(".mcp.json", {"mcpServers": {"s": settings}})
-    plan = machine.wrap(logged_in=lambda target: False)
+    plan = machine.wrap()
     assert not plan.edits and advice in plan.remarks[0]
 
 
@@ -238,7 +274,7 @@ def test_preview_is_small_and_secret_free_and_apply_is_careful(machine):
     }
     path = machine.write("~/.claude.json", json.dumps({"history": ["hunter2"] * 100_000, "mcpServers": servers}))
     original = path.read_bytes()
-    [edit] = plan_wrap(discover(), [], store=Path("s"), mode="record", shared=False, logged_in=bool).edits
+    [edit] = plan_wrap(discover(), [], store=Path("s"), mode="record", shared=False).edits
     preview = edit.preview()
     assert "hunter2" not in preview and "\x1b" not in preview and len(preview) < 2000
     assert '-  "command": "docker"' in preview and "Authorization=UPCANARY_HEADER_AUTHORIZATION" in preview

@@ -11,7 +11,7 @@ from upcanary.cli.shared_options import environment
 from upcanary.experiment.options import MAX_CALLS
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
-from upcanary.support.places import STORE_FOLDER, find_store
+from upcanary.support.places import STORE_FOLDER, chosen_store, find_store
 
 Names = Annotated[list[str] | None, option("--name", "Only this server. Default: all.", "NAME")]
 Shared = Annotated[bool, option("--shared", "Also change configs that git tracks, which your teammates use.")]
@@ -23,7 +23,7 @@ def init(
     """Create this project's store, and list the servers that your clients have."""
     from upcanary.commands.init import init
 
-    init(find_store(store or os.environ.get("UPCANARY_STORE") or STORE_FOLDER), config, Console())
+    init(chosen_store(store) or find_store(STORE_FOLDER), config, Console())
 
 
 def wrap(
@@ -34,10 +34,10 @@ def wrap(
     store: p.Store = None,
     yes: p.Yes = False,
 ) -> int:
-    """Put the recorder in front of configured servers."""
+    """Put the recorder in front of configured servers, and mend wrappers that no longer fit."""
     from upcanary.commands.wrap import wrap
 
-    return wrap(names or (), config, find_store(store), Console(yes), guard=guard, shared=shared)
+    return wrap(names or (), config, chosen_store(store), Console(yes), guard=guard, shared=shared)
 
 
 def unwrap(names: Names = None, shared: Shared = False, config: p.Config = None, yes: p.Yes = False) -> int:
@@ -51,7 +51,7 @@ def status(name: p.OptionalName = None, config: p.Config = None, store: p.Store 
     """Show what is wrapped and recorded, any drift, and each tool's class."""
     from upcanary.commands.status import status
 
-    status(find_store(store), name, config, Console())
+    status(chosen_store(store), name, config, Console())
 
 
 def prune(

@@ -10,7 +10,7 @@ from upcanary.clients import git
 from upcanary.clients.catalog import CLAUDE_CODE, PLUGIN, SHELL_STYLE, Client
 from upcanary.clients.document import Document
 from upcanary.clients.placeholders import Scope, variable
-from upcanary.clients.wrapper import Mode, Wrapper
+from upcanary.clients.wrapper import Mode, Wrapper, is_own_launcher
 from upcanary.model.servers import Target
 from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject, JsonPath
@@ -87,7 +87,11 @@ class Entry:
         """The words that start the wrapper, if they could start something other than the installed upcanary."""
         launcher = self.wrapping.launcher if self.wrapping else ("upcanary",)
         # A pull request can change only what git tracks, and there `wrap` writes the bare name.
-        return launcher if launcher != ("upcanary",) and git.is_tracked(self.file) else ()
+        return (
+            launcher
+            if launcher != ("upcanary",) and not is_own_launcher(launcher) and git.is_tracked(self.file)
+            else ()
+        )
 
     def target(self, extra: Mapping[str, str] | None = None) -> Target:
         """The server as its client would start it. `extra` feeds placeholders and overrides the entry's own env."""

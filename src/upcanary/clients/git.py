@@ -1,5 +1,6 @@
 """What git knows about a config file."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def is_tracked(file: Path) -> bool:
     if result.returncode:
         raise UsageError(f"Cannot tell whether git tracks {file}: {_complaint(result)}")
     return bool(result.stdout)
+
+
+def tracked_files_named(root: Path, name: str) -> list[Path]:
+    listed = _git(root, "ls-files", "-z").stdout.split(b"\0")
+    return [root / os.fsdecode(path) for path in listed if path.rpartition(b"/")[2] == name.encode()]
 
 
 def show(file: Path, ref: str) -> bytes | None:

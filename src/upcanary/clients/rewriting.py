@@ -211,6 +211,14 @@ def set_command(document: Document, table: JsonPath, entry: Entry, command: Sequ
     return document
 
 
+def set_first_words(document: Document, table: JsonPath, entry: Entry, count: int, words: Sequence[str]) -> Document:
+    """Puts two or more words in place of the first two or more of the entry's whole command line."""
+    first, second, *others = _word_paths((*table, *entry.body), entry)[:count]
+    for path in reversed(others):
+        document = document.remove(path)
+    return document.set(second, ", ".join(map(literal, words[1:]))).set(first, literal(words[0]))
+
+
 def written_words(entry: Entry) -> list[str]:
     """The entry's whole command line, wrapper included."""
     return [str(entry.source.document.value(path)) for path in _word_paths((*entry.table, *entry.body), entry)]

@@ -1,14 +1,20 @@
-"""Recognising upcanary's own command line in front of a server."""
+"""upcanary's own command line in front of a server: how it starts, and how it is recognised."""
 
+import os
 import re
-from collections.abc import Sequence
+import shutil
+import sys
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
 from typing import Literal
 
 from upcanary.support.places import program_name
 
 Mode = Literal["record", "guard"]
 
+# Python then takes no module from the server's variables or its working directory.
+SHIELDED_MODULE = ("-E", "-P", "-m", "upcanary")
 _LAUNCHERS = re.compile(r"upcanary|uvx?|pipx|py|python[\d.]*|cmd|env")
 _UPCANARY = re.compile(r"upcanary(?:(?:@|==)[\w.+!]+)?")
 _VALUED = ("--name", "--store", "--url", "--transport", "--header", "--header-env", "--env-file", "--listen")
@@ -27,6 +33,36 @@ class Wrapper:
 
     def value(self, option: str) -> str | None:
         return next(reversed(self.values(option)), None)
+
+    @property
+    def is_for_one_machine(self) -> bool:
+        """Whether it is what `wrap` writes into a file that git does not track."""
+        is_direct = self.launcher[1:] in ((), SHIELDED_MODULE, ("-m", "upcanary"))
+        return is_direct and is_full_path(self.launcher[0]) and is_full_path(self.value("--store") or "")
+
+
+def is_full_path(word: str) -> bool:
+    """On any system, since a committed config may come from another."""
+    return word.startswith("/") or PureWindowsPath(word).is_absolute()
+
+
+def own_launcher(variables: Collection[str] = ()) -> tuple[str, ...]:
+    """The words that start this upcanary in front of a server that is given these variables.
+
+    Clients have a PATH of their own. Links are not followed, since their targets move with upgrades.
+    """
+    started = sys.argv[0] if Path(sys.argv[0]).stem == "upcanary" else "upcanary"
+    found = shutil.which(started, path=Path(sys.executable).parent)
+    if found and "PYTHONPATH" not in variables and "PYTHONHOME" not in variables:
+        return (os.path.abspath(found),)
+    return (sys.executable, *SHIELDED_MODULE)
+
+
+def is_own_launcher(launcher: tuple[str, ...]) -> bool:
+    if launcher[1:]:
+        return launcher == (sys.executable, *SHIELDED_MODULE)
+    own = own_launcher()
+    return not own[1:] and os.path.isabs(launcher[0]) and os.path.realpath(launcher[0]) == os.path.realpath(own[0])
 
 
 def find_wrapper(command: Sequence[str]) -> Wrapper | None:

@@ -9,6 +9,7 @@ from upcanary.store import layout
 from upcanary.store.settings import TEMPLATE
 from upcanary.support import files
 from upcanary.support.console import Console, table
+from upcanary.support.places import remember_store
 
 
 def init(store: Path, config: Path | None, console: Console) -> None:
@@ -16,9 +17,11 @@ def init(store: Path, config: Path | None, console: Console) -> None:
     is_new = not layout.settings_file(store).exists()
     if is_new:
         files.replace(layout.settings_file(store), TEMPLATE.encode())
+    remember_store(store)
     console.say(f"{'Created' if is_new else 'Using'} the store {store}. Commit it: its traces ignore themselves.", "")
     rows = [
-        (each.name, each.client, wrapping_words(each), package_words(each), str(each.file)) for each in found.entries
+        (each.name, each.client, wrapping_words(each, store), package_words(each), str(each.file))
+        for each in found.entries
     ]
     console.say(*(table(rows) if rows else ["No client config with a server was found."]), *found.broken, "")
     if any((spec := find_spec(each.declared.command)) and spec.floating for each in found.entries):

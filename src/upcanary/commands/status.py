@@ -1,15 +1,18 @@
 """`status`: what is configured, what is wrapped, and what the recordings cover."""
 
+import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from upcanary.classify.calls import Classes
-from upcanary.clients.entries import Discovery, Entry, discover
+from upcanary.clients.copies import PrivateScope
+from upcanary.clients.entries import Entry, discover
+from upcanary.clients.mending import flaw_of
+from upcanary.clients.stores import store_for, written_store
 from upcanary.experiment.servers import store_of
 from upcanary.model.observations import Corpus
-from upcanary.model.servers import Approval
 from upcanary.packages.specs import find_spec
 from upcanary.store import layout
 from upcanary.store.drift import drift_from
@@ -19,6 +22,8 @@ from upcanary.store.settings import read_settings
 from upcanary.support.console import Console, table
 from upcanary.support.display import size
 from upcanary.support.errors import UsageError, nearest
+from upcanary.support.grouping import grouped
+from upcanary.support.places import find_store
 from upcanary.support.words import count
 
 
@@ -30,9 +35,10 @@ def package_words(entry: Entry) -> str:
     return f"{spec.package} {spec.version}"
 
 
-def wrapping_words(entry: Entry) -> str:
-    if entry.is_outdated_copy:
-        return "OUTDATED private copy; run upcanary wrap"
+def wrapping_words(entry: Entry, store: Path, is_chosen: bool = False) -> str:
+    if flaw := flaw_of(entry, store, is_chosen):
+        what = "private copy" if entry.is_override else "wrapper"
+        return f"OUTDATED {what}: {flaw}; run upcanary wrap --name {shlex.quote(entry.name)}"
     return "disabled" if entry.disabled else f"wrapped ({entry.wrapper})" if entry.wrapper else "not wrapped"
 
 
@@ -61,13 +67,13 @@ def _recordings(store: Path, name: str, recordings: Recordings) -> Iterator[tupl
     yield "suite", count(len(recordings.suite.calls), "call") if recordings.suite else "none"
 
 
-def _server(store: Path, name: str, entries: list[Entry], approval: Approval | None) -> Iterator[str]:
+def _server(name: str, entries: list[Entry], store: Path, project_store: Path, is_chosen: bool) -> Iterator[str]:
+    approval = (read_lock(store, name) or {}).get(name)
     store = store_of(entries[0], store) if entries else store
-    facts = [
-        ("config", ", ".join(filter(None, (wrapping_words(e), package_words(e), f"{e.client}, {e.file}"))))
-        for e in entries
-    ]
-    facts = facts or [("config", "in no client config")]
+    words = ((wrapping_words(e, project_store, is_chosen), package_words(e), f"{e.client}, {e.file}") for e in entries)
+    facts = [("config", ", ".join(filter(None, each))) for each in words] or [("config", "in no client config")]
+    if store != project_store:
+        facts.append(("store", str(store)))
     drifts = drift_from(layout.traces_folder(store, name), approval) if approval else []
     facts.append(("lock", "not pinned" if not approval else "DRIFT" if drifts else "pinned, no drift seen"))
     facts += (("drift", drift) for drift in drifts)
@@ -83,18 +89,19 @@ def _server(store: Path, name: str, entries: list[Entry], approval: Approval | N
     yield from (name, *table(facts), *tools, "")
 
 
-def _names(store: Path, found: Discovery, lock: dict[str, Approval]) -> list[str]:
-    return sorted({*layout.stored_names(store), *lock, *(entry.recorded_as for entry in found.entries)})
-
-
-def status(store: Path, name: str | None, config: Path | None, console: Console) -> None:
-    found, lock = discover(config), read_lock(store) or {}
-    names = _names(store, found, lock)
+def status(chosen_store: Path | None, name: str | None, config: Path | None, console: Console) -> None:
+    found, store = discover(config), find_store(chosen_store)
+    entries, stored = PrivateScope(found).chosen(()), {*layout.stored_names(store), *(read_lock(store) or {})}
+    names = sorted({*stored, *(entry.recorded_as for entry in entries)})
     if name and name not in names:
         raise UsageError(f"{name!r} is neither configured nor in {store}. {nearest(name, names)}")
     console.say(f"Store: {store}", *found.broken, "")
     for each in [name] if name else names:
-        entries = [entry for entry in found.entries if entry.recorded_as == each]
-        console.say(*_server(store, each, entries, lock.get(each)))
+        named = [entry for entry in entries if entry.recorded_as == each]
+        by_store = grouped(named, lambda entry: store_for(entry, store, is_chosen=bool(chosen_store)))
+        if each in stored and store not in map(written_store, named):
+            by_store.setdefault(store, [])
+        for own_store, group in by_store.items():
+            console.say(*_server(each, group, own_store, store, bool(chosen_store)))
     if not names:
         console.say("No server is configured or recorded. Start with: upcanary init")

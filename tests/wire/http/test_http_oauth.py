@@ -105,7 +105,8 @@ def test_a_failed_login_leaves_nothing_behind():
 def test_logged_in_without_any_login():
     with scripted() as server, refusing_url() as nowhere:
         assert logged_in(Target(url=server.url))
-        assert not logged_in(Target(url=nowhere))
+        with pytest.raises(Incomplete, match="Cannot reach"):
+            logged_in(Target(url=nowhere))
 
 
 def test_a_header_beats_client_credentials_which_beat_a_login(url, issuer, ci):

@@ -95,7 +95,7 @@ def logout(url: str) -> bool:
 
 
 def logged_in(target: Target) -> bool:
-    """Whether the server answers a handshake, with the credentials that we have or without any."""
+    """Whether the server accepts a handshake, with our credentials or without any. Incomplete if it does not say."""
     client = {"name": "upcanary", "version": __version__}
     params = {"protocolVersion": protocol.LEGACY_REVISION, "capabilities": {}, "clientInfo": client}
     peer = HttpPeer(target)
@@ -106,4 +106,9 @@ def logged_in(target: Target) -> bool:
     answers = [
         message for line in iter(peer.read, b"") for message in framing.messages(line) if "method" not in message
     ]
-    return bool(answers) and not protocol.delivery_failure(answers[0])
+    if not answers:
+        raise Incomplete(f"The server did not answer within {_PROBE_SECONDS} s.")
+    failure = protocol.delivery_failure(answers[0])
+    if failure and failure["cause"] != "unauthorized":
+        raise Incomplete(answers[0]["error"]["message"])
+    return not failure

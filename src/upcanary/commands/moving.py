@@ -1,0 +1,81 @@
+"""Takes a personal server's recordings and approval along when its wrapper leaves a project's store."""
+
+import shlex
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+from upcanary.clients.entries import discover
+from upcanary.clients.entry import Entry
+from upcanary.clients.steps import Step
+from upcanary.clients.stores import is_personal, written_store
+from upcanary.packages.specs import without_version
+from upcanary.redaction.redactor import Redactor
+from upcanary.store import layout
+from upcanary.store.call_lines import parse_line
+from upcanary.store.lock import read_lock, write_lock
+from upcanary.store.settings import read_patterns
+from upcanary.support.console import Console
+from upcanary.support.errors import UsageError
+from upcanary.support.places import is_project_store
+from upcanary.support.words import count
+
+
+def store_to_leave(step: Step, project_store: Path) -> Path | None:
+    """Where a personal entry has recorded so far. If that store is gone, this project may be it, renamed."""
+    written = written_store(step.was) if step.was and is_personal(step.was) else None
+    if not written or not is_project_store(written):
+        return None
+    old = written if written.is_dir() else project_store
+    return old if old != step.store and is_project_store(old) and old.is_dir() else None
+
+
+def move_out_of_project(step: Step, project_store: Path, console: Console) -> None:
+    entry, old, new = step.was, store_to_leave(step, project_store), step.store
+    if not (entry and old and new):
+        return
+    name = entry.recorded_as
+    with chdir(old.parent):
+        namesakes = [each for each in discover().entries if each.recorded_as == name and not is_personal(each)]
+        theirs = {_command(_shown(each, old)) for each in namesakes}
+    source, destination = layout.traces_folder(old, name), layout.traces_folder(new, name)
+    traces = sorted(source.glob("*.jsonl"))
+    own = {_command(_shown(entry, old))} - theirs
+    if moved := [trace for trace in traces if not namesakes or _command(_target_of(trace)) in own]:
+        layout.make_private(destination)
+        if (source / "contracts").is_dir():
+            shutil.copytree(source / "contracts", destination / "contracts", dirs_exist_ok=True)
+        for trace in moved:
+            shutil.move(trace, destination / trace.name)
+        console.say(f"Moved {count(len(moved), 'run')} of {name} from {old} to {new}.")
+    if len(moved) < len(traces):
+        console.say(f"The project has a {name} too, so runs that may be its own stay. Read what `freeze` shows.")
+    approval = read_lock(old, name)
+    if approval and not read_lock(new, name):
+        write_lock(new, approval)
+    suite = layout.suite_file(old, name)
+    for file in [layout.lock_file(old)] * bool(approval) + [suite] * suite.exists() if not namesakes else ():
+        console.say(f"{file} still has {name}. Take it out if it is not for the team.")
+    if set(read_patterns(old)) - set(read_patterns(new)):
+        console.say(f"To keep the project's [redact] patterns for {name}, copy them to {layout.settings_file(new)}.")
+
+
+def _shown(entry: Entry, store: Path) -> str:
+    try:
+        target = entry.target()
+    except UsageError:
+        target = entry.declared
+    return Redactor(target, read_patterns(store)).shown_target()
+
+
+def _target_of(trace: Path) -> str:
+    with trace.open("rb") as file:
+        return str((parse_line(file.readline()) or {}).get("target"))
+
+
+def _command(target: str) -> str:
+    """The same for every release of a server."""
+    try:
+        return shlex.join(without_version(shlex.split(target)))
+    except ValueError:
+        return target
