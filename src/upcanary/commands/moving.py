@@ -43,10 +43,11 @@ def move_out_of_project(step: Step, project_store: Path, console: Console) -> No
     own = {_command(_shown(entry, old))} - theirs
     if moved := [trace for trace in traces if not namesakes or _command(_target_of(trace)) in own]:
         layout.make_private(destination)
-        if (source / "contracts").is_dir():
-            shutil.copytree(source / "contracts", destination / "contracts", dirs_exist_ok=True)
+        shutil.copytree(source, destination, ignore=shutil.ignore_patterns("*.jsonl"), dirs_exist_ok=True)
         for trace in moved:
             shutil.move(trace, destination / trace.name)
+        if not namesakes:
+            shutil.rmtree(source)
         console.say(f"Moved {count(len(moved), 'run')} of {name} from {old} to {new}.")
     if len(moved) < len(traces):
         console.say(f"The project has a {name} too, so runs that may be its own stay. Read what `freeze` shows.")

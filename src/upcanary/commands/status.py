@@ -36,10 +36,11 @@ def package_words(entry: Entry) -> str:
 
 
 def wrapping_words(entry: Entry, store: Path, is_chosen: bool = False) -> str:
-    if flaw := flaw_of(entry, store, is_chosen):
-        what = "private copy" if entry.is_override else "wrapper"
-        return f"OUTDATED {what}: {flaw}; run upcanary wrap --name {shlex.quote(entry.name)}"
-    return "disabled" if entry.disabled else f"wrapped ({entry.wrapper})" if entry.wrapper else "not wrapped"
+    state = "disabled" if entry.disabled else f"wrapped ({entry.wrapper})" if entry.wrapper else "not wrapped"
+    if not (flaw := flaw_of(entry, store, is_chosen)):
+        return state
+    what = "private copy" if entry.is_override else "wrapper"
+    return f"{state}, OUTDATED {what} ({flaw}; run upcanary wrap --name {shlex.quote(entry.name)})"
 
 
 def _tools(corpus: Corpus, classes: Classes) -> Iterator[str]:
