@@ -6,15 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from upcanary.experiment.servers import (
-    Selection,
-    Server,
-    for_each,
-    select,
-    summary_of_all,
-    summary_of_named,
-    unapproved,
-)
+from upcanary.experiment.approved_entries import unapproved
+from upcanary.experiment.servers import Selection, Server, for_each, select, summary_of_all, summary_of_named
 from upcanary.judge.contract.drift import client_dependence, drift, floating, shared_names, unwanted_tools
 from upcanary.judge.policy import FAILING, Policy, settle
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, Summary

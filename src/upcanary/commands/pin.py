@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upcanary.answers import prompts
-from upcanary.experiment.servers import Selection, Server, for_each, select, unapproved
+from upcanary.experiment.approved_entries import unapproved, written_target
+from upcanary.experiment.servers import Selection, Server, for_each, select
 from upcanary.judge.contract.drift import drift, signals_in
 from upcanary.judge.policy import Policy, settle
 from upcanary.model.reports import LEVELS
@@ -78,7 +79,7 @@ def _propose(server: Server, store: Path, old: Approval | None, procedure: Proce
         live = take_snapshot(
             target, _opening(store, server.name, old), replace(procedure, patterns=server.patterns), server.launch
         )
-        new = approval_from(live, server.written_target(), Redactor(target, server.patterns))
+        new = approval_from(live, written_target(server), Redactor(target, server.patterns))
         return _Proposal(new, _review(server.name, old, new, live))
     except Problem as problem:
         return problem
@@ -87,7 +88,7 @@ def _propose(server: Server, store: Path, old: Approval | None, procedure: Proce
 def pin_servers(servers: Sequence[Server], store: Path, timeout: float | None, console: Console) -> int:
     lock = read_lock(store)
     if unknown := [server for server in servers if unapproved(server, lock) and not console.yes]:
-        console.say(*(f"{server.name}  {server.written_target()}" for server in unknown))
+        console.say(*(f"{server.name}  {written_target(server)}" for server in unknown))
         if not console.confirm(f"Start {count(len(unknown), 'server')} that the lock does not have yet?"):
             return 0
     approved, exit_code, old = {}, 0, lock or {}

@@ -1,7 +1,6 @@
 """Which servers a command is about: the one on the command line, one from a client config, or all of those."""
 
 import re
-import shlex
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -9,12 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from upcanary.judge.contract.drift import not_approved
 from upcanary.launch.isolation import isolated
 from upcanary.launch.launcher import Launch, Launcher, plainly
-from upcanary.model.reports import Finding, Report, Summary
-from upcanary.model.servers import Approval, Target
-from upcanary.redaction.redactor import Redactor
+from upcanary.model.reports import Report, Summary
+from upcanary.model.servers import Target
 from upcanary.store import layout
 from upcanary.store.settings import read_patterns
 from upcanary.support.errors import UsageError
@@ -64,14 +61,6 @@ class Server:
     @property
     def config(self) -> str:
         return str(self.entry.file) if self.entry else ""
-
-    def written_target(self) -> str:
-        """As the lock keeps it: with placeholders, which are the same on every machine."""
-        return self.described(self.entry.declared if self.entry else self.target())
-
-    def described(self, target: Target) -> str:
-        launcher = self.entry.unusual_launcher if self.entry else ()
-        return (f"{shlex.join(launcher)} -- " if launcher else "") + Redactor(target, self.patterns).shown_target()
 
 
 def server_of(entry: "Entry", selection: Selection) -> Server:
@@ -138,36 +127,6 @@ def summary_of_all(command: Literal["replay", "diff"], reports: Sequence[Report]
     """A config that cannot be read may hold any server, so the run is incomplete."""
     unread = (Report(command, "client config", problem=message) for message in broken)
     return Summary((*sorted(reports, key=lambda report: report.name), *unread), every_server=True)
-
-
-def _same_but_for_version(approved: str, current: str) -> bool:
-    from upcanary.packages.specs import without_version
-
-    try:
-        was, now = (
-            [without_version(shlex.split(part)) for part in text.split(" -- ", 1)] for text in (approved, current)
-        )
-    except ValueError:
-        return approved == current
-    return was == now
-
-
-def unapproved(server: Server, lock: Mapping[str, Approval] | None) -> Finding | None:
-    """Once a lock exists, this is why an entry from a config must not be started."""
-    if lock is None or server.entry is None:
-        return None
-    current = server.written_target()
-    if server.name not in lock:
-        return not_approved(server.name, "", current)
-    approved = lock[server.name].target
-    if _same_but_for_version(approved, current):
-        return None
-    try:
-        if _same_but_for_version(approved, server.described(server.target())):
-            return None
-    except UsageError:
-        pass  # its placeholders do not expand here, so only its written form can be compared
-    return not_approved(server.name, approved, current)
 
 
 def unused_suites(selection: Selection, servers: Sequence[Server]) -> Iterator[Report]:

@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from upcanary.experiment.approved_entries import unapproved
 from upcanary.experiment.baselines import BaselineFinder
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.reference import choose_corpus, is_only_release
-from upcanary.experiment.servers import Server, store_of, unapproved
+from upcanary.experiment.servers import Server, store_of
 from upcanary.experiment.upgrade import Checked, Experiment
 from upcanary.judge.policy import FAILING, FAILING_WHEN_STRICT, Policy
 from upcanary.launch.isolation import views_work
