@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upcanary.answers import prompts
-from upcanary.experiment.approved_entries import unapproved, written_target
+from upcanary.experiment.approved_entries import entry_lines, setup_lines, unapproved, written_setup, written_target
 from upcanary.experiment.servers import Selection, Server, for_each, select
 from upcanary.judge.contract.drift import drift, signals_in
 from upcanary.judge.policy import Policy, settle
@@ -55,7 +55,11 @@ def _in_full(live: Snapshot) -> Iterator[str]:
 
 def _review(name: str, old: Approval | None, new: Approval, live: Snapshot) -> list[str]:
     """Empty if there is nothing to approve."""
-    lines = list(_in_full(live)) if old is None else []
+    lines = setup_lines(old, new.setup)
+    if old is None:
+        lines += _in_full(live)
+    elif old.setup is None and new.setup is not None:
+        lines.append("From now on, the lock also covers this entry's env, cwd and header names.")
     if old and old.target != new.target:
         lines.append(f"was: {old.target}")
     findings = drift(name, old, live) if old else signals_in(name, live)
@@ -80,6 +84,7 @@ def _propose(server: Server, store: Path, old: Approval | None, procedure: Proce
             target, _opening(store, server.name, old), replace(procedure, patterns=server.patterns), server.launch
         )
         new = approval_from(live, written_target(server), Redactor(target, server.patterns))
+        new = replace(new, setup=written_setup(server, old))
         return _Proposal(new, _review(server.name, old, new, live))
     except Problem as problem:
         return problem
@@ -88,7 +93,7 @@ def _propose(server: Server, store: Path, old: Approval | None, procedure: Proce
 def pin_servers(servers: Sequence[Server], store: Path, timeout: float | None, console: Console) -> int:
     lock = read_lock(store)
     if unknown := [server for server in servers if unapproved(server, lock) and not console.yes]:
-        console.say(*(f"{server.name}  {written_target(server)}" for server in unknown))
+        console.say(*(line for server in unknown for line in entry_lines(server, (lock or {}).get(server.name))))
         if not console.confirm(f"Start {count(len(unknown), 'server')} that the lock does not have yet?"):
             return 0
     approved, exit_code, old = {}, 0, lock or {}

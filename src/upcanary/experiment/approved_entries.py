@@ -3,10 +3,12 @@
 import shlex
 from collections.abc import Mapping
 
+from upcanary.experiment.entry_setup import header_names, setup_of
 from upcanary.experiment.servers import Server
-from upcanary.judge.contract.drift import not_approved
+from upcanary.judge.contract.drift import not_approved, setup_changes, setup_not_approved
 from upcanary.model.reports import Finding
-from upcanary.model.servers import Approval, Target
+from upcanary.model.servers import Approval, Setup, Target
+from upcanary.redaction.public_values import without_matches
 from upcanary.redaction.redactor import Redactor
 from upcanary.support.errors import UsageError
 
@@ -33,19 +35,45 @@ def _same_but_for_version(approved: str, current: str) -> bool:
     return was == now
 
 
+def _has_approved_target(server: Server, approved: str) -> bool:
+    if _same_but_for_version(approved, written_target(server)):
+        return True
+    try:
+        return _same_but_for_version(approved, _described(server, server.target()))
+    except UsageError:
+        return False  # its placeholders do not expand here, so only its written form can be compared
+
+
+def written_setup(server: Server, approved: Approval | None) -> Setup | None:
+    """What the lock is to keep. A server on the command line leaves the setup of its entry as it was approved."""
+    if server.entry:
+        return setup_of(server.entry, (approved and approved.setup) or {}, server.patterns)
+    return approved.setup if approved else header_names(server.target())
+
+
+def setup_lines(approved: Approval | None, current: Setup | None) -> list[str]:
+    """For the person who is asked to approve it."""
+    was, now = setup_changes((approved and approved.setup) or {}, current or {})
+    return [*(f"  - {line}" for line in was), *(f"  + {line}" for line in now)]
+
+
+def entry_lines(server: Server, approved: Approval | None) -> list[str]:
+    """What would be started."""
+    return [f"{server.name}  {written_target(server)}", *setup_lines(approved, written_setup(server, approved))]
+
+
 def unapproved(server: Server, lock: Mapping[str, Approval] | None) -> Finding | None:
     """Once a lock exists, this is why an entry from a config must not be started."""
     if lock is None or server.entry is None:
         return None
-    current = written_target(server)
-    if server.name not in lock:
-        return not_approved(server.name, "", current)
-    approved = lock[server.name].target
-    if _same_but_for_version(approved, current):
+    approved = lock.get(server.name)
+    if approved is None or not _has_approved_target(server, approved.target):
+        return not_approved(server.name, approved.target if approved else "", written_target(server))
+    if approved.setup is None:
         return None
-    try:
-        if _same_but_for_version(approved, _described(server, server.target())):
-            return None
-    except UsageError:
-        pass  # its placeholders do not expand here, so only its written form can be compared
-    return not_approved(server.name, approved, current)
+    current = setup_of(server.entry, approved.setup, server.patterns)
+    if current == approved.setup:
+        return None
+    # A `[redact]` pattern may be newer than the approval.
+    masked = {key: without_matches(value, server.patterns) for key, value in approved.setup.items()}
+    return setup_not_approved(server.name, masked, current)

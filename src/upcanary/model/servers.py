@@ -120,6 +120,10 @@ class Contract:
         return replace(live, listings={kind: kept(kind, items) for kind, items in live.listings.items()})
 
 
+# What a config's entry says beside its command or URL, without secrets: {"env LOG_LEVEL": "info", "header x-key": ""}.
+Setup = dict[str, str]
+
+
 @dataclass(frozen=True)
 class Approval:
     """One server's entry in the lock."""
@@ -129,6 +133,7 @@ class Approval:
     contract: Contract
     prompt_texts: dict[str, JsonObject] = field(default_factory=dict)  # of the prompts that always answer the same
     prompt_signals: dict[str, list[str]] = field(default_factory=dict)  # of the others that need no arguments
+    setup: Setup | None = None  # None in a lock of version 0.1
 
 
 def identity(server: JsonObject) -> JsonObject:

@@ -35,14 +35,18 @@ def _with_hash(text: object) -> JsonObject:
 
 def _entry(approval: Approval) -> JsonObject:
     contract = approval.contract
-    return {
-        "target": approval.target,
-        "opening": vars(approval.opening),
-        "server": contract.server,
-        "instructions": {"text": contract.instructions or ""},
-        "promptTexts": {name: {"text": text} for name, text in approval.prompt_texts.items()},
-        "promptSignals": {name: {"text": text} for name, text in approval.prompt_signals.items()},
-    } | {kind: {name: {"definition": item} for name, item in contract.named(kind).items()} for kind in APPROVED_KINDS}
+    return (
+        ({} if approval.setup is None else {"setup": approval.setup})
+        | {
+            "target": approval.target,
+            "opening": vars(approval.opening),
+            "server": contract.server,
+            "instructions": {"text": contract.instructions or ""},
+            "promptTexts": {name: {"text": text} for name, text in approval.prompt_texts.items()},
+            "promptSignals": {name: {"text": text} for name, text in approval.prompt_signals.items()},
+        }
+        | {kind: {name: {"definition": item} for name, item in contract.named(kind).items()} for kind in APPROVED_KINDS}
+    )
 
 
 def _approval(entry: JsonObject) -> Approval:
@@ -53,6 +57,7 @@ def _approval(entry: JsonObject) -> Approval:
         Contract({**entry["server"]}, str(entry["instructions"]["text"]), listings),
         {name: {**item["text"]} for name, item in entry["promptTexts"].items()},
         {name: list(item["text"]) for name, item in entry["promptSignals"].items()},
+        {key: str(value) for key, value in entry["setup"].items()} if "setup" in entry else None,
     )
 
 

@@ -9,7 +9,7 @@ from upcanary.judge.contract.approval import ApprovalCheck
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.definitions import poisoning, readable_text
 from upcanary.model.reports import Finding
-from upcanary.model.servers import APPROVED_KINDS, Approval, Contract, Snapshot
+from upcanary.model.servers import APPROVED_KINDS, Approval, Contract, Setup, Snapshot
 from upcanary.schemas.hashes import split
 
 
@@ -47,6 +47,21 @@ def not_approved(name: str, approved: str, current: str) -> Finding:
     return rules.SERVER_NOT_APPROVED.finding(
         name, f"{why}, so it was not started", was=approved, now=current, failing=True
     )
+
+
+def setup_changes(approved: Setup, current: Setup) -> tuple[list[str], list[str]]:
+    """What only the approved setup has, and what only the current one has."""
+
+    def only_in(setup: Setup, other: Setup) -> list[str]:
+        return [f"{key} = {value}" if value else key for key, value in sorted(setup.items() - other.items())]
+
+    return only_in(approved, current), only_in(current, approved)
+
+
+def setup_not_approved(name: str, approved: Setup, current: Setup) -> Finding:
+    was, now = map("; ".join, setup_changes(approved, current))
+    message = "its env, cwd or header names changed, so it was not started"
+    return rules.SERVER_NOT_APPROVED.finding(name, message, was=was, now=now, failing=True)
 
 
 def floating(name: str, package: str, version: str) -> Finding:
