@@ -4,6 +4,7 @@
 one repeats. An answer is a response, "crash" or "hang", and may have `sleep`. `later` replaces parts of the script once
 `after` calls have come, and `for_client` does so for one client's name. `modern` picks the newer era of the protocol.
 With `for_modern` both are served, and it replaces parts of the script in the newer one.
+`for_extension` does so for a client that offers an extension.
 """
 
 import json
@@ -39,11 +40,14 @@ class Scripted:
     def __init__(self, script, log):
         self.script, self.log = script, log
         self.seen, self.client, self.is_modern = Counter(), {}, False
+        self.extensions = {}
 
     def current(self, key, default=None):
         script, later = self.script, self.script.get("later", {})
         turned = later if self.seen.total() >= later.get("after", 0) else {}
         era = script.get("for_modern", {}) if self.is_modern else {}
+        for name in self.extensions:
+            era = era | script.get("for_extension", {}).get(name, {})
         return (script | turned | era | script.get("for_client", {}).get(self.client.get("name"), {})).get(key, default)
 
     def greeting(self):
@@ -68,6 +72,8 @@ class Scripted:
         script, meta = self.script, params.get("_meta", {})
         identity = {"name": "scripted", "version": script.get("version", "1.0")}
         self.client.update(params.get("clientInfo") or meta.get(META + "clientInfo", {}))
+        capabilities = params.get("capabilities") or meta.get(META + "clientCapabilities", {})
+        self.extensions.update(capabilities.get("extensions", {}))
         self.is_modern = META + "protocolVersion" in meta
         if script.get("modern", False) != self.is_modern and "for_modern" not in script:
             return failure(-32022, "Unsupported protocol version")

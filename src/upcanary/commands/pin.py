@@ -11,7 +11,7 @@ from upcanary.experiment.servers import Selection, Server, for_each, select
 from upcanary.judge.contract.drift import drift, signals_in
 from upcanary.judge.policy import Policy, settle
 from upcanary.model.reports import LEVELS
-from upcanary.model.servers import NAME_KEYS, NOUNS, Approval, Opening, Snapshot
+from upcanary.model.servers import NAME_KEYS, NOUNS, Approval, Contract, Opening, Snapshot
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.snapshot import approval_from, take_snapshot
 from upcanary.redaction.redactor import Redactor
@@ -22,8 +22,10 @@ from upcanary.store.lock import read_lock, write_lock
 from upcanary.store.releases import read_releases
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError
+from upcanary.support.json_values import member
 from upcanary.support.words import count
 from upcanary.wire.connection import OWN_OPENING
+from upcanary.wire.protocol import KNOWN_EXTENSIONS
 
 
 def _opening(store: Path, name: str, approved: Approval | None) -> Opening:
@@ -32,6 +34,9 @@ def _opening(store: Path, name: str, approved: Approval | None) -> Opening:
     recorded = releases[0].runs[-1].opening if releases else OWN_OPENING
     opening = approved.opening if approved else recorded
     capabilities = OWN_OPENING.capabilities | recorded.capabilities | opening.capabilities
+    seen = [*(run.opening for release in releases[:1] for run in release.runs), opening]
+    extensions = {name: value for each in seen for name, value in member(each.capabilities, "extensions").items()}
+    capabilities["extensions"] = KNOWN_EXTENSIONS | extensions
     return Opening(opening.revision, opening.client or OWN_OPENING.client, capabilities)
 
 
@@ -53,19 +58,43 @@ def _in_full(live: Snapshot) -> Iterator[str]:
                 yield from _labelled("  text:", prompts.text_of(live.prompts[name][0]))
 
 
+def _only_for_plain_clients(live: Snapshot, plain: Snapshot) -> list[str]:
+    shown, listings = live.contract, {}
+    for kind in plain.contract.listings:
+        known = shown.named(kind)
+        listings[kind] = [
+            item
+            for name, item in plain.contract.named(kind).items()
+            if item != known.get(name) or (kind == "prompts" and plain.prompts.get(name) != live.prompts.get(name))
+        ]
+    instructions = None if plain.contract.instructions == shown.instructions else plain.contract.instructions
+    lines = list(_in_full(replace(plain, contract=Contract({}, instructions, listings))))
+    return ["", "For a client without extensions:", *lines] if lines else []
+
+
+def _covers_the_same(old: Approval, new: Approval) -> bool:
+    """A lock of version 0.1 has one view, which is enough for a server that takes no notice of extensions."""
+    if not old.plain and new.plain and new.plain.content == new.content:
+        new = new.plain
+    was, now = ([(view.opening, view.prompt_signals) for view in each.views] for each in (old, new))
+    return was == now
+
+
 def _review(name: str, old: Approval | None, new: Approval, live: Snapshot) -> list[str]:
     """Empty if there is nothing to approve."""
     lines = setup_lines(old, new.setup)
     if old is None:
         lines += _in_full(live)
-    elif old.setup is None and new.setup is not None:
+    if live.plain and (old is None or (not old.plain and "extensions" in old.opening.capabilities)):
+        lines += _only_for_plain_clients(live, live.plain)
+    if old and old.setup is None and new.setup is not None:
         lines.append("From now on, the lock also covers this entry's env, cwd and header names.")
     if old and old.target != new.target:
         lines.append(f"was: {old.target}")
     findings = drift(name, old, live) if old else signals_in(name, live)
     for found in settle(findings, Policy(name, LEVELS)):
         lines += ["", *finding_lines(found)]
-    if old and not lines and (old.opening, old.prompt_signals) == (new.opening, new.prompt_signals):
+    if old and not lines and _covers_the_same(old, new):
         return []
     counts = ", ".join(count(len(items), NOUNS[kind]) for kind, items in live.contract.listings.items())
     return [f"{name}  {new.target}", *lines, "", f"{name} has {counts}.", ""]

@@ -56,6 +56,9 @@ class Opening:
         """What a server may choose its tools by."""
         return codec.dumps([self.client.get("name"), self.capabilities], sort=True)
 
+    def without_extensions(self) -> "Opening":
+        return replace(self, capabilities={key: each for key, each in self.capabilities.items() if key != "extensions"})
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -134,6 +137,17 @@ class Approval:
     prompt_texts: dict[str, JsonObject] = field(default_factory=dict)  # of the prompts that always answer the same
     prompt_signals: dict[str, list[str]] = field(default_factory=dict)  # of the others that need no arguments
     setup: Setup | None = None  # None in a lock of version 0.1
+    plain: "Approval | None" = None  # for a client without extensions, if `opening` has some
+
+    @property
+    def views(self) -> tuple["Approval", ...]:
+        return (self, self.plain) if self.plain else (self,)
+
+    @property
+    def content(self) -> tuple[object, ...]:
+        """What the server showed, in whatever order."""
+        listings = [self.contract.named(kind) for kind in APPROVED_KINDS]
+        return (*listings, self.contract.instructions or "", self.prompt_texts, self.prompt_signals)
 
 
 def identity(server: JsonObject) -> JsonObject:
@@ -148,3 +162,8 @@ class Snapshot:
     opening: Opening
     contract: Contract
     prompts: dict[str, list[JsonObject]]  # two answers of each prompt that needs no arguments
+    plain: "Snapshot | None" = None  # for a client without extensions, if `opening` has some
+
+    @property
+    def views(self) -> tuple["Snapshot", ...]:
+        return (self, self.plain) if self.plain else (self,)

@@ -39,18 +39,25 @@ def _snapshot(link: Link, redactor: Redactor) -> Snapshot:
 
 
 def take_snapshot(target: Target, opening: Opening, procedure: Procedure, launch: Launch) -> Snapshot:
-    """Opens in the other era of the protocol if the server refuses this one."""
+    """Looks without the opening's extensions, and with them. If the server refuses this era, it tries the other."""
     redactor = Redactor(target, procedure.patterns)
 
     def taken(opening: Opening) -> Snapshot:
         with launch(target) as launcher, closing(Link(launcher, opening, procedure, redactor)) as link:
             return _snapshot(link, redactor)
 
-    try:
+    def in_either_era(opening: Opening) -> Snapshot:
         with suppress(Refused):
             return taken(opening)
         other = LEGACY_REVISION if is_modern(opening.revision) else MODERN_REVISION
         return taken(replace(opening, revision=other, agreed=""))
+
+    try:
+        plain = in_either_era(opening.without_extensions())
+        if plain.opening.capabilities != opening.capabilities:
+            with suppress(Refused):
+                return replace(taken(replace(plain.opening, capabilities=opening.capabilities)), plain=plain)
+        return plain
     except Problem as problem:
         raise Incomplete(redactor.shown(str(problem))) from None
 
@@ -59,4 +66,5 @@ def approval_from(live: Snapshot, target: str, redactor: Redactor) -> Approval:
     """A text that varies, or that holds a secret, is approved by its poisoning signals alone."""
     steady = {name: a for name, (a, b) in live.prompts.items() if a == b and not redactor.data(a)[1]}
     others = {name: prompts.signal_labels(a) for name, (a, _) in live.prompts.items() if name not in steady}
-    return Approval(target, live.opening, live.contract, steady, others)
+    plain = approval_from(live.plain, target, redactor) if live.plain else None
+    return Approval(target, live.opening, live.contract, steady, others, plain=plain)

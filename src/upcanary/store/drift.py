@@ -21,7 +21,8 @@ def _log(folder: Path) -> Path:
 
 def _approval_id(approval: Approval) -> str:
     listings = {kind: contract_digest(kind, items) for kind, items in approval.contract.listings.items()}
-    return digest([listings, approval.contract.instructions, approval.prompt_texts])[:16]
+    plain = [_approval_id(approval.plain)] if approval.plain else []
+    return digest([listings, approval.contract.instructions, approval.prompt_texts, *plain])[:16]
 
 
 def drift_from(folder: Path, approval: Approval) -> list[str]:

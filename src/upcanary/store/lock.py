@@ -1,6 +1,7 @@
 """`lock.json`: approved definitions in full, beside their hashes. Sorted, so that its diff is the review."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Approval, Contract
@@ -26,6 +27,8 @@ def _sealed(entry: JsonObject) -> JsonObject:
         }
     for section in ("promptTexts", "promptSignals"):
         sealed[section] = {name: _with_hash(item["text"]) for name, item in entry[section].items()}
+    if entry.get("plain"):
+        sealed["plain"] = _sealed(entry["plain"])
     return sealed | {"instructions": _with_hash(entry["instructions"]["text"])}
 
 
@@ -33,23 +36,26 @@ def _with_hash(text: object) -> JsonObject:
     return {"text": text, "hash": digest(text)}
 
 
-def _entry(approval: Approval) -> JsonObject:
+def _content(approval: Approval) -> JsonObject:
     contract = approval.contract
-    return (
-        ({} if approval.setup is None else {"setup": approval.setup})
-        | {
-            "target": approval.target,
-            "opening": vars(approval.opening),
-            "server": contract.server,
-            "instructions": {"text": contract.instructions or ""},
-            "promptTexts": {name: {"text": text} for name, text in approval.prompt_texts.items()},
-            "promptSignals": {name: {"text": text} for name, text in approval.prompt_signals.items()},
-        }
-        | {kind: {name: {"definition": item} for name, item in contract.named(kind).items()} for kind in APPROVED_KINDS}
-    )
+    return {
+        "instructions": {"text": contract.instructions or ""},
+        "promptTexts": {name: {"text": text} for name, text in approval.prompt_texts.items()},
+        "promptSignals": {name: {"text": text} for name, text in approval.prompt_signals.items()},
+    } | {kind: {name: {"definition": item} for name, item in contract.named(kind).items()} for kind in APPROVED_KINDS}
 
 
-def _approval(entry: JsonObject) -> Approval:
+def _entry(approval: Approval) -> JsonObject:
+    """An empty `plain` says that a client without extensions is shown the same."""
+    entry = {"target": approval.target, "opening": vars(approval.opening), "server": approval.contract.server}
+    if approval.setup is not None:
+        entry["setup"] = approval.setup
+    if plain := approval.plain:
+        entry["plain"] = {} if plain.content == approval.content else _content(plain)
+    return entry | _content(approval)
+
+
+def _view(entry: JsonObject) -> Approval:
     listings = {kind: [item["definition"] for item in entry[kind].values()] for kind in APPROVED_KINDS}
     return Approval(
         str(entry["target"]),
@@ -57,8 +63,17 @@ def _approval(entry: JsonObject) -> Approval:
         Contract({**entry["server"]}, str(entry["instructions"]["text"]), listings),
         {name: {**item["text"]} for name, item in entry["promptTexts"].items()},
         {name: list(item["text"]) for name, item in entry["promptSignals"].items()},
-        {key: str(value) for key, value in entry["setup"].items()} if "setup" in entry else None,
     )
+
+
+def _approval(entry: JsonObject) -> Approval:
+    approval = _view(entry)
+    if "setup" in entry:
+        approval = replace(approval, setup={key: str(value) for key, value in entry["setup"].items()})
+    if "plain" in entry:
+        plain = replace(_view(entry | entry["plain"]), opening=approval.opening.without_extensions())
+        approval = replace(approval, plain=plain)
+    return approval
 
 
 def _stored_entries(path: Path) -> JsonObject:

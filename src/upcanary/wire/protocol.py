@@ -15,6 +15,9 @@ META_CLIENT = "io.modelcontextprotocol/clientInfo"
 META_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 META_SERVER = "io.modelcontextprotocol/serverInfo"
 
+# The extensions by which servers choose their tools, as a client that has them declares them.
+KNOWN_EXTENSIONS = {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}}
+
 HANDSHAKES = ("initialize", "server/discover")
 LIST_METHODS = {
     "tools": "tools/list",

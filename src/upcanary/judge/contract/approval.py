@@ -21,39 +21,45 @@ _PART_NAMES = {
 }
 
 
+def prompt_findings(view: Approval, name: str, arguments: JsonObject, results: Sequence[Any]) -> list[Finding]:
+    approved, labels = view.prompt_texts.get(name), view.prompt_signals.get(name)
+    is_exact = labels is None and not arguments
+    reworded = next((each for each in results if is_exact and content_of(each) != approved), None)
+    call = Call("prompts/get", name, {"arguments": arguments}, view.opening)
+    return list(text_changes(call, approved, labels or (), results, reworded))
+
+
 class ApprovalCheck:
-    """Each `drift` method gives the reason why something is not as approved, or None."""
+    """Each `drift` method gives the reason why something is as in none of the approved views, or None."""
 
     def __init__(self, approval: Approval) -> None:
         self.approval = approval
-        self._approved = {kind: approval.contract.named(kind) for kind in APPROVED_KINDS}
+        self._approved = {kind: [view.contract.named(kind) for view in approval.views] for kind in APPROVED_KINDS}
+
+    def _definitions(self, kind: str, name: str) -> list[JsonObject]:
+        return [named[name] for named in self._approved[kind] if name in named]
 
     def knows(self, kind: str, name: str) -> bool:
-        return name in self._approved[kind]
+        return bool(self._definitions(kind, name))
 
     def definition_drift(self, kind: str, live: JsonObject) -> str | None:
-        approved = self._approved[kind].get(str(live.get(NAME_KEYS[kind])))
-        if approved is None:
+        approved = self._definitions(kind, str(live.get(NAME_KEYS[kind])))
+        if not approved:
             return "it was never approved"
-        if approved == live:
+        if live in approved:
             return None
-        was, now = hashes(kind, approved), hashes(kind, live)
-        changed = [name for part, name in _PART_NAMES.items() if was[part] != now[part]]
+        now, earlier = hashes(kind, live), [hashes(kind, each) for each in approved]
+        changes = ([name for part, name in _PART_NAMES.items() if was[part] != now[part]] for was in earlier)
+        changed = min(changes, key=len)
         return f"its {', '.join(changed)} changed since it was approved" if changed else None
 
     def instructions_drift(self, live: object) -> str | None:
-        return None if (live or None) == (self.approval.contract.instructions or None) else "they changed"
-
-    def prompt_findings(self, name: str, arguments: JsonObject, results: Sequence[Any]) -> list[Finding]:
-        approved, labels = self.approval.prompt_texts.get(name), self.approval.prompt_signals.get(name)
-        is_exact = labels is None and not arguments
-        reworded = next((each for each in results if is_exact and content_of(each) != approved), None)
-        call = Call("prompts/get", name, {"arguments": arguments}, self.approval.opening)
-        return list(text_changes(call, approved, labels or (), results, reworded))
+        approved = [view.contract.instructions or None for view in self.approval.views]
+        return None if (live or None) in approved else "they changed"
 
     def prompt_drift(self, name: str, arguments: JsonObject, result: JsonObject) -> str | None:
-        was_seen = name in self.approval.prompt_texts or name in self.approval.prompt_signals
-        for found in self.prompt_findings(name, arguments, [result]) if was_seen else ():
+        views = [view for view in self.approval.views if name in view.prompt_texts or name in view.prompt_signals]
+        for found in min((prompt_findings(view, name, arguments, [result]) for view in views), key=len, default=[]):
             is_reworded = found.rule is rules.PROMPT_TEXT_CHANGED
             return "its text changed since it was approved" if is_reworded else "its text gained a poisoning signal"
         return None

@@ -1,11 +1,12 @@
 """The rules of `diff` and `pin`: how live servers differ from the lock, and what the config leaves open."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from upcanary.answers.prompts import text_of
 from upcanary.classify import poison
 from upcanary.judge import rules
-from upcanary.judge.contract.approval import ApprovalCheck
+from upcanary.judge.contract.approval import ApprovalCheck, prompt_findings
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.definitions import poisoning, readable_text
 from upcanary.model.reports import Finding
@@ -13,17 +14,31 @@ from upcanary.model.servers import APPROVED_KINDS, Approval, Contract, Setup, Sn
 from upcanary.schemas.hashes import split
 
 
-def drift(name: str, approved: Approval, live: Snapshot) -> Iterator[Finding]:
+def _view_drift(name: str, approved: Approval, live: Snapshot) -> Iterator[Finding]:
     yield from ContractChange(name, approved.contract, live.contract, for_review=True).findings()
     for prompt in approved.prompt_texts.keys() & live.contract.named("prompts").keys() - live.prompts.keys():
         yield rules.PROMPT_TEXT_CHANGED.finding(prompt, "it no longer answers without arguments", path="text")
-    check = ApprovalCheck(approved)
     for prompt, results in live.prompts.items():
-        yield from check.prompt_findings(prompt, {}, results)
+        yield from prompt_findings(approved, prompt, {}, results)
+
+
+def drift(name: str, approved: Approval, live: Snapshot) -> Iterator[Finding]:
+    findings = list(_view_drift(name, approved, live))
+    yield from findings
+    plain = approved.views[-1]
+    if live.plain and plain.opening == plain.opening.without_extensions():
+        known = set(findings)
+        for found in _view_drift(name, plain, live.plain):
+            if found not in known:
+                yield replace(found, message=f"{found.message}, for a client without extensions")
 
 
 def signals_in(name: str, live: Snapshot) -> Iterator[Finding]:
     """For a server that has no approval to be compared with."""
+    yield from dict.fromkeys(found for view in live.views for found in _view_signals(name, view))
+
+
+def _view_signals(name: str, live: Snapshot) -> Iterator[Finding]:
     yield from poisoning(name, "the instructions have", poison.signals(live.contract.instructions or ""))
     for kind in live.contract.listings:
         for subject, item in live.contract.named(kind).items():

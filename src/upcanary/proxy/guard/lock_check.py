@@ -43,10 +43,10 @@ class LockCheck:
 
     def note_absent(self, kind: str, listing: list[JsonObject], opening: Opening) -> None:
         """A client with other capabilities may honestly be shown less."""
-        approval = self._approval_check.approval
-        if opening.capabilities == approval.opening.capabilities:
-            for name in approval.contract.named(kind).keys() - {str(item.get(NAME_KEYS[kind])) for item in listing}:
-                self._tell(f"{NOUNS[kind]} {name!r}: it is no longer listed")
+        for view in self._approval_check.approval.views:
+            if opening.capabilities == view.opening.capabilities:
+                for name in view.contract.named(kind).keys() - {str(item.get(NAME_KEYS[kind])) for item in listing}:
+                    self._tell(f"{NOUNS[kind]} {name!r}: it is no longer listed")
 
     def approved_greeting(self, result: JsonObject) -> JsonObject:
         """A handshake's result, with the approved instructions in place of any others."""
@@ -55,7 +55,7 @@ class LockCheck:
         ):
             return result
         self._tell(f"instructions: {reason}")
-        approved = self._approval_check.approval.contract.instructions
+        approved = self._approval_check.approval.views[-1].contract.instructions
         rest = {key: value for key, value in result.items() if key != "instructions"}
         return rest | ({"instructions": approved} if approved else {})
 
