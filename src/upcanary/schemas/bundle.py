@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from upcanary.schemas.keywords import assertions
+from upcanary.schemas.javascript_patterns import strict_spelling
+from upcanary.schemas.keywords import assertions, ignores_ref_siblings
 from upcanary.schemas.references import REFERENCES, Resolver, too_complex, too_deep
 from upcanary.support import codec, limits
 from upcanary.support.json_values import JsonObject, member
@@ -64,6 +65,8 @@ class Bundle:
     def __init__(self, root: Any) -> None:
         root = plain(root)
         self._resolve = Resolver(root).resolve
+        self._ref_stands_alone = ignores_ref_siblings(root)
+        self.written_patterns: dict[str, str] = {}  # by their spelling in `schema`
         self._targets = [root]
         self._numbers = {id(root): 0}
         self._nodes: dict[int, JsonObject] = {}
@@ -83,7 +86,13 @@ class Bundle:
             return [self._rewrite(item) for item in schema]
         if not isinstance(schema, dict):
             return schema
-        node = {key: value for key, value in assertions(schema).items() if key not in _UNASSERTED}
+        node = assertions(schema, self._ref_stands_alone)
+        node = {key: value for key, value in node.items() if key not in _UNASSERTED}
+        if isinstance(written := node.get("pattern"), str):
+            node["pattern"] = strict_spelling(written)
+            self.written_patterns[node["pattern"]] = written
+        if by_pattern := member(node, "patternProperties"):
+            node["patternProperties"] = {strict_spelling(pattern): part for pattern, part in by_pattern.items()}
         for key in node.keys() & _APPLICATORS:
             if key in _BY_NAME and isinstance(node[key], dict):
                 node[key] = {name: self._rewrite(part) for name, part in node[key].items()}

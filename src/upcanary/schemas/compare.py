@@ -8,7 +8,7 @@ from typing import Any
 from upcanary.schemas.constraints import Difference, Kind, Reach, listed
 from upcanary.schemas.document import Document
 from upcanary.schemas.forms import Schemas, value_key
-from upcanary.schemas.keywords import assertions
+from upcanary.schemas.keywords import assertions, ignores_ref_siblings
 from upcanary.schemas.pairing import Pair, Pairing
 from upcanary.schemas.paths import ABSENT, Steps, Variant, display, select
 from upcanary.schemas.references import too_deep
@@ -60,7 +60,11 @@ class Comparison:
                 self._paths.setdefault(difference, []).append(path)
         order = sorted(states, key=lambda key: (-_GRAVITY[key[0]], key))
         self.changes = [Change(*key, sorted(states[key], key=value_key)) for key in order]
-        if states and not output and (old is True or (isinstance(old, dict) and not assertions(old))):
+        if (
+            states
+            and not output
+            and (old is True or (isinstance(old, dict) and not assertions(old, ignores_ref_siblings(old))))
+        ):
             message = "the old schema declared nothing, so the new one cannot be compared with it"
             state = [[change.path, change.state] for change in self.changes]
             self.changes, self._paths = [Change("unclassified", "", message, state)], {}

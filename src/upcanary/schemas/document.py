@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from upcanary.schemas.forms import Form, Schemas, Tags, forms_of, pooled
-from upcanary.schemas.keywords import WELL_FORMED, assertions
+from upcanary.schemas.keywords import WELL_FORMED, assertions, ignores_ref_siblings
 from upcanary.schemas.references import REFERENCES, Resolver, objects_in, too_complex, too_deep
 from upcanary.support import limits
 from upcanary.support.json_values import JsonObject, digest
@@ -22,6 +22,7 @@ class Document:
     def __init__(self, root: Any) -> None:
         self.root = root
         self._resolve = Resolver(root).resolve
+        self._ref_stands_alone = ignores_ref_siblings(root)
         self._budget = limits.REF_EXPANSION
         self._ways: dict[int, list[_Way]] = {}
         # For each schema with keywords of its own: its rank, those that are understood, and the others.
@@ -101,7 +102,7 @@ class Document:
         return self._ways[id(schema)]
 
     def _read(self, schema: Any, depth: int) -> list[_Way]:
-        own = assertions(schema) if isinstance(schema, dict) else {"a malformed schema": schema}
+        own = assertions(schema, self._ref_stands_alone) if isinstance(schema, dict) else {"a malformed schema": schema}
         if own.get("not") is True or own.get("not") == {}:
             return []
         groups: list[list[Any]] = []

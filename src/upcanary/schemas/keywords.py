@@ -1,6 +1,7 @@
 """One dialect for the keywords of a single schema object, whichever draft or generator wrote them."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any, TypeGuard
 
@@ -58,8 +59,16 @@ WELL_FORMED: dict[str, Callable[[Any], bool]] = {
 }
 
 
-def assertions(schema: JsonObject) -> JsonObject:
+def ignores_ref_siblings(root: Any) -> bool:
+    """Whether a document names draft 7 or an earlier one, where nothing beside a `$ref` counts."""
+    dialect = root.get("$schema") if isinstance(root, dict) else None
+    return isinstance(dialect, str) and re.match(r"https?://json-schema\.org/draft-0[3-7]/", dialect) is not None
+
+
+def assertions(schema: JsonObject, ref_stands_alone: bool) -> JsonObject:
     """The keywords that can reject a value, spelled as in draft 2020-12. Subschemas are left as they are."""
+    if ref_stands_alone and isinstance(schema.get("$ref"), str):
+        return {key: schema[key] for key in ("$ref", "nullable") if key in schema}  # `nullable` rejects nothing
     # Generators write null for a keyword that is not set.
     found = {
         key: value for key, value in schema.items() if not is_annotation(key) and (value is not None or key == "const")

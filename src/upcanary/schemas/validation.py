@@ -120,6 +120,9 @@ class Checker:
                 yield Misfit(where, path, keyword, f"has the undeclared key {codec.brief(key, 60)}", key)
         elif keyword == "pattern" and "error" in details:
             raise LimitExceeded(f"a schema's pattern needs more than {limits.REGEX_STEPS:,} steps")
+        elif keyword == "pattern":
+            written = self._bundle.written_patterns.get(details["pattern"], details["pattern"])
+            yield Misfit(where, path, keyword, f"must match {codec.brief(written, 60)}")
         else:
             yield Misfit(where, path, keyword, _text(name, details, error.instance))
 
@@ -128,8 +131,6 @@ def _text(name: str, details: dict[str, Any], value: Any) -> str:
     keyword = _SYNONYMS.get(name, name)
     if keyword == "type":
         return f"must be {' or '.join(details['types'])}, not {type_of(value)}"
-    if keyword == "pattern":
-        return f"must match {codec.brief(details['pattern'], 60)}"
     if keyword in _SIZED or keyword in ("minimum", "maximum"):
         bound = (details["limit"], name != keyword)
         return f"must {bound_text(_SIZED.get(keyword, 'number'), bound, 1 if keyword.startswith('min') else -1)}"
