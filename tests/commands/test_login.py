@@ -48,6 +48,21 @@ def test_a_registered_client_logs_in_to_a_configured_server(project, url):
     project.succeed("pin", "--yes", *server)
 
 
+def test_a_metadata_document_stands_in_for_registration(project, url):
+    asked = log_in(project, "--url", url, "--client-metadata-url", oauth_server.CLIENT_DOCUMENT)
+    assert (asked["client_id"], asked["redirect_uri"].endswith("/cimd/callback")) == (
+        oauth_server.CLIENT_DOCUMENT,
+        True,
+    )
+    httpx2.post(url.replace("/mcp", "/expire"), trust_env=False)
+    project.succeed("pin", "--name", "shop", "--yes", "--url", url)
+    assert httpx2.get(url.replace("/mcp", "/log"), trust_env=False).json()[-1] == "refresh_token"
+
+
+def test_a_metadata_document_needs_https(project, url):
+    assert project.run("login", "--url", url, "--client-metadata-url", url).returncode == 2
+
+
 def test_a_local_server_has_no_login(project):
     project.configure(shop=["true"])
     assert project.run("login", "--name", "shop").returncode == 2

@@ -20,12 +20,13 @@ else:
     from sdk_server import serve, shop
 
 CLIENT_ID, CLIENT_SECRET = "ci", "ci-secret"
+CLIENT_DOCUMENT = "https://client.example/upcanary.json"  # known, so never fetched
 
 
 class Issuer:
     def __init__(self, origin):
         self.origin = origin
-        self.secrets = {CLIENT_ID: CLIENT_SECRET}
+        self.secrets = {CLIENT_ID: CLIENT_SECRET, CLIENT_DOCUMENT: None}
         self.codes, self.access, self.refresh = {}, {}, {}
         self.log = []
 
@@ -44,6 +45,8 @@ class Issuer:
                 "grant_types_supported": ["authorization_code", "refresh_token", "client_credentials"],
                 "token_endpoint_auth_methods_supported": ["none", "client_secret_post"],
                 "code_challenge_methods_supported": ["S256"],
+                "client_id_metadata_document_supported": True,
+                "authorization_response_iss_parameter_supported": True,
             }
         )
 
@@ -55,7 +58,8 @@ class Issuer:
     async def authorize(self, request):
         query, code = request.query_params, secrets.token_hex(8)
         self.codes[code] = query["code_challenge"]
-        return RedirectResponse(f"{query['redirect_uri']}?{urlencode({'code': code, 'state': query['state']})}", 302)
+        answer = urlencode({"code": code, "state": query["state"], "iss": self.origin})
+        return RedirectResponse(f"{query['redirect_uri']}?{answer}", 302)
 
     async def token(self, request):
         form = await request.form()

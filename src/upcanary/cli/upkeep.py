@@ -89,6 +89,9 @@ def login(
     client_id: Annotated[
         str | None, option("--client-id", "A registered client. Its secret: UPCANARY_CLIENT_SECRET.", "ID")
     ] = None,
+    client_metadata_url: Annotated[
+        str | None, option("--client-metadata-url", "Where you host a client ID metadata document.", "URL")
+    ] = None,
     scopes: Annotated[list[str] | None, option("--scope", "Ask for this scope.", "SCOPE")] = None,
     port: Annotated[
         int | None, option("--port", "The loopback port of the redirect.", "PORT", min=1, max=65535)
@@ -111,7 +114,13 @@ def login(
         return
     secret = {**os.environ, **env}.get("UPCANARY_CLIENT_SECRET") if client_id else None
     oauth.login(
-        target, client_id=client_id, client_secret=secret, scopes=scopes, port=port, open_browser=not no_browser
+        target,
+        client_id=client_id,
+        client_secret=secret,
+        client_metadata_url=client_metadata_url,
+        scopes=scopes,
+        port=port,
+        open_browser=not no_browser,
     )
     Console().say("Logged in.")
 

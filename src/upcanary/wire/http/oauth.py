@@ -24,6 +24,7 @@ def login(
     *,
     client_id: str | None = None,
     client_secret: str | None = None,
+    client_metadata_url: str | None = None,
     scopes: Sequence[str] | None = None,
     port: int | None = None,
     open_browser: bool = True,
@@ -35,11 +36,14 @@ def login(
 
     if client_secret and not client_id:
         raise UsageError("A client secret needs its client id.")
+    if client_id and client_metadata_url:
+        raise UsageError("--client-id and --client-metadata-url exclude each other.")
     try:
         redirect_uri = f"http://127.0.0.1:{port or 0}/{{issuer_hash}}/callback"
         settings = oauth.ServerSettings(scopes=" ".join(scopes).split() if scopes else None, redirect_uri=redirect_uri)
         if not 0 <= (port or 0) < 65536:
             raise ValueError("a port is a number from 0 to 65535")
+        tokens.user_auth(target, settings, oauth.InMemoryOAuthStore(), client_metadata_url)  # checks the URL
     except ValueError as error:
         raise UsageError(f"Cannot log in: {error}.") from None
 
@@ -54,7 +58,8 @@ def login(
             callback = redirect_uri.replace("{issuer_hash}", oauth.issuer_hash(issuer))
             print(f"Logging in at {issuer}, which must allow the redirect URI {callback}", file=sys.stderr)
             client = oauth.RegisteredClient(issuer=issuer, client_id=client_id, client_secret=client_secret)
-        auth = tokens.user_auth(target, replace(settings, client=client), tokens.login_store(target))
+        store = tokens.login_store(target)
+        auth = tokens.user_auth(target, replace(settings, client=client), store, client_metadata_url)
         await oauth.authorize_in_browser(auth, open_url=None if open_browser else show)
         return client
 
@@ -68,7 +73,8 @@ def login(
         if isinstance(error, oauth.PreRegistrationRequiredError):
             raise UsageError(
                 f"{error.issuer} does not register clients on its own. Register one there with the redirect URI "
-                f"{error.redirect_uri}, then log in with --client-id and that URI's --port."
+                f"{error.redirect_uri}, then log in with --client-id and that URI's --port. If it takes client ID "
+                "metadata documents and sends `iss` (RFC 9207), --client-metadata-url does too."
             ) from None
         if isinstance(error, oauth.OAuthError):
             raise Incomplete(f"Cannot log in: {tokens.explain(error)}.") from None

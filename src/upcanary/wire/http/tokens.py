@@ -24,11 +24,19 @@ _CHECK_CLIENT = "Check UPCANARY_CLIENT_ID, UPCANARY_CLIENT_SECRET, UPCANARY_ISSU
 logging.getLogger("mcp.client.oauth").addHandler(logging.NullHandler())
 
 
-def user_auth(target: Target, settings: oauth.ServerSettings, store: oauth.OAuthStore) -> oauth.UserAuth:
-    """Has no authorization handler, so it never opens a browser."""
+def user_auth(
+    target: Target, settings: oauth.ServerSettings, store: oauth.OAuthStore, document: str | None = None
+) -> oauth.UserAuth:
+    """Has no authorization handler, so it never opens a browser. `document` is the URL of the client's metadata."""
     url = server_key(target.url)
     clients = partial(new_client, target.env)
-    app = oauth.OAuthApp("upcanary", store=store, server_settings={url: settings}, http_client_factory=clients)
+    app = oauth.OAuthApp(
+        "upcanary",
+        store=store,
+        server_settings={url: settings},
+        http_client_factory=clients,
+        client_metadata_url=document,
+    )
     return app.auth(url, user_id="local")
 
 
