@@ -159,6 +159,17 @@ def test_the_proxy_variables_are_honoured(monkeypatch):
     assert [seen.path for seen in proxy.seen] == [url]
 
 
+@pytest.mark.parametrize("scheme", ["socks5", "socks", "socks4"])
+def test_a_socks_proxy_is_never_skipped_and_spares_other_hosts(monkeypatch, scheme):
+    with scripted() as server, refusing_url() as proxy:
+        monkeypatch.setenv("ALL_PROXY", proxy.replace("http", scheme, 1))
+        with Caller(server.url) as caller:
+            assert (cause(caller.ask("ping")), server.seen) == ("unreachable", [])
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        with Caller(server.url) as caller:
+            assert "result" in caller.ask("ping")
+
+
 @pytest.mark.parametrize("status", [301, 307, 308])
 def test_credentials_follow_a_redirect_only_within_their_origin(status):
     def script(http):

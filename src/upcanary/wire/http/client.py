@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import anyio
@@ -11,6 +12,7 @@ import httpx2
 from upcanary.support import limits
 from upcanary.support.errors import UsageError
 from upcanary.wire.http import events, failures
+from upcanary.wire.http.odd_proxies import ProxyOnDemand
 
 SESSION_HEADER = "mcp-session-id"
 REVISION_HEADER = "mcp-protocol-version"
@@ -43,15 +45,13 @@ def new_client(env: Mapping[str, str]) -> httpx2.AsyncClient:
                 trust.load_verify_locations(bundle)
     except OSError:
         raise UsageError(f"Cannot load CA certificates. Check {', '.join(_CA_VARIABLES)}.") from None
+    pool = httpx2.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=_IDLE_SECONDS)
+    cookies = CookieJar(DefaultCookiePolicy(allowed_domains=()))
+    client = partial(httpx2.AsyncClient, cookies=cookies, timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS))
     try:
-        return httpx2.AsyncClient(
-            verify=trust,
-            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=_IDLE_SECONDS),
-        )
+        return client(verify=trust, limits=pool)
     except (ImportError, ValueError, httpx2.InvalidURL):
-        raise UsageError("Cannot use the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY. Give an http:// URL.") from None
+        return client(transport=ProxyOnDemand(lambda proxy: httpx2.AsyncHTTPTransport(trust, limits=pool, proxy=proxy)))
 
 
 def without_credentials(headers: httpx2.Headers) -> httpx2.Headers:

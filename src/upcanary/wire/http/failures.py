@@ -17,6 +17,7 @@ from upcanary.support.errors import LimitExceeded, UsageError
 from upcanary.support.json_values import JsonObject, member
 from upcanary.wire import protocol
 from upcanary.wire.framing import TOO_LARGE
+from upcanary.wire.http.odd_proxies import UnusableProxy
 
 LOG_IN = "Run `upcanary login --url URL`, or pass a valid token with --header 'Authorization: Bearer ${TOKEN}'."
 
@@ -113,6 +114,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 def _reason(causes: list[BaseException]) -> str:
     if isinstance(causes[0], httpx2.TimeoutException | TimeoutError):
         return "the connection timed out"
+    if isinstance(causes[0], UnusableProxy):
+        return "the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY needs an http://, https:// or socks5:// URL"
     if isinstance(causes[0], httpx2.ProxyError):
         return "the proxy refused the connection"
     for cause in causes:
