@@ -90,6 +90,18 @@ def test_only_a_listing_from_its_first_page_to_its_last_counts():
     assert [[tool["name"] for tool in event.items] for event in found if isinstance(event, Listed)] == [["2", "3"]]
 
 
+@pytest.mark.parametrize(
+    ("second", "names"),
+    [(None, ["a"]), ({"error": {"code": -32602}}, ["a"]), ({"result": {"tools": [{"name": "b"}]}}, ["a", "b"])],
+)
+def test_a_listing_with_an_empty_cursor_is_recorded_once(second, names):
+    steps = [(">", {"id": 1, "method": "tools/list"}), ("<", result(1, tools=[{"name": "a"}], nextCursor=""))]
+    if second:
+        steps += [(">", {"id": 2, "method": "tools/list", "params": {"cursor": ""}}), ("<", {"id": 2} | second)]
+    found = events(*steps, (">", call(3)))
+    assert [[tool["name"] for tool in event.items] for event in found] == [names]
+
+
 @pytest.mark.parametrize("seed", range(50))
 def test_framing_does_not_depend_on_how_the_stream_is_cut(seed):
     rng = random.Random(seed)

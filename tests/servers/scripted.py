@@ -4,7 +4,7 @@
 one repeats. An answer is a response, "crash" or "hang", and may have `sleep`. `later` replaces parts of the script once
 `after` calls have come, and `for_client` does so for one client's name. `modern` picks the newer era of the protocol.
 With `for_modern` both are served, and it replaces parts of the script in the newer one.
-`for_extension` does so for a client that offers an extension.
+`for_extension` does so for a client that offers an extension. `pages` maps cursors, and "first", to responses.
 """
 
 import json
@@ -85,6 +85,8 @@ class Scripted:
         if method == "server/discover":
             about = {"supportedVersions": ["2026-07-28"], "_meta": {META + "serverInfo": identity}}
             return {"result": about | self.greeting()}
+        if method in LISTS and "pages" in script:
+            return script["pages"][params.get("cursor", "first")]
         if method in LISTS:
             return {"result": self.page(LISTS[method], int(params.get("cursor", 0)))}
         if method == "prompts/get":

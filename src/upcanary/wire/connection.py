@@ -21,6 +21,8 @@ OWN_OPENING = Opening(
     {"name": "upcanary", "version": __version__},
     {"roots": {}, "sampling": {}, "elicitation": {}},
 )
+# In place of the server's own words, which need not say so.
+_AUTHORISE = "Authorization required: the server asks you to visit a URL first. Do that in your client, then try again."
 
 
 class Refused(Incomplete):
@@ -64,6 +66,8 @@ class Connection:
 
     def _refusal(self, response: JsonObject) -> Incomplete:
         """Only a refusal of the revision is the release's doing. Any other error may be the environment's."""
+        if protocol.needs_authorisation(response):
+            return Incomplete(_AUTHORISE)
         error = member(response, "error")
         message = str(error.get("message"))
         if error.get("code") == protocol.INTERNAL_ERROR and "version" not in message.lower():
@@ -122,6 +126,8 @@ class Connection:
         method, pages = protocol.LIST_METHODS[kind], Pages(kind)
         while not pages.count or pages.cursor is not None:
             response = self.ask(method, {"cursor": pages.cursor} if pages.count else {}, f"on {method}")
-            if not pages.add(member(response, "result")):
+            if not pages.add(response):
+                if protocol.needs_authorisation(response):
+                    return _AUTHORISE
                 return str(member(response, "error").get("message", f"it has no list of {kind}"))
         return pages

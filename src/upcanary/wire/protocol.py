@@ -34,6 +34,7 @@ METHOD_NOT_FOUND = -32601
 INTERNAL_ERROR = -32603
 HEADER_MISMATCH = -32020
 UNSUPPORTED_REVISION = -32022
+AUTHORISATION_REQUIRED = -32042  # the user has to visit a URL first
 
 _UNDELIVERED = "upcanary/undelivered"
 
@@ -113,6 +114,10 @@ def undelivered(request_id: Any, cause: str, message: str, retry_after: float | 
 def delivery_failure(response: JsonObject) -> JsonObject:
     """The `cause` and `retry_after` of an answer made by `undelivered`; empty for a server's own answer."""
     return member(member(member(response, "error"), "data"), _UNDELIVERED)
+
+
+def needs_authorisation(response: JsonObject) -> bool:
+    return member(response, "error").get("code") == AUTHORISATION_REQUIRED
 
 
 def texts(result: Any) -> Iterator[str]:

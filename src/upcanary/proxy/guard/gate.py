@@ -177,14 +177,14 @@ class Gate:
 
     def _take_page(self, pages: Pages, answer: JsonObject) -> None:
         try:
-            is_page = pages.add(member(answer, "result"))
+            is_page = pages.add(answer)
         except LimitExceeded:
             is_page = False
         if not is_page:
             self._stale.add(pages.kind)
             reason = f"the server's listing failed or has more than {limits.LISTING_PAGES} pages, so it is unchecked"
             for call in self._take_held(pages.kind):
-                if protocol.delivery_failure(answer):
+                if protocol.delivery_failure(answer) or protocol.needs_authorisation(answer):
                     self._answer(answer | {"id": call["id"]})
                 else:
                     self._refuse(call, reason)

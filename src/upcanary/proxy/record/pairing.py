@@ -3,6 +3,7 @@
 Invariants:
 - Only the client's requests are paired with the server's responses, by typed id, and over HTTP by exchange.
 - Interim results and tasks make no event. The call's event carries the answer that they end with.
+- A listing makes one event. After an empty cursor, which a client may or may not follow, that waits for its next move.
 - Everything that waits for a later message is bounded, and the oldest goes first.
 """
 
@@ -87,6 +88,7 @@ class Pairer:
         self._unanswered_bytes = 0
         self._openings: dict[str, Opening] = {}  # by HTTP session
         self._pages: dict[tuple[str, str, Any], Pages] = {}  # by the cursor that continues them
+        self._paused: dict[tuple[str, str], Listed] = {}  # the listings that stand at an empty cursor
         self._tasks: dict[Any, Request] = {}
         self._asked_for_input: dict[bytes, None] = {}
 
@@ -94,6 +96,8 @@ class Pairer:
         method, params = message.get("method"), member(message, "params")
         opening = protocol.opening_of(params) or self._openings.get(session, _WITHOUT_HANDSHAKE)
         if type(method) is str and method in _PAIRED and "id" in message:
+            if self._paused and method in protocol.CALL_METHODS:
+                yield from self.finish(session)
             key = (exchange, typed_id(message["id"]))
             self._forget(key)
             self.unanswered[key] = Request(opening, method, params, at, session, size)
@@ -118,6 +122,11 @@ class Pairer:
             if not protocol.delivery_failure(response):
                 yield from self._answered(request, response, at, session)
 
+    def finish(self, session: str | None = None) -> Iterator[Event]:
+        """The listings that the client left at an empty cursor, in one session or in all."""
+        for key in [key for key in self._paused if session in (None, key[0])]:
+            yield self._paused.pop(key)
+
     def _forget(self, key: tuple[int, Any]) -> Request | None:
         request = self.unanswered.pop(key, None)
         if request:
@@ -140,6 +149,8 @@ class Pairer:
         elif request.method == "tasks/result":
             if call := self._tasks.pop(typed_id(request.params.get("taskId")), None):
                 yield Called(call, response, at)
+        elif request.method in protocol.LISTED_KINDS:
+            yield from self._page(request, response)
         elif not result:
             return
         elif request.method == "tasks/get":
@@ -152,10 +163,8 @@ class Pairer:
             opening = replace(opening, agreed=agreed) if agreed != opening.revision else opening
             _remember(self._openings, session, opening)
             yield Greeted(opening, result)
-        elif request.method == "server/discover":
-            yield Greeted(request.opening, result)
         else:
-            yield from self._page(request, result)
+            yield Greeted(request.opening, result)
 
     def _call_answered(self, request: Request, response: JsonObject, at: float) -> Iterator[Event]:
         result = member(response, "result")
@@ -178,13 +187,20 @@ class Pairer:
             if ending := protocol.task_ending(task):
                 yield Called(self._tasks.pop(task_id), ending, at)
 
-    def _page(self, request: Request, result: JsonObject) -> Iterator[Event]:
+    def _page(self, request: Request, response: JsonObject) -> Iterator[Event]:
         kind, cursor = protocol.LISTED_KINDS[request.method], request.params.get("cursor")
-        pages = self._pages.pop((request.session, kind, typed_id(cursor)), None) if cursor else Pages(kind)
+        listing = request.session, kind
+        pages = self._pages.pop((*listing, typed_id(cursor)), None)
+        if pages is None and not cursor:  # some clients ask for the first page with an empty cursor
+            pages = Pages(kind)
         with suppress(LimitExceeded):
-            if pages is None or not pages.add(result):
+            if pages is None or not pages.add(response):
                 return
-            if pages.cursor is None:
-                yield Listed(request.opening, kind, pages.items, protocol.server_of(result), pages.count > 1)
-            else:
-                _remember(self._pages, (request.session, kind, typed_id(pages.cursor)), pages, most=16)
+            self._paused.pop(listing, None)
+            server = protocol.server_of(member(response, "result"))
+            if pages.cursor is None or (pages.count == 1 and cursor == pages.cursor == ""):
+                yield Listed(request.opening, kind, pages.items, server, pages.count > 1)
+                return
+            _remember(self._pages, (*listing, typed_id(pages.cursor)), pages, most=16)
+            if pages.cursor == "":  # it may have more pages, so it is no news if a replay finds some
+                _remember(self._paused, listing, Listed(request.opening, kind, [*pages.items], server, True), most=16)

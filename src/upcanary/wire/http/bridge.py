@@ -260,7 +260,7 @@ class Bridge:
                     answer = await self._ask(_own_request("tools/list", params))
                     if protocol.delivery_failure(answer):
                         return
-                    if not pages.add(member(answer, "result")) or pages.cursor in (None, params.get("cursor")):
+                    if not pages.add(answer) or pages.cursor in (None, params.get("cursor") or None):
                         break
                     params["cursor"] = pages.cursor
             self._listed = True
