@@ -47,6 +47,15 @@ def test_diff_sees_a_change_in_either_view(project, is_plain):
     assert ("poisoning-signal", "get_order") in project.diff(SHOP | plain | {"for_extension": {APPS: extended}}).failing
 
 
+@pytest.mark.parametrize("is_plain", [True, False])
+def test_a_server_may_refuse_one_kind_of_client(project, is_plain):
+    refusing, serving = {"methods": {"initialize": {"error": {"code": -32602, "message": "No."}}}}, {"methods": {}}
+    plain, extended = (refusing, serving) if is_plain else (serving, refusing)
+    script = SHOP | plain | {"for_extension": {APPS: extended}}
+    project.pin(script)
+    assert project.diff(script).exit_code == 0
+
+
 def test_an_edit_of_the_plain_view_is_refused(project):
     project.pin(BOTH)
     lock = project.store / "lock.json"

@@ -53,11 +53,13 @@ def take_snapshot(target: Target, opening: Opening, procedure: Procedure, launch
         return taken(replace(opening, revision=other, agreed=""))
 
     try:
-        plain = in_either_era(opening.without_extensions())
-        if plain.opening.capabilities != opening.capabilities:
-            with suppress(Refused):
-                return replace(taken(replace(plain.opening, capabilities=opening.capabilities)), plain=plain)
-        return plain
+        if opening != opening.without_extensions():
+            with suppress(Refused):  # a server that serves only one kind of client has one view
+                plain = in_either_era(opening.without_extensions())
+                with suppress(Refused):
+                    return replace(taken(replace(plain.opening, capabilities=opening.capabilities)), plain=plain)
+                return plain
+        return in_either_era(opening)
     except Problem as problem:
         raise Incomplete(redactor.shown(str(problem))) from None
 
