@@ -28,7 +28,7 @@ def target(command, **env):
 
 
 def recording(command, name="", version="", limit=""):
-    return RecordedPackage(tuple(command.split()), name, version, datetime.fromisoformat(THEN).timestamp(), limit)
+    return RecordedPackage(tuple(shlex.split(command)), name, version, datetime.fromisoformat(THEN).timestamp(), limit)
 
 
 def start(server):
@@ -52,6 +52,11 @@ def start(server):
         ("uvx p@2", "uvx p==1.*", "uvx p==1.*"),
         ("pipx run --spec p==2 bin a", "uvx p@1", f"pipx run --spec p==1 --cooldown={DAYS_SINCE} bin a"),
         ("docker run -i p:2.0.0 a", "docker run p:1.0.0", "docker run -i p:1.0.0 a"),
+        ("deno run -N npm:p@2.0.0/a", "deno run npm:p@1.0.0/a", "deno run -N npm:p@1.0.0/a"),
+        ("sh -c 'cd a; npx p@2.0.0 $A'", "sh -c 'npx p@1.0.0'", "sh -c cd a; npx p@1.0.0 $A"),
+        ("sh -c 'npx --before 2026-01-01 p'", "npx p", f"sh -c npx --before {THEN} p"),
+        ("uv run --project a --with p==2 p", "uv run --with p==1 p", "uv run --project a --with p==1 p"),
+        ("uvx git+https://example.com/p", "uvx git+https://example.com/p@v1.0", "uvx git+https://example.com/p@v1.0"),
         ("bunx --bun p@2.0.0", "bunx p@1.0.0", "bunx --bun p@1.0.0"),
         pytest.param("pnpm dlx p@2.0.0 a", "pnpm dlx p@1.0.0", f"{find_tool('npx')} -y p@1.0.0 a", marks=needs("npx")),
     ],
@@ -89,6 +94,9 @@ def test_the_date_is_the_one_that_held_at_the_recording(launcher, limit, config,
         ("npx p", "node server.js", "does not say which package"),
         ("npx p", "npx q", "another package, q"),
         ("npx p", "uvx p", "another package"),
+        ("sh -c 'cd a; npx p'", "npx p", "no exact version"),
+        ("uvx git+https://example.com/p", "uvx git+https://example.com/p", "no exact version"),
+        ("uv run --project a --with p==2 own", "uv run --with p==1 own", "the project's own"),
         ("npx tsx server.ts", "npx tsx server.ts", "source file"),
         ("docker run p:2.0.0", "docker run p:latest", "no exact version"),
         ("bunx --bun p@1.0.0", "bunx --bun p@1.0.0", "cannot fetch"),
@@ -110,6 +118,9 @@ def test_npx_does_not_stand_in_for_a_launcher_with_a_registry_of_its_own():
     [
         pytest.param("npx -y shop@2.0.0", "npx -y shop@2.0.0", "2.0.0", marks=needs("npx")),
         pytest.param("uvx --from shop==2.0.0 shop-server", "uvx shop<9", "2.0.0", marks=needs("uvx")),
+        pytest.param(
+            "sh -c 'exec uvx --from shop==2.0.0 shop-server'", "uvx shop<9", "2.0.0", marks=[needs("uvx"), needs("sh")]
+        ),
     ],
 )
 def test_each_day_has_its_own_install_and_the_users_stays(registry, command, recorded, version):
@@ -122,6 +133,13 @@ def test_each_day_has_its_own_install_and_the_users_stays(registry, command, rec
         found += moved(dependencies_of(old), dependencies_of(candidate))
     assert found == ["gear 1.5.0 → 2.0.0", "gear 1.0.0 → 2.0.0"]
     assert dependencies_of(next(old_releases(candidate, recording(recorded)))) == {"shop": version, "gear": "1.5.0"}
+
+
+@needs("uv")
+def test_uv_run_outside_a_project_gets_the_release_of_the_recording(registry):
+    command = "uv run -p 3 --with 'shop<9' python -m shop"
+    candidate = target(command, VIRTUAL_ENV="", CONDA_PREFIX="")
+    assert (start(candidate), start(next(old_releases(candidate, recording(command))))) == ("2.1.0", "2.0.0")
 
 
 @needs("npx")

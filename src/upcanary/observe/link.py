@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import PurePath
 
 from upcanary.answers.reading import AnswerReader
 from upcanary.classify.error_causes import outside_cause
@@ -12,9 +11,10 @@ from upcanary.model.calls import Answer, Call, Planned
 from upcanary.model.observations import Offer
 from upcanary.model.servers import Opening
 from upcanary.observe.procedure import Procedure
+from upcanary.packages.launchers import may_download
 from upcanary.redaction.redactor import Redactor
 from upcanary.support.errors import Incomplete
-from upcanary.support.words import shortened, word_set
+from upcanary.support.words import shortened
 from upcanary.wire.channel import Channel
 from upcanary.wire.connection import Connection, Refused
 from upcanary.wire.in_flight import Outcome
@@ -23,7 +23,6 @@ from upcanary.wire.rounds import Step
 
 _START_SECONDS = 30.0
 _DOWNLOAD_SECONDS = 180.0
-_DOWNLOADERS = word_set("npx npm bunx bun pnpx pnpm yarn uvx uv pipx docker podman")
 _CALL_SECONDS = 15.0
 _LONGEST_CALL_SECONDS = 600.0
 
@@ -53,8 +52,7 @@ class Link:
         if self._connection is None or not self.is_open:
             self.close()
             command, procedure = self._launcher.target.command, self._procedure
-            downloads = command and PurePath(command[0]).stem in _DOWNLOADERS
-            timeout = procedure.timeout or (_DOWNLOAD_SECONDS if downloads else _START_SECONDS)
+            timeout = procedure.timeout or (_DOWNLOAD_SECONDS if may_download(command) else _START_SECONDS)
             try:
                 self._connection = Connection(
                     Channel(self._launcher.start(), self._opening, procedure.stop), timeout, procedure.handshake_timeout

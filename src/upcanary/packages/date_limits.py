@@ -13,7 +13,8 @@ from upcanary.packages.dependencies import preinstalled
 from upcanary.packages.installed import environment_of
 from upcanary.packages.registries import timestamp
 from upcanary.packages.settings import npm_project, npm_settings
-from upcanary.packages.specs import PackageSpec, program_start
+from upcanary.packages.shells import program_start
+from upcanary.packages.specs import PackageSpec
 from upcanary.support.errors import Incomplete
 
 DATED_LAUNCHERS = ("npx", "uvx", "pipx")
@@ -85,6 +86,4 @@ def _with_settings(
     for at, word in enumerate(words[: program_start(words)]):
         if (name := word.partition("=")[0]) in spellings:
             words[at] = f"{name}={spellings[name]}"
-    end = spec.program_position - (words[spec.program_position - 1] == "--")
-    words[end:end] = added
-    return replace(target, command=tuple(words), env={**target.env, **spellings, **variables})
+    return replace(target, command=spec.rewritten(words, added), env={**target.env, **spellings, **variables})

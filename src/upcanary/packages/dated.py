@@ -23,8 +23,10 @@ from upcanary.packages.settings import (
     npm_settings,
     pip_indexes_for_uv,
     standing_limit,
+    uv_run_sees_project,
 )
-from upcanary.packages.specs import PackageSpec, find_spec, normal_name, program_start
+from upcanary.packages.shells import program_start
+from upcanary.packages.specs import PackageSpec, find_spec, normal_name
 from upcanary.support.errors import Incomplete, Problem
 
 __all__ = ["RecordedPackage", "dependencies_of", "moved", "old_releases", "version_started"]
@@ -45,17 +47,26 @@ def old_releases(candidate: Target, recorded: RecordedPackage) -> Iterator[Targe
     """Commands that may start the recorded release, best guess first. Raises a Problem to say why there is no more."""
     launched = _through_launcher(candidate)
     spec = _at_recorded_version(_spec(launched), recorded)
-    old = replace(launched, command=spec.command)
+    old = replace(launched, command=spec.rewritten(spec.command))
+    if spec.is_git or not spec.is_self_contained:
+        # A date may have no effect here, so only another exact version is sure to be other code.
+        _require_other_version(old, spec, candidate)
+        yield from _dated(old, spec, recorded) if spec.launcher in DATED_LAUNCHERS and not spec.is_git else [old]
+        return
     if spec.launcher in DATED_LAUNCHERS:
         yield from _dated(old, spec, recorded)
     if spec.launcher in ("npx", "uvx"):
         return
     # What is left is an image, a launcher that takes no date, or a pipx too old to take one.
+    _require_other_version(old, spec, candidate)
+    yield old
+
+
+def _require_other_version(old: Target, spec: PackageSpec, candidate: Target) -> None:
     if spec.floating:
         raise Incomplete(f"The recording names no exact version of {spec.package} for {spec.launcher} to fetch.")
     if spec.ecosystem != "docker" and old == candidate:
         raise Incomplete(f"{spec.launcher} cannot fetch {spec.package} with the dependencies of an earlier day.")
-    yield old
 
 
 def _dated(old: Target, spec: PackageSpec, recorded: RecordedPackage) -> Iterator[Target]:
@@ -103,13 +114,15 @@ def _at_recorded_version(spec: PackageSpec, recorded: RecordedPackage) -> Packag
     ):
         raise Incomplete(f"The recording was made with another package, {name}, than the candidate's {spec.package}.")
     version = recorded.version or (was.version if was else "")
+    if spec.is_git:
+        return _spec(Target(spec.with_suffix((spec.mark + version) * bool(version))))
     if spec.ecosystem != "npm" and re.match(r"(?!latest$)\w(?!.*\*)", version):
         return _spec(Target(spec.with_version(version)))
     if spec.ecosystem == "npm":
         suffix = f"@{version}" * bool(version)
     else:
         suffix = "" if version == "latest" else "==" * version[:1].isalnum() + version
-    return _spec(Target((*spec.command[: spec.position], spec.stem + suffix, *spec.command[spec.position + 1 :])))
+    return _spec(Target(spec.with_suffix(suffix)))
 
 
 def _through_launcher(candidate: Target) -> Target:
@@ -119,11 +132,30 @@ def _through_launcher(candidate: Target) -> Target:
     spec = _spec(candidate)
     if spec.ecosystem != "docker" and runs_own_code(spec.arguments, candidate.cwd):
         raise Incomplete(f"{spec.package} is given a source file to run, and no registry has that file's old release.")
-    is_like_npx = spec.ecosystem == "npm" and spec.launcher != "npx" and "--bun" not in spec.command
+    if spec.launcher == "uv run":
+        return _uv_run_as_tool(candidate, spec)
+    # Deno confines what it runs, and npx would not.
+    is_like_npx = spec.ecosystem == "npm" and spec.launcher not in ("npx", "deno")
+    is_like_npx = is_like_npx and not spec.script and "--bun" not in spec.command
     if not is_like_npx or has_registry_unknown_to_npm(candidate) or not (npx := find_tool("npx", candidate)):
         return candidate
     packages = [f"--package={package}" for package in spec.values_of("-p", "--package")]
     return _started_by(candidate, npx, "-y", *spec.index_options, *packages, *spec.command[spec.program_position :])
+
+
+def _uv_run_as_tool(candidate: Target, spec: PackageSpec) -> Target:
+    """With no project, `uv run --with` does what uvx does. Within one, a date would change the project's lock."""
+    if uv_run_sees_project(candidate, spec):
+        if not spec.is_named_like_program:
+            raise Incomplete(f"The program that uv runs may be the project's own, and no part of {spec.package}.")
+        return candidate
+    if spec.script or {"-m", "--module"} & set(spec.command[: spec.program_position]):
+        return candidate
+    options = [
+        f"{'--from' if at == spec.position else name}={spec.command[at][skip:]}" for name, at, skip in spec.options
+    ]
+    uv = spec.command[program_start(spec.command)]
+    return _started_by(candidate, uv, "tool", "run", "--isolated", *options, *spec.command[spec.program_position :])
 
 
 def _fetching(candidate: Target, package: InstalledPackage) -> Target:

@@ -11,7 +11,8 @@ from upcanary.model.servers import Target
 from upcanary.packages.installed import date_limit, environment_of, installed_package, read_manifest, site_packages
 from upcanary.packages.registries import run_tool
 from upcanary.packages.settings import npm_project, npm_settings, uv_tools
-from upcanary.packages.specs import PYPI_NAME, PackageSpec, find_spec, normal_name, program_start
+from upcanary.packages.shells import program_start
+from upcanary.packages.specs import PYPI_NAME, PackageSpec, find_spec, normal_name
 from upcanary.support.errors import Incomplete, Problem
 
 _UV_FETCHES_ANEW = ("--refresh", "--reinstall", "--upgrade", "-U")
@@ -26,6 +27,8 @@ class Dependencies(dict[str, str]):
 def dependencies_of(target: Target) -> dict[str, str] | None:
     """What a command that has been started once runs with, or None if that cannot be told."""
     spec = find_spec(target.command)
+    if spec and (spec.is_git or not spec.is_self_contained):
+        return None
     try:
         if spec and spec.launcher == "npx":
             return _node_dependencies(preinstalled(target, spec) or _npx_install(target, spec))

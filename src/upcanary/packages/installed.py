@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from upcanary.model.servers import Target
-from upcanary.packages.specs import Ecosystem, find_spec, inline_variables, normal_name, program_start
+from upcanary.packages.shells import program_start
+from upcanary.packages.specs import SOURCE_FILE, Ecosystem, find_spec, inline_variables, normal_name
 from upcanary.support.places import program_name
 
 # These packages start others, so their version says nothing about the server.
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "corepack", "bun", "uv", "pipx", "poetry", "pdm", "hatch", "pipenv")
-_SOURCE_FILE = r"\.(?:py|[cm]?[jt]sx?)(?::\w+)?$"
 _NODE_LOADS = ("-r", "--require", "--import", "--loader", "--experimental-loader", "--env-file", "--env-file-if-exists")
 
 
@@ -48,6 +48,7 @@ def date_limit(command: Sequence[str], environment: Mapping[str, str]) -> str:
             "npm_config_min_release_age": " days",
         },
         "uvx": {"--exclude-newer": "", "uv_exclude_newer": ""},
+        "uv run": {"--exclude-newer": "", "uv_exclude_newer": ""},
         "pipx": {"--cooldown": " days", "pipx_cooldown": " days", "uv_exclude_newer": ""},
     }
     for name, unit in sources.get(spec.launcher, {}).items():
@@ -58,7 +59,7 @@ def date_limit(command: Sequence[str], environment: Mapping[str, str]) -> str:
 
 def runs_own_code(arguments: Sequence[str], cwd: str | None) -> bool:
     """Whether a package is given a source file, as in `tsx server.ts`. The server is then that file."""
-    return any(re.search(_SOURCE_FILE, word) and not os.path.isdir(Path(cwd or "", word)) for word in arguments)
+    return any(re.search(SOURCE_FILE, word) and not os.path.isdir(Path(cwd or "", word)) for word in arguments)
 
 
 def installed_package(target: Target) -> InstalledPackage | None:

@@ -28,6 +28,6 @@ def origin_of(target: Target) -> Origin:
 
 def version_of(identity: JsonObject, target: str, origin: Origin | None = None) -> str:
     """The package's version, or else the server's own: many report their SDK's, the same in every release."""
-    if spec := spec_in(target):
+    if (spec := spec_in(target)) and not spec.is_git:
         return spec.version or "latest"
     return (origin and origin.version) or str(identity.get("version", ""))

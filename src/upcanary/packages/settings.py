@@ -97,6 +97,16 @@ def pip_indexes_for_uv(target: Target) -> dict[str, str]:
     return found
 
 
+def uv_run_sees_project(target: Target, spec: PackageSpec) -> bool:
+    """Whether a project, an environment or a folder's own settings may add to what `uv run --with` installs."""
+    cwd = Path(target.cwd or "").absolute()
+    marks = ("pyproject.toml", "uv.toml", ".venv", ".python-version")
+    is_marked = any((folder / mark).exists() for folder in (cwd, *cwd.parents) for mark in marks)
+    variables = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT", "UV_WORKING_DIR")
+    is_elsewhere = spec.values_of("--directory", "--project") or not spec.is_self_contained
+    return bool(is_marked or is_elsewhere or any(map(environment_of(target).get, variables)))
+
+
 def uv_tools(target: Target) -> Path:
     """Where `uv tool install` keeps its environments."""
     environment = environment_of(target)

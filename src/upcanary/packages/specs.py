@@ -4,13 +4,14 @@ The recorder imports this, so its patterns are compiled at first use and its rec
 """
 
 import re
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from upcanary.packages.launchers import INDEX_OPTIONS, LAUNCHERS, Launcher, Option, read_options
+from upcanary.packages.launchers import Ecosystem as Ecosystem
+from upcanary.packages.shells import Script, assignments, program_start, server_commands
 from upcanary.support.errors import UsageError
 from upcanary.support.places import program_name
-
-Ecosystem = Literal["npm", "pypi", "docker"]
 
 NPM_NAME = r"(?:@\w[\w.-]*+/)?\w[\w.-]*+"
 PYPI_NAME = r"[A-Za-z0-9][\w.-]*+"
@@ -34,89 +35,33 @@ _EXACT: dict[Ecosystem, str] = {
     # Any tag can move. One with a full version number, a date or a commit is at least meant not to.
     "docker": rf"(?:{_TAG}@)?{_DIGEST}|(?=.*(?:\d\.\d++\.\d|\d{{4}}-\d\d-\d\d|[0-9a-f]{{7}})){_TAG}",
 }
-
-
-class _Launcher(NamedTuple):
-    ecosystem: Ecosystem
-    takes_value: Callable[[str], bool]
-    package_options: tuple[str, ...] = ()
-    at_sign: bool = False  # whether it reads `package@version`
-
-
-def _one_of(options: str) -> Callable[[str], bool]:
-    return frozenset(options.split()).__contains__
-
-
-_NPM_VALUED = """-p --package -c --call -w --workspace -C --prefix --registry --cache --userconfig --globalconfig
-    --loglevel --before --node-options --script-shell --shell --tag --scope --proxy --https-proxy --noproxy --cafile
-    --omit --include --min-release-age --allow-build --reporter --dir"""
-_NPX = _Launcher("npm", _one_of(_NPM_VALUED), ("-p", "--package"))
-_UVX = _Launcher(
-    "pypi",
-    _one_of(
-        """--from -w --with --with-editable --with-requirements -c --constraints --constraint -b --build-constraints
-        --overrides --env-file --python-platform --torch-backend --index --default-index -i --index-url
-        --extra-index-url -f --find-links --index-strategy --keyring-provider -P --upgrade-package --upgrade-group
-        --resolution --prerelease --prerelease-package --fork-strategy --exclude-newer --exclude-newer-package
-        --no-sources-package --reinstall-package --link-mode -C --config-setting --config-settings-package
-        --no-build-isolation-package --no-build-package --no-binary-package --cache-dir --refresh-package -p --python
-        --python-preference --color --tls-ca-store --allow-insecure-host
-        --directory --project --config-file"""
-    ),
-    ("--from",),
-    at_sign=True,
-)
-_PIPX = _Launcher("pypi", _one_of("--spec --python --with -i --index-url --pip-args --backend --cooldown"), ("--spec",))
-# Nearly all of docker's hundred options take a value, so the others are listed.
-_DOCKER_FLAG = (
-    r"-[ditPqD]|--(?:detach|interactive|tty|rm|rmi|init|privileged|publish-all|quiet|read-only|read-only-tmpfs"
-    r"|no-healthcheck|oom-kill-disable|sig-proxy|disable-content-trust|use-api-socket|debug|tls|tlsverify|tls-verify"
-    r"|replace|env-host|http-proxy|no-hosts|no-hostname|passwd|rootfs|unsetenv-all|remote)"
-)
-_DOCKER = _Launcher("docker", lambda option: not re.fullmatch(_DOCKER_FLAG, option))
-_INDEX_OPTIONS = {"-i": "--index-url"} | {
-    name: name for name in ("--registry", "--index", "--default-index", "--index-url", "--extra-index-url")
+_GIT_URL = r"git(?:\+\w++)?://(?:[^/@\s]*+@)?"
+_GIT_SPECS: dict[Ecosystem, str] = {
+    "npm": rf"(?P<stem>(?:{NPM_NAME}@)?(?:{_GIT_URL}|(?=(?:github:|gitlab:|bitbucket:)?\w[\w.-]*+/[\w.-]++(?:#|$))"
+    r"|https://(?=git(?:hub|lab)\.com/))(?P<package>[^#\s]++))(?:#(?P<version>\S++))?",
+    "pypi": rf"(?P<stem>(?:{PYPI_NAME}(?:\[[\w, .-]*+\])?\s*+@\s*+)?{_GIT_URL}(?P<package>[^@#\s]++))"
+    r"(?:@(?P<version>[^#\s]++))?(?P<tail>#\S*+)?",
 }
-
-_LAUNCHERS: dict[tuple[str, ...], _Launcher] = {
-    ("npx",): _NPX,
-    ("npm", "exec"): _NPX,
-    ("npm", "x"): _NPX,
-    ("bunx",): _NPX,
-    ("bun", "x"): _NPX,
-    ("pnpx",): _NPX,
-    ("pnpm", "dlx"): _Launcher("npm", lambda option: option != "-c" and _NPX.takes_value(option), ("--package",)),
-    ("yarn", "dlx"): _NPX,
-    ("uvx",): _UVX,
-    ("uv", "tool", "run"): _UVX,
-    ("pipx", "run"): _PIPX,
-    ("docker", "run"): _DOCKER,
-    ("docker", "container", "run"): _DOCKER,
-    ("podman", "run"): _DOCKER,
-    ("podman", "container", "run"): _DOCKER,
-}
-
-
-class Option(NamedTuple):
-    """A launcher's option that has a value, and where in the command that value begins."""
-
-    name: str
-    position: int
-    offset: int  # 0 if the value is a word of its own
+# A commit, or what looks like a release's tag. Any other name may be a branch.
+_EXACT_REF = r"[0-9a-f]{7,64}|(?!semver:|.*\.x$)(?=.*\d\.\d).*"
+SOURCE_FILE = r"\.(?:py|[cm]?[jt]sx?)(?::\w+)?$"
 
 
 class PackageSpec(NamedTuple):
     ecosystem: Ecosystem
-    package: str
+    package: str  # for a git repository, its address without credentials
     version: str  # as written; "" if there is none
-    command: tuple[str, ...]
+    command: tuple[str, ...]  # the launcher's, which may be a part of a shell's script
     position: int  # of the word that names the package
     stem: str  # that word up to its version
     mark: str  # what comes before an exact version
+    tail: str = ""  # what follows the version
+    is_git: bool = False
     arguments: tuple[str, ...] = ()  # those of the server itself
     index_options: tuple[str, ...] = ()  # those of the launcher's options that choose a registry
-    launcher: str = ""  # "npx", "uvx" and "pipx" stand for all their spellings; others go by their program
+    launcher: str = ""  # "npx", "uvx", "uv run" and "pipx" stand for all their spellings; others go by their program
     options: tuple[Option, ...] = ()
+    script: Script | None = None
 
     def values_of(self, *names: str) -> list[str]:
         return [self.command[at][skip:] for name, at, skip in self.options if name in names]
@@ -129,29 +74,47 @@ class PackageSpec(NamedTuple):
     @property
     def floating(self) -> bool:
         """Whether the same command may start other code tomorrow."""
-        return not re.fullmatch(_EXACT[self.ecosystem], self.version, re.ASCII)
+        return not re.fullmatch(_EXACT_REF if self.is_git else _EXACT[self.ecosystem], self.version, re.ASCII)
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether the launcher's words tell what it installs, with no earlier command or shell variable to alter it."""
+        own = self.command[: self.program_position]
+        if not self.script:
+            return "&&" not in own
+        return not self.script.earlier and not re.search("[$`%]", "".join(own[program_start(own) :]))
+
+    @property
+    def is_named_like_program(self) -> bool:
+        """Whether the program or the Python module that is started has the package's name, or begins with it."""
+        words = self.command[self.program_position :]
+        program = words[2] if words[1:2] == ("-m",) and words[2:] else words[0]
+        name, package = normal_name("pypi", program), normal_name("pypi", self.package.split("/")[-1])
+        return f"{name}-".startswith(f"{package}-") and not re.search(SOURCE_FILE, program)
+
+    def rewritten(self, words: Sequence[str], added: Sequence[str] = ()) -> tuple[str, ...]:
+        """The whole command, with `words` in place of the launcher's, and `added` after its options."""
+        end = self.program_position - (words[self.program_position - 1] == "--")
+        return self.script.rewritten(words, added, end) if self.script else (*words[:end], *added, *words[end:])
+
+    def with_suffix(self, suffix: str) -> tuple[str, ...]:
+        """The whole command, with `suffix` in place of the version and its mark."""
+        word = self.stem + suffix + self.tail
+        return self.rewritten((*self.command[: self.position], word, *self.command[self.position + 1 :]))
 
     def with_version(self, version: str) -> tuple[str, ...]:
-        mark = "@" if version.startswith("sha256:") else self.mark
-        command = (*self.command[: self.position], self.stem + mark + version, *self.command[self.position + 1 :])
+        command = self.with_suffix(("@" if version.startswith("sha256:") else self.mark) + version)
         spec = find_spec(command)
         if not spec or spec.version != version or not re.fullmatch(r"\w[\w.+!:@-]*", version):
             raise UsageError(f"{version!r} is not a version of {self.package}. Give one such as 1.2.3.")
         return command
 
 
-def program_start(command: Sequence[str]) -> int:
-    """The position of the program, past a leading `cmd /c` or `env A=1`."""
-    if command and program_name(command[0]) == "cmd":
-        return next((at + 1 for at, word in enumerate(command) if word.lower() == "/c"), 0)
-    if command and program_name(command[0]) == "env":
-        return next((at for at, word in enumerate(command) if at and "=" not in word), 0)
-    return 0
-
-
 def inline_variables(command: Sequence[str]) -> dict[str, str]:
-    """What a leading `env A=1` sets."""
-    return dict(word.split("=", 1) for word in command[: program_start(command)] if "=" in word)
+    """What a leading `env A=1` sets, and what a script sets for its launcher."""
+    script = spec.script if (spec := find_spec(command)) else None
+    commands = (command, *script.earlier, script.words) if script else (command,)
+    return {name: value for words in commands for name, value in assignments(words).items()}
 
 
 def normal_name(ecosystem: Ecosystem, package: str) -> str:
@@ -160,85 +123,89 @@ def normal_name(ecosystem: Ecosystem, package: str) -> str:
 
 
 def find_spec(command: Sequence[str]) -> PackageSpec | None:
-    command = tuple(command)
+    for script in server_commands(tuple(command)):
+        if spec := _spec_of_launcher(script.words):
+            return spec._replace(script=script)
+    return _spec_of_launcher(tuple(command))
+
+
+def _spec_of_launcher(command: tuple[str, ...]) -> PackageSpec | None:
     start = program_start(command)
-    for words, launcher in _LAUNCHERS.items():
+    for words, launcher in LAUNCHERS.items():
         if start < len(command) and program_name(command[start]) == words[0]:
-            operands, options = _read_options(launcher, command, start + 1, len(words))
+            operands, options = read_options(launcher, command, start + 1, len(words))
             if [command[at] for at in operands[: len(words) - 1]] == list(words[1:]):
                 named = [(at, skip) for name, at, skip in options if name in launcher.package_options]
-                spec = _choose(launcher, command, named, operands[len(words) - 1 :])
+                if not named and launcher.name != "uv run":
+                    named = [(at, 0) for at in operands[len(words) - 1 :]]
                 indexes = [
-                    f"{_INDEX_OPTIONS[name]}={command[at][skip:]}"
-                    for name, at, skip in options
-                    if name in _INDEX_OPTIONS
+                    f"{INDEX_OPTIONS[name]}={command[at][skip:]}" for name, at, skip in options if name in INDEX_OPTIONS
                 ]
-                arguments = command[operands[-1] + 1 :] if operands else ()
-                name = {"npm": "npx", "uv": "uvx"}.get(words[0], words[0])
-                return spec and spec._replace(
-                    arguments=arguments, index_options=tuple(indexes), launcher=name, options=tuple(options)
-                )
+                specs = [
+                    spec
+                    and spec._replace(
+                        arguments=command[operands[-1] + 1 :] if operands else (),
+                        index_options=tuple(indexes),
+                        launcher=launcher.name or words[0],
+                        options=tuple(options),
+                    )
+                    for spec in (_read_spec(launcher, command, at, skip, at not in operands) for at, skip in named)
+                ]
+                return _choose(specs)
     return None
 
 
-def _read_options(
-    launcher: _Launcher, command: tuple[str, ...], at: int, wanted: int
-) -> tuple[list[int], list[Option]]:
-    """The positions of the first `wanted` operands, and each option before them with its value's word and offset."""
-    operands: list[int] = []
-    options = []
-    while at < len(command) and len(operands) < wanted:
-        word = command[at]
-        name, equals, _ = word.partition("=")
-        if not word.startswith("-"):
-            operands.append(at)
-        elif equals:
-            options.append(Option(name, at, len(name) + 1))
-        elif word != "--" and _takes_next_word(launcher, word) and at + 1 < len(command):
-            at += 1
-            options.append(Option(name, at, 0))
-        at += 1
-    return operands, options
+def _choose(specs: list[PackageSpec | None]) -> PackageSpec | None:
+    """Of several packages, the server is the one that is called like the program, or else the last."""
+    if alike := [spec for spec in specs if spec and spec.is_named_like_program]:
+        return max(alike, key=lambda spec: len(spec.package.split("/")[-1]))
+    last = specs[-1] if specs else None
+    if last and last.launcher == "uv run":
+        program = last.command[last.program_position]
+        if re.search(rf"^python[\d.]*$|[/\\]|{SOURCE_FILE}", program):
+            return None  # the packages are only libraries of the user's own code
+    return last
 
 
-def _takes_next_word(launcher: _Launcher, option: str) -> bool:
-    if option.startswith("--"):
-        return launcher.takes_value(option)
-    # In a cluster such as -ite, the first letter that takes a value takes the rest of the word, if there is any.
-    valued = [launcher.takes_value(f"-{letter}") for letter in option[1:]]
-    return any(valued[-1:]) and not any(valued[:-1])
-
-
-def _choose(
-    launcher: _Launcher, command: tuple[str, ...], named: list[tuple[int, int]], operands: list[int]
-) -> PackageSpec | None:
-    specs = [_read_spec(launcher, command, at, skip, bool(named)) for at, skip in named or [(at, 0) for at in operands]]
-    program = command[operands[0]] if operands else ""
-    # Of several packages, the server is the one that is called like the program, or else the last.
-    return next(
-        (spec for spec in specs if spec and spec.package.split("/")[-1] == program), specs[-1] if specs else None
-    )
-
-
-def _read_spec(
-    launcher: _Launcher, command: tuple[str, ...], at: int, skip: int, in_option: bool
-) -> PackageSpec | None:
-    word = command[at]
-    match = re.fullmatch(_SPECS[launcher.ecosystem], word[skip:], re.ASCII)
-    if not match or (launcher is not _DOCKER and re.search(_ARCHIVE, word)):
+def _read_spec(launcher: Launcher, command: tuple[str, ...], at: int, skip: int, in_option: bool) -> PackageSpec | None:
+    if not command[at].startswith(launcher.scheme, skip):
         return None
-    if launcher.ecosystem == "pypi":
+    ecosystem, skip = launcher.ecosystem, skip + len(launcher.scheme)
+    lead, word = command[at][:skip], command[at][skip:]
+    if ecosystem != "docker" and re.search(_ARCHIVE, word):
+        return None
+    match = re.fullmatch(_SPECS[ecosystem] + "(?P<tail>/[\\w./-]++)?" * bool(launcher.scheme), word, re.ASCII)
+    is_git = not match and ecosystem != "docker" and "/" in word
+    if not (match := re.fullmatch(_GIT_SPECS[ecosystem], word, re.ASCII) if is_git else match):
+        return None
+    if is_git:
+        mark = "#" if ecosystem == "npm" else "@"
+    elif ecosystem == "pypi":
         if match["mark"] == "@" and not launcher.at_sign:
             return None  # to pip, what follows @ is a URL or a path
         mark = match["mark"] if (match["mark"] or "").strip() else "@" if launcher.at_sign and not in_option else "=="
     else:
-        mark = "@" if launcher.ecosystem == "npm" else ":"
+        mark = "@" if ecosystem == "npm" else ":"
+    part = match.groupdict("")
     return PackageSpec(
-        launcher.ecosystem, match["package"], match["version"] or "", command, at, word[:skip] + match["stem"], mark
+        ecosystem,
+        part["package"],
+        part["version"],
+        command,
+        at,
+        lead + part["stem"],
+        mark,
+        part.get("tail", ""),
+        is_git,
     )
 
 
 def without_version(command: Sequence[str]) -> tuple[str, ...]:
-    """Equal for two commands that differ only in which release of one package they ask the registry for."""
+    """Equal for two commands that differ only in which release of one package they ask the registry for.
+
+    A git ref stays, since a repository also serves the commits of its forks. So does a range that cmd.exe would run.
+    """
     spec = find_spec(command)
-    return (*command[: spec.position], spec.stem, *command[spec.position + 1 :]) if spec else tuple(command)
+    if not spec or spec.is_git or (program_name(command[0]) == "cmd" and "|" in spec.version):
+        return tuple(command)
+    return spec.with_suffix("")
