@@ -116,14 +116,14 @@ def test_ci_formats_are_red_exactly_when_the_run_is(reports, outcomes):
     assert invocation["executionSuccessful"] == (not summary.exit_code)
 
 
-def test_sarif_has_a_distinct_located_result_for_each_finding():
+def test_sarif_has_a_distinct_located_result_for_each_finding_that_is_not_accepted():
     [run] = json.loads(render(Summary((upgrade(), replace(upgrade(), name="twin")), True), "sarif"))["runs"]
-    results = run["results"]
+    results, still_open = run["results"], [finding for finding in upgrade().findings if not finding.accepted]
     assert [rule["id"] for rule in run["tool"]["driver"]["rules"]] == list(RULES)
-    assert len({r["partialFingerprints"]["primaryLocationLineHash"] for r in results}) == 2 * len(upgrade().findings)
-    assert [r["level"] == "error" for r in results] == 2 * [finding.failing for finding in upgrade().findings]
+    assert len({r["partialFingerprints"]["primaryLocationLineHash"] for r in results}) == 2 * len(still_open)
+    assert [r["level"] == "error" for r in results] == 2 * [finding.failing for finding in still_open]
     assert results[0]["locations"][0]["physicalLocation"]["artifactLocation"] == {"uri": ".mcp.json"}
-    assert results[-1]["suppressions"] == [{"kind": "external", "justification": "We never move files."}]
+    assert len(still_open) < len(upgrade().findings)
 
 
 def test_sarif_messages_hold_no_link_or_placeholder():

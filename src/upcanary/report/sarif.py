@@ -33,7 +33,7 @@ def _rule(rule: Rule) -> JsonObject:
 def _result(report: Report, finding: Finding, uri: str) -> JsonObject:
     name = f"{report.name}: {finding.subject}"
     fingerprint = digest([report.name, finding.rule.id, finding.subject, finding.path, finding.fingerprint])[:32]
-    result: JsonObject = {
+    return {
         "ruleId": finding.rule.id,
         "level": "error" if finding.failing else _LEVELS[finding.level],
         "message": _message(f"{name}: {blocks.body_text(blocks.Block((finding,)), blocks.SCREEN)}"),
@@ -46,14 +46,12 @@ def _result(report: Report, finding: Finding, uri: str) -> JsonObject:
         # GitHub tells alerts apart by this key. Left to itself it hashes line 1, which all results share.
         "partialFingerprints": {"primaryLocationLineHash": fingerprint},
     }
-    if finding.accepted:
-        result["suppressions"] = [{"kind": "external", "justification": visible(finding.accepted)}]
-    return result
 
 
 def _results(report: Report) -> list[JsonObject]:
+    """Accepted findings are left out: GitHub ignores `suppressions`, and closes an alert only once it is gone."""
     uri = quote(file_of(report), errors="backslashreplace")
-    return [_result(report, finding, uri) for finding in report.findings]
+    return [_result(report, finding, uri) for finding in report.findings if not finding.accepted]
 
 
 def render(summary: Summary) -> str:
