@@ -4,4 +4,4 @@
   entry: upcanary diff
   language: python
   pass_filenames: false
-  files: (^|/)(\.?mcp\.json|opencode\.jsonc?|\.(gemini|zed)/settings\.json|\.codex/config\.toml|\.upcanary/(lock\.json|config\.toml))$
+  files: (^|/)(\.?mcp\.json|opencode\.jsonc?|\.(amp|gemini|zed)/settings\.jsonc?|\.codex/config\.toml|\.upcanary/(lock\.json|config\.toml))$
