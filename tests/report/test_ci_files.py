@@ -98,6 +98,15 @@ def test_bad_inputs_run_nothing(run_action, inputs):
         ("npx -y server@latest", []),
         ("npx -y server@^1.2.3 root@10.0.0.1", []),
         ("uvx server", []),
+        ("bunx --bun server@1.2.3", [("npm", "server", "1.2.3")]),
+        ("pnpm dlx server@1.2.3", [("npm", "server", "1.2.3")]),
+        ("cmd /c npx.cmd --registry https://example.com -p server@1.2.3 start", [("npm", "server", "1.2.3")]),
+        ("/opt/bin/uvx --python cpython@3.12 --with other==1 server==2", [("pypi", "server", "2")]),
+        ("uv tool run -q --from=server==2 start", [("pypi", "server", "2")]),
+        ("uvx -p cpython@3.12 server", []),
+        ("uvx server root@10.0.1.5", []),
+        ("uvx --from server start --host root@10.0.1.5", []),
+        ("npx -y server other@1.2.3", []),
     ],
 )
 def test_renovate_finds_each_pin_in_its_own_registry(command, found, sort_keys):
