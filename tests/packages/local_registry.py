@@ -17,6 +17,9 @@ import pytest
 
 TIMES = {"9.0.0": "2024-01-01T00:00:00Z", "2.0.0": "2024-06-01T00:00:00Z", "2.1.0": "2024-09-01T00:00:00Z"}
 GEAR_TIMES = {"1.0.0": "2023-01-01T00:00:00Z", "1.5.0": "2024-07-01T00:00:00Z", "2.0.0": "2024-10-01T00:00:00Z"}
+# Of these releases of `fussy`, the second needs a recent Python or Node, and the third one that nobody has.
+FUSSY_TIMES = {"1.0.0": "2024-01-01T00:00:00Z", "2.0.0": "2024-02-01T00:00:00Z", "3.0.0": "2024-03-01T00:00:00Z"}
+FUSSY_NEEDS = {"2.0.0": ">=3.11", "3.0.0": ">=3.99"}
 # Prints its version, or runs the command that it is given, with its version in place of the word {v}.
 PROGRAM = """#!/usr/bin/env node
 const [command, ...rest] = process.argv.slice(2).map((word) => word.replace("{v}", "VERSION"));
@@ -34,6 +37,8 @@ def npm_files(base, package, times, needed):
     for version in times:
         manifest = {"name": package, "version": version, "bin": {package: "a.js"}, "scripts": {"install": "exit 1"}}
         manifest["dependencies"] = dict.fromkeys(needed, "*")
+        if (package, version) == ("fussy", "3.0.0"):
+            manifest["engines"] = {"node": ">=999"}
         contents = {"package.json": json.dumps(manifest), "a.js": PROGRAM.replace("VERSION", version)}
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:gz") as archive:
@@ -43,7 +48,7 @@ def npm_files(base, package, times, needed):
                 archive.addfile(member, io.BytesIO(content.encode()))
         served[f"/{package}/-/{version}.tgz"] = packed.getvalue()
         versions[version] = manifest | {"dist": {"tarball": f"{base}/{package}/-/{version}.tgz"}}
-    listing = {"name": package, "versions": versions, "dist-tags": {"latest": version}}
+    listing = {"name": package, "versions": versions, "dist-tags": {"latest": version, "first": next(iter(times))}}
     return served | {
         f"/{package}": json.dumps(listing | {"time": times}).encode(),
         f"/timeless/{package}": json.dumps(listing).encode(),
@@ -67,6 +72,8 @@ def pypi_files(package, times, needed):
         served[f"/{name}"] = packed.getvalue()
         hashes = {"sha256": hashlib.sha256(packed.getvalue()).hexdigest()}
         listed.append({"filename": name, "url": f"/{name}", "hashes": hashes})
+        if package == "fussy":
+            listed[-1]["requires-python"] = FUSSY_NEEDS.get(version)
         dated.append(listed[-1] | {"upload-time": time})
     listing = {"meta": {"api-version": "1.1"}, "name": package, "files": listed}
     return served | {
@@ -91,7 +98,7 @@ def serving(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         base = f"http://127.0.0.1:{server.server_port}"
         served = {}
-        for package in [("shop", TIMES, ["gear"]), ("gear", GEAR_TIMES, [])]:
+        for package in [("shop", TIMES, ["gear"]), ("gear", GEAR_TIMES, []), ("fussy", FUSSY_TIMES, [])]:
             served |= npm_files(base, *package) | pypi_files(*package)
         settings = {
             "npm_config_registry": base,

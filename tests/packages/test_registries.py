@@ -6,20 +6,16 @@ import pytest
 from harness import SHOP, text
 from packages.local_registry import TIMES, needs
 
-from upcanary.packages.registries import install, latest, published
+from upcanary.packages.registries import install, published
 from upcanary.packages.specs import find_spec
 from upcanary.support.errors import Incomplete, UsageError
 
 pytestmark = pytest.mark.usefixtures("registry")
 
 
-@pytest.mark.parametrize(
-    ("launcher", "newest"),
-    [pytest.param("npx", "2.1.0", marks=needs("npm")), pytest.param("uvx", "9.0.0", marks=needs("uv"))],
-)
-def test_lists_by_time_and_installs_without_scripts(tmp_path, launcher, newest):
+@pytest.mark.parametrize("launcher", [pytest.param("npx", marks=needs("npm")), pytest.param("uvx", marks=needs("uv"))])
+def test_lists_by_time_and_installs_without_scripts(tmp_path, launcher):
     pin = find_spec([launcher, "shop"])
-    assert latest(pin) == newest
     releases = published(pin.ecosystem, "shop")
     assert [release.version for release in releases] == list(TIMES)
     command = install(pin.ecosystem, "shop", releases[1], tmp_path / "a release")

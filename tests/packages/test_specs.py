@@ -156,8 +156,8 @@ def test_a_shell_reads_a_rewritten_word_as_it_was_given(word, old):
 
 
 def test_the_variables_of_a_script():
-    command = ["env", "A=1", "sh", "-c", "export B='2 2'; C=3 npx p D=4"]
-    assert inline_variables(command) == {"A": "1", "B": "2 2", "C": "3"}
+    command = ["env", "A=1", "sh", "-c", "export B='2 2'; PATH=/$A:$PATH npx p D=4"]
+    assert inline_variables(command, {"PATH": "/bin"}) == {"A": "1", "B": "2 2", "PATH": "/1:/bin"}
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from upcanary.experiment.verify import verify_server
 from upcanary.model.calls import Observed
 from upcanary.model.observations import Corpus, Observation
 from upcanary.model.servers import Target
-from upcanary.packages import registries
+from upcanary.packages.latest import latest
 from upcanary.packages.specs import PackageSpec, find_spec
 from upcanary.redaction.redactor import Redactor
 from upcanary.store.lock import read_lock
@@ -43,8 +43,8 @@ def spec_of(entry: Entry, target: Target) -> PackageSpec:
     if spec := find_spec(target.command):
         return spec
     raise UsageError(
-        f"{entry.label} does not start a package with npx, uvx, pipx run or docker run, so there is no version to "
-        f"bump. Give the candidate yourself: upcanary replay --name {entry.recorded_as} -- COMMAND"
+        f"{entry.label} does not start a package with a launcher such as npx, uvx or docker run, so there is no "
+        f"version to bump. Give the candidate yourself: upcanary replay --name {entry.recorded_as} -- COMMAND"
     )
 
 
@@ -52,7 +52,7 @@ def try_version(selection: Selection, version: str | None, options: ReplayOption
     entry = discover(selection.config).find(selection.name or "")
     pinned = entry.target(selection.env)
     spec = spec_of(entry, pinned)
-    version = version if version and version != "latest" else registries.latest(spec)
+    version = version if version and version != "latest" else latest(pinned, spec)
     candidate = replace(pinned, command=spec.with_version(version))
     server = replace(server_of(entry, selection), target=lambda: candidate)
     lock = read_lock(selection.store, server.name)

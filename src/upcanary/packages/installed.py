@@ -31,14 +31,17 @@ class InstalledPackage(NamedTuple):
 
 
 def environment_of(target: Target) -> dict[str, str]:
-    return {**os.environ, **target.env, **inline_variables(target.command)}
+    given = {**os.environ, **target.env}
+    return given | inline_variables(target.command, given)
 
 
 def date_limit(command: Sequence[str], environment: Mapping[str, str]) -> str:
     """The date, or the age such as "7 days", that an option or a variable limits dependencies to; else ""."""
     if not (spec := find_spec(command)):
         return ""
-    variables = {name.lower(): value for name, value in {**environment, **inline_variables(command)}.items()}
+    variables = {
+        name.lower(): value for name, value in {**environment, **inline_variables(command, environment)}.items()
+    }
     # In order of precedence, each with the unit of its value.
     sources = {
         "npx": {

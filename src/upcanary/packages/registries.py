@@ -6,16 +6,20 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from importlib import metadata
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from upcanary.model.servers import Target
 from upcanary.packages.installed import environment_of, npm_programs, read_manifest
+from upcanary.packages.questions import options_for
 from upcanary.packages.specs import NPM_NAME, PYPI_NAME, Ecosystem, PackageSpec
 from upcanary.support.errors import Incomplete, UsageError
 
@@ -38,21 +42,6 @@ class PublishedRelease:
     published: datetime
 
 
-def latest(spec: PackageSpec) -> str:
-    """The version that the launcher would start if the command named none."""
-    if spec.ecosystem == "docker":
-        raise UsageError(f"An image has no latest version to ask for. Name the tag of {spec.package} to try.")
-    if spec.ecosystem == "npm":
-        return str(_npm_view(spec.package, spec.index_options)["dist-tags"]["latest"])
-    if find_tool("uv"):
-        return str(_resolve(spec.package, spec.index_options)["version"])
-    pip = find_tool("pip") or find_tool("pip3") or "pip"
-    listing = run_tool(pip, "index", "versions", *spec.index_options, spec.package)
-    if not (match := re.search(r"^\S+ \((\S+)\)$", listing, re.MULTILINE)):
-        raise Incomplete(f"pip did not name a version of {spec.package}. Give the version to try.")
-    return match[1]
-
-
 def published(ecosystem: Ecosystem, package: str) -> list[PublishedRelease]:
     """Oldest first, without pre-releases. Version numbers can go down, so only the time orders them."""
     _check_name(ecosystem, package)
@@ -65,17 +54,39 @@ def published(ecosystem: Ecosystem, package: str) -> list[PublishedRelease]:
 def publication_time(spec: PackageSpec, version: str, asker: Target) -> datetime:
     """When a version came out, or the latest if it is "". Asked with the variables and in the folder of `asker`."""
     if spec.ecosystem == "npm":
-        options = (*spec.index_options, *(f"--userconfig={path}" for path in spec.values_of("--userconfig")))
-        view = _npm_view(spec.package, options, asker)
+        view = npm_view(spec, asker)
         if version and version not in view["versions"]:
             raise Incomplete(f"The registry has no release {version} of {spec.package}.")
         time = view.get("time", {}).get(version or view["dist-tags"]["latest"])
         times = [datetime.fromisoformat(time)] if time else []
     else:
-        times = _upload_times(_resolve(spec.package + f"=={version}" * bool(version), spec.index_options, asker))
+        times = _upload_times(
+            resolve_for(spec, f"=={version}" * bool(version), asker, options_for(spec, asker, with_date=False))
+        )
     if not times:
         raise NoUploadTimes(spec.package)
     return min(times)
+
+
+def npm_view(spec: PackageSpec, asker: Target) -> Any:
+    """The versions, times and tags in the registry that the launcher asks."""
+    return _npm_view(spec.package, options_for(spec, asker, with_date=False), asker)
+
+
+def resolve_for(spec: PackageSpec, limits: str, asker: Target, options: Sequence[str]) -> Any:
+    """The release within limits such as `<2` that uv takes, with the launcher's settings and its Python."""
+    with tempfile.TemporaryDirectory() as no_project:
+        # `uv pip` goes by the project and the virtual environment around it. uvx goes by neither.
+        is_tool = spec.launcher != "uv run" or "--no-project" in spec.command[: spec.program_position]
+        if is_tool and "--project" not in options:
+            options = (*options, "--project", no_project)
+        if not ({"-p", "--python"} & set(options) or environment_of(asker).get("UV_PYTHON")):
+            places = ("--project", "--directory", "--config-file", "--python-preference")
+            where = [word for pair in pairwise(options) if pair[0] in places for word in pair]
+            with suppress(Incomplete):  # then uv would download a recent one
+                python = run_tool("uv", "python", "find", *where, *["--system"] * is_tool, asker=asker)
+                options = (*options, "--python", python.strip())
+        return _resolve(spec.package + limits, options, asker)
 
 
 def cutoff_after(publication: datetime, at_latest: datetime) -> str:
@@ -170,7 +181,7 @@ def _npm_releases(package: str) -> list[PublishedRelease]:
 
 def _resolve(requirement: str, options: Sequence[str] = (), asker: Target = _THIS_SHELL) -> Any:
     """The highest release that fits, as a lock file describes it. Wheels only: building runs a package's code."""
-    arguments = ("--no-deps", "--only-binary", ":all:", "--prerelease", "disallow", "--format", "pylock.toml")
+    arguments = ("--no-deps", "--only-binary", ":all:", "--format", "pylock.toml")
     lock = run_tool("uv", "pip", "compile", "-", *arguments, *options, stdin=requirement, asker=asker)
     return tomllib.loads(lock)["packages"][0]
 
@@ -182,11 +193,12 @@ def _upload_times(locked: Any) -> list[datetime]:
 def _pypi_releases(package: str) -> list[PublishedRelease]:
     """Neither uv nor pip lists releases with their times, but uv gives the time of the one that it resolves."""
     releases = []
-    found = _resolve(package)
+    stable = ("--prerelease", "disallow")
+    found = _resolve(package, stable)
     while times := _upload_times(found):
         releases.append(PublishedRelease(found["version"], min(times)))
         try:
-            found = _resolve(f"{package}<{found['version']}")
+            found = _resolve(f"{package}<{found['version']}", stable)
         except Incomplete as error:
             if "No solution found" not in str(error):
                 raise

@@ -49,10 +49,15 @@ class Script(NamedTuple):
         return name + "'" + word[len(name) :].replace("'", r"'\''") + "'"
 
 
+def is_windows_shell(command: Sequence[str]) -> bool:
+    return bool(command) and program_name(command[0]) in _WINDOWS_SWITCHES
+
+
 def program_start(command: Sequence[str]) -> int:
     """The position of the program, past a leading `cmd /c`, `env A=1` or `exec`."""
     start = 0
-    if command and (switches := _WINDOWS_SWITCHES.get(program_name(command[0]))):
+    if is_windows_shell(command):
+        switches = _WINDOWS_SWITCHES[program_name(command[0])]
         start = next((at + 1 for at, word in enumerate(command) if word.lower() in switches), 0)
         start = max((at + 1 for at, word in enumerate(command) if word == "&&"), default=start)
     while start < len(command) and (
@@ -66,7 +71,7 @@ def server_commands(command: tuple[str, ...]) -> list[Script]:
     """Those of the script's last pipeline, since what comes before it only prepares. Empty if there is no script."""
     if not (position := _script_position(command)):
         return []
-    is_posix = program_name(command[0]) not in _WINDOWS_SWITCHES
+    is_posix = not is_windows_shell(command)
     pipelines: list[list[list[re.Match[str]]]] = [[[]]]
     is_fallback = False
     for token in re.finditer(_TOKEN.format(word=_POSIX_WORD if is_posix else _WINDOWS_WORD), command[position]):
@@ -99,7 +104,7 @@ def assignments(words: Sequence[str]) -> dict[str, str]:
 
 def _script_position(command: tuple[str, ...]) -> int:
     start = program_start(command)
-    if command and program_name(command[0]) in _WINDOWS_SWITCHES:
+    if is_windows_shell(command):
         return start if start == len(command) - 1 else 0
     if start == len(command) or program_name(command[start]) not in _POSIX_SHELLS:
         return 0

@@ -4,12 +4,12 @@ The recorder imports this, so its patterns are compiled at first use and its rec
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from upcanary.packages.launchers import INDEX_OPTIONS, LAUNCHERS, Launcher, Option, read_options
 from upcanary.packages.launchers import Ecosystem as Ecosystem
-from upcanary.packages.shells import Script, assignments, program_start, server_commands
+from upcanary.packages.shells import Script, assignments, is_windows_shell, program_start, server_commands
 from upcanary.support.errors import UsageError
 from upcanary.support.places import program_name
 
@@ -110,11 +110,16 @@ class PackageSpec(NamedTuple):
         return command
 
 
-def inline_variables(command: Sequence[str]) -> dict[str, str]:
+def inline_variables(command: Sequence[str], environment: Mapping[str, str]) -> dict[str, str]:
     """What a leading `env A=1` sets, and what a script sets for its launcher."""
-    script = spec.script if (spec := find_spec(command)) else None
-    commands = (command, *script.earlier, script.words) if script else (command,)
-    return {name: value for words in commands for name, value in assignments(words).items()}
+    variables = assignments(command)
+    if (spec := find_spec(command)) and spec.script:
+        from string import Template
+
+        for words in (*spec.script.earlier, spec.script.words):
+            for name, value in assignments(words).items():
+                variables[name] = Template(value).safe_substitute({**environment, **variables})
+    return variables
 
 
 def normal_name(ecosystem: Ecosystem, package: str) -> str:
@@ -203,9 +208,9 @@ def _read_spec(launcher: Launcher, command: tuple[str, ...], at: int, skip: int,
 def without_version(command: Sequence[str]) -> tuple[str, ...]:
     """Equal for two commands that differ only in which release of one package they ask the registry for.
 
-    A git ref stays, since a repository also serves the commits of its forks. So does a range that cmd.exe would run.
+    A git ref stays, since a repository also serves its forks' commits. So does a range that Windows reads as a pipe.
     """
     spec = find_spec(command)
-    if not spec or spec.is_git or (program_name(command[0]) == "cmd" and "|" in spec.version):
+    if not spec or spec.is_git or (is_windows_shell(command) and re.search("[|<>]", spec.version)):
         return tuple(command)
     return spec.with_suffix("")
