@@ -56,6 +56,11 @@ def test_a_server_may_refuse_one_kind_of_client(project, is_plain):
     assert project.diff(script).exit_code == 0
 
 
+def test_a_tool_for_plain_clients_can_be_forbidden(project):
+    project.pin(BOTH)
+    assert project.diff(BOTH, "--forbid-tool", "get_text").failing == {("forbidden-tool-present", "get_text")}
+
+
 def test_an_edit_of_the_plain_view_is_refused(project):
     project.pin(BOTH)
     lock = project.store / "lock.json"

@@ -59,6 +59,13 @@ def test_a_server_with_an_empty_cursor_passes_against_itself(project, second):
     assert "input-narrowed" in project.replay(SHOP | {"tools": [tool("get_order", required=["id"])]}).rules
 
 
+def test_a_client_that_only_lists_up_to_an_empty_cursor_leaves_a_contract(project):
+    with project.proxy(project.server(SHOP | {"pages": {"first": FIRST}}, "old")) as client:
+        client.greet()
+        client.request("tools/list")
+    assert "get_order" in project.stored()
+
+
 @pytest.mark.parametrize("method", ["initialize", "tools/list"])
 def test_a_request_to_authorise_is_inconclusive(project, method):
     project.record()

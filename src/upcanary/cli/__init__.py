@@ -35,7 +35,9 @@ def _run(arguments: list[str]) -> int:
     if plain := _plain_record(arguments):
         return _record(*plain)
     from upcanary.cli.app import run
+    from upcanary.packages.pre_commit import leave_hook_environment
 
+    leave_hook_environment(os.environ)
     return run(arguments)
 
 

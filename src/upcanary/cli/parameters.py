@@ -13,7 +13,7 @@ from upcanary.clients.placeholders import variable
 from upcanary.model.servers import Target
 from upcanary.report import FORMATS
 from upcanary.support.errors import UsageError
-from upcanary.support.places import find_store
+from upcanary.support.places import chosen_store, find_store
 
 if TYPE_CHECKING:
     from upcanary.experiment.servers import Selection
@@ -134,4 +134,11 @@ def selection_of(
     env = shared.environment(env_file)
     target = target_of(command, url, headers, header_variables, transport, env)
     shell = None if passed is None else minimal_environment(os.environ, passed)
-    return Selection(find_store(store), [*dict.fromkeys(names or ())], target, config, env, not no_isolation, shell)
+    names, is_chosen = [*dict.fromkeys(names or ())], bool(chosen_store(store))
+    return Selection(find_store(store), names, target, config, env, not no_isolation, shell, is_chosen)
+
+
+def store_named(name: str, store: str | None) -> Path:
+    from upcanary.experiment.stores import store_with
+
+    return store_with(name, find_store(store), bool(chosen_store(store)))

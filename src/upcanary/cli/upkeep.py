@@ -13,7 +13,6 @@ from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
 from upcanary.support.places import STORE_FOLDER, chosen_store, find_store
 
-Names = Annotated[list[str] | None, option("--name", "Only this server. Default: all.", "NAME")]
 Shared = Annotated[bool, option("--shared", "Also change configs that git tracks, which your teammates use.")]
 
 
@@ -27,7 +26,7 @@ def init(
 
 
 def wrap(
-    names: Names = None,
+    names: p.Names = None,
     guard: Annotated[bool, option("--guard", "Put guard in front, which records too. Pin first.")] = False,
     shared: Shared = False,
     config: p.Config = None,
@@ -40,22 +39,22 @@ def wrap(
     return wrap(names or (), config, chosen_store(store), Console(yes), guard=guard, shared=shared)
 
 
-def unwrap(names: Names = None, shared: Shared = False, config: p.Config = None, yes: p.Yes = False) -> int:
+def unwrap(names: p.Names = None, shared: Shared = False, config: p.Config = None, yes: p.Yes = False) -> int:
     """Take the recorder or the guard out of client configs again."""
     from upcanary.commands.wrap import unwrap
 
     return unwrap(names or (), config, Console(yes), shared=shared)
 
 
-def status(name: p.OptionalName = None, config: p.Config = None, store: p.Store = None) -> None:
+def status(names: p.Names = None, config: p.Config = None, store: p.Store = None) -> None:
     """Show what is wrapped and recorded, any drift, and each tool's class."""
     from upcanary.commands.status import status
 
-    status(chosen_store(store), name, config, Console())
+    status(chosen_store(store), names or (), config, Console())
 
 
 def prune(
-    name: p.OptionalName = None,
+    names: p.Names = None,
     keep: Annotated[
         int | None, option("--keep-releases", "Also drop all but the newest N releases.", "N", min=2)
     ] = None,
@@ -65,11 +64,14 @@ def prune(
     """Drop recordings that newer ones supersede."""
     from upcanary.commands.prune import prune
 
-    prune(find_store(store), name, keep, Console(yes))
+    if not names:
+        prune(find_store(store), None, keep, Console(yes))
+    for name in names or ():
+        prune(p.store_named(name, store), name, keep, Console(yes))
 
 
 def freeze(
-    name: p.OptionalName = None,
+    names: p.Names = None,
     release: p.ReleaseId = None,
     max_calls: p.MaxCalls = MAX_CALLS,
     store: p.Store = None,
@@ -78,7 +80,7 @@ def freeze(
     """Turn private traces into a suite that you can commit for CI."""
     from upcanary.commands.freeze import freeze
 
-    freeze(find_store(store), name, release, max_calls, Console(yes))
+    freeze(find_store(store), bool(chosen_store(store)), names or (), release, max_calls, Console(yes))
 
 
 def login(

@@ -13,7 +13,6 @@ from upcanary.model.reports import Summary
 from upcanary.observe.procedure import CONCURRENCY
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
-from upcanary.support.places import find_store
 
 Exclude = Annotated[list[str] | None, option("--exclude", "Do not replay this tool. * is a wildcard.", "TOOL")]
 NoBaseline = Annotated[bool, option("--no-baseline", "Compare with the recording, and do not run the old version.")]
@@ -110,7 +109,12 @@ def accept(
     from upcanary.commands.accept import Choice, accept
 
     accept(
-        find_store(store), name, report, Choice(fingerprints or (), rules or (), subjects or ()), reason, Console(yes)
+        p.store_named(name, store),
+        name,
+        report,
+        Choice(fingerprints or (), rules or (), subjects or ()),
+        reason,
+        Console(yes),
     )
 
 

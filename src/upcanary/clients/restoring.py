@@ -44,7 +44,7 @@ def _from_backup(entry: Entry) -> Rewrite | None:
         return None
     words = rewriting.written_words(entry)
     prefix = words[: words.index("--url")] if "--url" in words else words
-    before = source.document.within(entry.table, partial(rewriting.wrap, entry=earlier, prefix=prefix))
+    before = source.document.within(entry.table, partial(rewriting.wrap, entry=earlier, prefix=prefix, like=entry))
     wrapped, original = _difference(_table_text(before, entry.table), _table_text(source.document, entry.table))
     if _table_text(entry.source.document, entry.table).count(wrapped) != 1:
         return None

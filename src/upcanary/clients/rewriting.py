@@ -12,6 +12,7 @@ from upcanary.clients.document import Document, literal
 from upcanary.clients.entry import Entry
 from upcanary.clients.reading import URL_KEYS, headers_from_variables, is_command_line, program_key, url_key
 from upcanary.clients.wrapper import Mode, Wrapper
+from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonPath
 
 MODE_WORDS = {"record": ("record",), "guard": ("guard", "--record")}
@@ -206,9 +207,22 @@ def set_command(document: Document, table: JsonPath, entry: Entry, command: Sequ
             continue
         path = words[max(len(words) - index, 0)]  # a command line in one string has fewer paths than words
         source = document.source(path)
-        changed = re.sub(rf"(?<![^\s\"']){re.escape(old)}(?![^\s\"'\\])", new, source, count=1)
-        document = document.set(path, changed if changed != source else literal(new))
+        if document.value(path) == old:
+            changed = _with_word(source, old, new) or literal(new)
+        elif not (
+            changed := _with_word(source, old, new) or _with_word(source, literal(old)[1:-1], literal(new)[1:-1])
+        ):
+            raise UsageError(
+                f"{entry.label} quotes its command in a way that cannot be edited safely. Edit it yourself."
+            )
+        document = document.set(path, changed)
     return document
+
+
+def _with_word(source: str, old: str, new: str) -> str:
+    """Empty if the word is not there."""
+    changed, found = re.subn(rf"(?<![^\s\"']){re.escape(old)}(?![^\s\"'\\])", lambda _: new, source, count=1)
+    return changed if found else ""
 
 
 def set_first_words(document: Document, table: JsonPath, entry: Entry, count: int, words: Sequence[str]) -> Document:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import tomlkit
 
-from upcanary.experiment.servers import store_with
 from upcanary.judge import rules
 from upcanary.judge.rules import RULES
 from upcanary.model.reports import Finding
@@ -82,7 +81,6 @@ def _append(path: Path, entries: str) -> None:
 
 
 def accept(store: Path, name: str, report: Path | None, choice: Choice, reason: str | None, console: Console) -> None:
-    store = store_with(name, store)
     for rule in set(choice.rules) - RULES.keys():
         raise UsageError(f"There is no rule {rule!r}. {nearest(rule, RULES)}")
     if report is None and not layout.last_report_file(store, name).exists():

@@ -14,7 +14,7 @@ from upcanary.commands.freeze import write_suite
 from upcanary.commands.pin import pin_servers
 from upcanary.experiment.baselines import Baseline, earlier_entry, no_baseline
 from upcanary.experiment.options import MAX_CALLS, ReplayOptions
-from upcanary.experiment.servers import Selection, server_of, store_of
+from upcanary.experiment.servers import Selection, server_of
 from upcanary.experiment.upgrade import Checked
 from upcanary.experiment.verify import verify_server
 from upcanary.model.calls import Observed
@@ -55,14 +55,11 @@ def try_version(selection: Selection, version: str | None, options: ReplayOption
     version = version if version and version != "latest" else latest(pinned, spec)
     candidate = replace(pinned, command=spec.with_version(version))
     server = replace(server_of(entry, selection), target=lambda: candidate)
-    lock = read_lock(selection.store, server.name)
 
     def find_baseline(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
         return earlier_entry(pinned, entry.file.stat().st_mtime, corpus, candidate)
 
-    checked = verify_server(
-        server, selection.store, options, lock, find_baseline if options.runs_baseline else no_baseline
-    )
+    checked = verify_server(server, options, find_baseline if options.runs_baseline else no_baseline)
     return Attempt(entry, version, version == spec.version, checked)
 
 
@@ -116,9 +113,7 @@ def write_bump(selection: Selection, attempt: Attempt, timeout: float | None, co
         console.say("Your client still runs an outdated private copy of this entry. Renew it with: upcanary wrap", "")
     server = server_of(found.find(attempt.entry.name), selection)
     exit_code = (
-        pin_servers([server], selection.store, timeout, console) if read_lock(selection.store, server.name) else 0
+        pin_servers([server], server.lock_store, timeout, console) if read_lock(server.lock_store, server.name) else 0
     )
-    _renew_suite(
-        store_of(server.entry, selection.store), server.name, live, Redactor(server.target(), server.patterns), console
-    )
+    _renew_suite(server.recordings_store, server.name, live, Redactor(server.target(), server.patterns), console)
     return exit_code

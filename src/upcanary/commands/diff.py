@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from upcanary.experiment.approved_entries import unapproved
 from upcanary.experiment.servers import Selection, Server, for_each, select, summary_of_all, summary_of_named
@@ -55,7 +54,7 @@ def _compare(seen: _Seen, approval: Approval, options: DiffOptions, stop: thread
     seen.report = replace(seen.report, target=redactor.shown_target())
     procedure = Procedure(timeout=options.timeout, patterns=server.patterns, stop=stop)
     live = take_snapshot(target, approval.opening, procedure, server.launch)
-    seen.tools = frozenset(live.contract.named("tools"))
+    seen.tools = frozenset(tool for view in live.views for tool in view.contract.named("tools"))
     ignored = "prose" if options.schema_only else "schema" if options.prose_only else None
     seen.drift += (found for found in drift(server.name, approval, live) if found.rule.part != ignored)
     candidate = version_of(live.contract.server, seen.report.target)
@@ -68,9 +67,8 @@ def _compare(seen: _Seen, approval: Approval, options: DiffOptions, stop: thread
         seen.acceptable += client_dependence(server.name, approval_from(live, "", redactor), others)
 
 
-def _look(
-    server: Server, store: Path, lock: Mapping[str, Approval] | None, options: DiffOptions, stop: threading.Event
-) -> _Seen:
+def _look(server: Server, lock: Mapping[str, Approval] | None, options: DiffOptions, stop: threading.Event) -> _Seen:
+    store = server.lock_store
     started, seen = time.monotonic(), _Seen(server, Report("diff", server.name, config=server.config))
     if (spec := server.entry and find_spec(server.entry.declared.command)) and spec.floating:
         seen.acceptable.append(floating(server.name, spec.package, spec.version))
@@ -81,7 +79,9 @@ def _look(
     except UsageError as missing:
         return _Seen(server, seen.report.ended_by(missing))
     reference = version_of(approval.contract.server, approval.target)
-    remarks = tuple(map(SEEN_IN_USE.format, drift_from(layout.traces_folder(store, server.name), approval)))
+    remarks = tuple(
+        map(SEEN_IN_USE.format, drift_from(layout.traces_folder(server.recordings_store, server.name), approval))
+    )
     seen.report = replace(seen.report, reference=reference, release=str(layout.lock_file(store)), remarks=remarks)
     try:
         _compare(seen, approval, options, stop)
@@ -119,18 +119,18 @@ def diff(selection: Selection, options: DiffOptions) -> Summary:
     if options.schema_only and options.prose_only:
         raise UsageError("--schema-only and --prose-only exclude each other.")
     servers, broken = select(selection)
-    store = selection.store
-    lock = read_lock(store, selection.name and servers[0].name)
-    settings = {server.name: read_settings(store, server.name) for server in servers}
+    stores = {*(server.lock_store for server in servers), *(() if selection.names else [selection.store])}
+    locks = {store: read_lock(store, selection.name and servers[0].name) for store in stores}
+    settings = {server.name: read_settings(server.lock_store, server.name) for server in servers}
     stop = threading.Event()
-    everyone = for_each(servers, lambda server: _look(server, store, lock, options, stop), stop)
+    everyone = for_each(servers, lambda server: _look(server, locks[server.lock_store], options, stop), stop)
     _check_tool_names(everyone, options)
     reports = [_report(seen, settings[seen.server.name]) for seen in everyone]
     if selection.name:
         return Summary(tuple(reports))
     if selection.names:
         return summary_of_named(reports)
-    absent = sorted((lock or {}).keys() - {server.name for server in servers})
+    absent = sorted((locks[selection.store] or {}).keys() - {server.name for server in servers})
     reports += (
         Report("diff", name).ended_by(UsageError("It is in the lock, and in no client config.")) for name in absent
     )

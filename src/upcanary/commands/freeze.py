@@ -1,11 +1,11 @@
 """`freeze`: turns private traces into a suite that can be committed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from upcanary.experiment.freezing import Freezer
-from upcanary.experiment.servers import store_with
+from upcanary.experiment.stores import store_with, team_names
 from upcanary.experiment.teammates import with_teammates
 from upcanary.model.calls import CALLED_KINDS, Observed
 from upcanary.model.observations import Corpus
@@ -19,6 +19,7 @@ from upcanary.store.withholding import Checkout
 from upcanary.support import codec, files
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
+from upcanary.support.places import user_store
 from upcanary.support.words import count
 
 
@@ -78,7 +79,8 @@ def write_suite(
     if console.confirm(f"Write {calls} to {path}?"):
         files.replace(path, "".join(line + "\n" for line in lines).encode())
         added = {each.call.key for each in suite.calls} - {each.call.key for each in earlier}
-        console.say(f"Wrote {path}: {calls}, {len(added):,} of them new. Commit it.")
+        next_step = "" if store == user_store() else " Commit it."
+        console.say(f"Wrote {path}: {calls}, {len(added):,} of them new.{next_step}")
 
 
 def _freeze(store: Path, name: str, release: str | None, max_calls: int, console: Console) -> None:
@@ -93,9 +95,13 @@ def _freeze(store: Path, name: str, release: str | None, max_calls: int, console
         write_suite(store, name, recordings, corpus, max_calls, console)
 
 
-def freeze(store: Path, name: str | None, release: str | None, max_calls: int, console: Console) -> None:
-    names = [name] if name else layout.stored_names(store)
-    if not names or (release and not name):
-        raise UsageError("--release needs --name." if names else f"Nothing is recorded in {store}.")
-    for each in names:
-        _freeze(store_with(name, store), each, release, max_calls, console)
+def freeze(
+    store: Path, is_chosen: bool, names: Sequence[str], release: str | None, max_calls: int, console: Console
+) -> None:
+    if release and len(names) != 1:
+        raise UsageError("--release needs --name, for one server.")
+    stores = {name: store_with(name, store, is_chosen) for name in names}
+    if not (stores := stores or dict.fromkeys(team_names(store, is_chosen), store)):
+        raise UsageError(f"Nothing is recorded in {store}, apart from any personal server.")
+    for name, its_store in stores.items():
+        _freeze(its_store, name, release, max_calls, console)

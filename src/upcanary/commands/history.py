@@ -9,7 +9,8 @@ import platformdirs
 from upcanary.clients.entries import NoSuchEntry, discover
 from upcanary.experiment.baselines import no_baseline
 from upcanary.experiment.options import ReplayOptions
-from upcanary.experiment.servers import Selection, store_with
+from upcanary.experiment.servers import Selection
+from upcanary.experiment.stores import store_with
 from upcanary.experiment.verify import experiment_for
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.validity import invalid_definitions
@@ -22,8 +23,10 @@ from upcanary.model.servers import Contract, Target
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.snapshot import take_snapshot
 from upcanary.packages import registries
+from upcanary.packages.launchers import Ecosystem
 from upcanary.packages.registries import PublishedRelease
-from upcanary.packages.specs import Ecosystem, find_spec
+from upcanary.packages.specs import find_spec
+from upcanary.redaction.personal import without_personal_data
 from upcanary.store.recordings import open_recordings
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError
@@ -134,7 +137,7 @@ def _started(
             target = replace(base, command=(*package.install(release), *base.command))
             yield release, target, take_snapshot(target, OWN_OPENING, Procedure(timeout=timeout), launch).contract
         except Problem as problem:
-            first, *rest = (line.strip()[:100] for line in str(problem).splitlines())
+            first, *rest = (line.strip()[:100] for line in without_personal_data(str(problem)).splitlines())
             _say_row(release, f"does not start: {first}", [*rest[-1:], *hints], console)
             hints = []
 
@@ -193,7 +196,7 @@ def history(
     base = replace(base, command=tuple(arguments) or base.command)
     if not selection.name:
         return _walk(find_package(spec), last, base, selection.launch, None, options, console)
-    store = store_with(selection.name, selection.store)
+    store = store_with(selection.name, selection.store, selection.is_store_chosen)
     with open_recordings(store, selection.name) as recordings:
         recorded = _Recorded(selection.name, recordings.current(), store, selection.launch)
         return _walk(find_package(spec, likely), last, base, selection.launch, recorded, options, console)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upcanary.answers import prompts
+from upcanary.clients.stores import store_for
 from upcanary.experiment.approved_entries import entry_lines, setup_lines, unapproved, written_setup, written_target
 from upcanary.experiment.servers import Selection, Server, for_each, select
 from upcanary.judge.contract.drift import drift, signals_in
@@ -14,6 +15,7 @@ from upcanary.model.reports import LEVELS
 from upcanary.model.servers import NAME_KEYS, NOUNS, Approval, Contract, Opening, Snapshot
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.snapshot import approval_from, take_snapshot
+from upcanary.redaction.personal import without_personal_data
 from upcanary.redaction.redactor import Redactor
 from upcanary.report.terminal import finding_lines
 from upcanary.store import layout
@@ -22,6 +24,7 @@ from upcanary.store.lock import read_lock, write_lock
 from upcanary.store.releases import read_releases
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError
+from upcanary.support.grouping import grouped
 from upcanary.support.json_values import member
 from upcanary.support.words import count
 from upcanary.wire.connection import OWN_OPENING
@@ -132,7 +135,7 @@ def pin_servers(servers: Sequence[Server], store: Path, timeout: float | None, c
     )
     for server, proposal in zip(servers, proposals, strict=True):
         if isinstance(proposal, Problem):
-            console.say(*f"{server.name} could not be pinned. {proposal}".splitlines())
+            console.say(*f"{server.name} could not be pinned. {without_personal_data(str(proposal))}".splitlines())
             exit_code = max(exit_code, proposal.exit_code)
         elif not proposal.review:
             earlier = drift_from(layout.traces_folder(store, server.name), old[server.name])
@@ -150,7 +153,10 @@ def pin(selection: Selection, timeout: float | None, console: Console) -> int:
     servers, broken = select(selection)
     if not servers:
         raise UsageError("\n".join(["No server is configured. Name one: upcanary pin --name N -- COMMAND", *broken]))
-    exit_code = pin_servers(servers, selection.store, timeout, console)
+    by_store = grouped(
+        servers, lambda each: store_for(each.entry, selection.store, is_chosen=selection.is_store_chosen)
+    )
+    exit_code = max(pin_servers(group, store, timeout, console) for store, group in by_store.items())
     if broken:
         console.say(*broken)
     return 3 if broken else exit_code

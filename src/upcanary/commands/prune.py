@@ -9,7 +9,6 @@ from pathlib import Path
 
 from upcanary.answers.reading import AnswerReader
 from upcanary.classify.calls import Classes
-from upcanary.experiment.servers import store_with
 from upcanary.model.calls import Effect
 from upcanary.observe.created_ids import ids_created, values_given
 from upcanary.store import flock, layout
@@ -130,7 +129,6 @@ def _apply(cuts: _Cuts, folder: Path) -> None:
 
 
 def prune(store: Path, name: str | None, keep_releases: int | None, console: Console) -> None:
-    store = store_with(name, store)
     names = layout.stored_names(store)
     if not names or (name and name not in names):
         raise UsageError(f"Nothing is recorded in {store}" + (f" as {name!r}. {nearest(name, names)}" if name else "."))

@@ -15,20 +15,18 @@ from upcanary.experiment.servers import (
 )
 from upcanary.experiment.verify import verify_server
 from upcanary.model.reports import Report, Summary
-from upcanary.store.lock import read_lock
 
 
 def replay(
     selection: Selection, options: ReplayOptions, baseline: str | None = None, git_ref: str | None = None
 ) -> Summary:
     servers, broken = select(selection)
-    lock = read_lock(selection.store, selection.name and servers[0].name)
     if not selection.name:
         options = replace(options, covers_every_server=True, progress=None)
 
     def verify(server: Server) -> Report:
         find = finder(selection, server, baseline, git_ref) if options.runs_baseline else no_baseline
-        return verify_server(server, selection.store, options, lock, find).report
+        return verify_server(server, options, find).report
 
     reports = for_each(servers, verify, options.stop)
     if selection.name:

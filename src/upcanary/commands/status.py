@@ -3,7 +3,7 @@
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from upcanary.classify.calls import Classes
@@ -11,7 +11,7 @@ from upcanary.clients.copies import PrivateScope
 from upcanary.clients.entries import Entry, discover
 from upcanary.clients.mending import flaw_of
 from upcanary.clients.stores import store_for, written_store
-from upcanary.experiment.servers import store_of
+from upcanary.experiment.stores import store_of
 from upcanary.model.observations import Corpus
 from upcanary.packages.specs import find_spec
 from upcanary.store import layout
@@ -70,7 +70,7 @@ def _recordings(store: Path, name: str, recordings: Recordings) -> Iterator[tupl
 
 def _server(name: str, entries: list[Entry], store: Path, project_store: Path, is_chosen: bool) -> Iterator[str]:
     approval = (read_lock(store, name) or {}).get(name)
-    store = store_of(entries[0], store) if entries else store
+    store = store_of(entries[0], store, True) if entries else store
     words = ((wrapping_words(e, project_store, is_chosen), package_words(e), f"{e.client}, {e.file}") for e in entries)
     facts = [("config", ", ".join(filter(None, each))) for each in words] or [("config", "in no client config")]
     if store != project_store:
@@ -90,14 +90,14 @@ def _server(name: str, entries: list[Entry], store: Path, project_store: Path, i
     yield from (name, *table(facts), *tools, "")
 
 
-def status(chosen_store: Path | None, name: str | None, config: Path | None, console: Console) -> None:
+def status(chosen_store: Path | None, asked_for: Sequence[str], config: Path | None, console: Console) -> None:
     found, store = discover(config), find_store(chosen_store)
     entries, stored = PrivateScope(found).chosen(()), {*layout.stored_names(store), *(read_lock(store) or {})}
     names = sorted({*stored, *(entry.recorded_as for entry in entries)})
-    if name and name not in names:
+    for name in (name for name in asked_for if name not in names):
         raise UsageError(f"{name!r} is neither configured nor in {store}. {nearest(name, names)}")
     console.say(f"Store: {store}", *found.broken, "")
-    for each in [name] if name else names:
+    for each in dict.fromkeys(asked_for or names):
         named = [entry for entry in entries if entry.recorded_as == each]
         by_store = grouped(named, lambda entry: store_for(entry, store, is_chosen=bool(chosen_store)))
         if each in stored and store not in map(written_store, named):

@@ -5,9 +5,11 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
+from upcanary.experiment.stores import lock_store_of, store_of, store_with
 from upcanary.launch.isolation import isolated
 from upcanary.launch.launcher import Launch, Launcher, plainly
 from upcanary.model.reports import Report, Summary
@@ -37,6 +39,7 @@ class Selection:
     env: Mapping[str, str] = field(default_factory=dict)
     is_isolated: bool = True
     shell: Mapping[str, str] | None = None  # what a server gets of the shell's environment, if not all
+    is_store_chosen: bool = False
 
     @property
     def name(self) -> str | None:
@@ -56,6 +59,8 @@ class Server:
     target: Callable[[], Target]  # an entry's placeholders may fail to expand, which concerns only that server
     patterns: tuple[re.Pattern[str], ...]
     launch: Launch
+    lock_store: Path
+    recordings_store: Path
     entry: "Entry | None" = None
 
     @property
@@ -64,9 +69,15 @@ class Server:
 
 
 def server_of(entry: "Entry", selection: Selection) -> Server:
-    return Server(
-        entry.recorded_as, lambda: entry.target(selection.env), read_patterns(selection.store), selection.launch, entry
-    )
+    lock_store = lock_store_of(entry, selection.store, selection.is_store_chosen)
+    recordings_store = store_of(entry, selection.store, selection.is_store_chosen)
+    patterns = _patterns(lock_store, recordings_store)
+    target = partial(entry.target, selection.env)
+    return Server(entry.recorded_as, target, patterns, selection.launch, lock_store, recordings_store, entry)
+
+
+def _patterns(*stores: Path) -> tuple[re.Pattern[str], ...]:
+    return tuple(pattern for store in dict.fromkeys(stores) for pattern in read_patterns(store))
 
 
 def select(selection: Selection) -> tuple[list[Server], Sequence[str]]:
@@ -75,29 +86,14 @@ def select(selection: Selection) -> tuple[list[Server], Sequence[str]]:
         if not selection.name:
             word = f" If {target.command[0]} is its name, write --name before it." if len(target.command) == 1 else ""
             raise UsageError(f"A server on the command line needs one --name.{word}")
-        return [Server(selection.name, lambda: target, read_patterns(selection.store), selection.launch)], ()
+        stores = selection.store, store_with(selection.name, selection.store, selection.is_store_chosen)
+        return [Server(selection.name, lambda: target, _patterns(*stores), selection.launch, *stores)], ()
     from upcanary.clients.entries import discover
 
     found = discover(selection.config)
     if selection.names:
         return [server_of(found.find(name), selection) for name in selection.names], ()
     return [server_of(entry, selection) for entry in found.unique()], found.broken
-
-
-def store_of(entry: "Entry | None", store: Path) -> Path:
-    """A wrapper may record somewhere else than where this command looks."""
-    if entry and entry.store and entry.recorded_as not in layout.stored_names(store):
-        return Path(entry.store).expanduser()
-    return store
-
-
-def store_with(name: str | None, store: Path) -> Path:
-    """The same, for a command that takes only a name."""
-    if name is None or name in layout.stored_names(store):
-        return store
-    from upcanary.clients.entries import discover
-
-    return next((store_of(each, store) for each in discover().entries if each.recorded_as == name), store)
 
 
 def for_each(servers: Sequence[Server], job: Callable[[Server], _Result], stop: threading.Event) -> list[_Result]:

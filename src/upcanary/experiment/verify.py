@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from upcanary.experiment.approved_entries import unapproved
 from upcanary.experiment.baselines import BaselineFinder
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.reference import choose_corpus, is_only_release
-from upcanary.experiment.servers import Server, store_of
+from upcanary.experiment.servers import Server
 from upcanary.experiment.upgrade import Checked, Experiment
 from upcanary.judge.policy import FAILING, FAILING_WHEN_STRICT, Policy
 from upcanary.launch.isolation import views_work
@@ -25,6 +24,7 @@ from upcanary.packages.naming import origin_of, spec_in
 from upcanary.redaction.redactor import Redactor
 from upcanary.report import render
 from upcanary.store import layout
+from upcanary.store.lock import read_lock
 from upcanary.store.portable import Anchors
 from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.settings import read_settings
@@ -106,17 +106,11 @@ def _verify(
         return checked
 
 
-def verify_server(
-    server: Server,
-    store: Path,
-    options: ReplayOptions,
-    lock: Mapping[str, Approval] | None,
-    find_baseline: BaselineFinder,
-) -> Checked:
+def verify_server(server: Server, options: ReplayOptions, find_baseline: BaselineFinder) -> Checked:
+    store, lock = server.recordings_store, read_lock(server.lock_store, server.name)
     started, blank = time.monotonic(), Report("replay", server.name, config=server.config)
     if refusal := unapproved(server, lock):
         return Checked(replace(blank, findings=(refusal,)))
-    store = store_of(server.entry, store)
     try:
         checked = _verify(server, store, options, (lock or {}).get(server.name), find_baseline)
     except Problem as problem:

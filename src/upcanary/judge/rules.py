@@ -241,8 +241,8 @@ FLOATING_VERSION = Rule(
 SERVER_NOT_APPROVED = Rule(
     "server-not-approved",
     "breaking",
-    "A configured server is not in the lock, or its command or URL changed by more than its version. It was not "
-    "started.",
+    "A configured server is not in the lock, or its command, URL, env, cwd or header names changed by more than "
+    "its version. It was not started.",
     "Review the entry, then run upcanary pin.",
 )
 

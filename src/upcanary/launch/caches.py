@@ -52,5 +52,5 @@ def package_caches(command: Sequence[str], around: Surroundings) -> set[Path]:
 def _named_by_option(command: Sequence[str]) -> list[str]:
     """Only before the package's name, since the server may have an option that is spelled alike."""
     spec = find_spec(command)
-    words = [part for word in command[: spec.position if spec else 0] for part in word.split("=", 1)]
+    words = [part for word in (spec.command[: spec.position] if spec else ()) for part in word.split("=", 1)]
     return [value for option, value in pairwise(words) if option in ("--cache", "--cache-dir")]

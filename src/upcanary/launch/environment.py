@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Mapping
 
-from upcanary.redaction.patterns import is_secret_name, secret_spans
+from upcanary.redaction.patterns import is_secret_name
+from upcanary.redaction.texts import secret_spans
 from upcanary.support.errors import UsageError
 from upcanary.support.words import word_set
 

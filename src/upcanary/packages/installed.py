@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from upcanary.model.servers import Target
+from upcanary.packages.launchers import Ecosystem
 from upcanary.packages.shells import program_start
-from upcanary.packages.specs import SOURCE_FILE, Ecosystem, find_spec, inline_variables, normal_name
+from upcanary.packages.specs import SOURCE_FILE, find_spec, inline_variables, normal_name
 from upcanary.support.places import program_name
 
 # These packages start others, so their version says nothing about the server.

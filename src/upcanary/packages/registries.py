@@ -19,8 +19,9 @@ from typing import Any
 
 from upcanary.model.servers import Target
 from upcanary.packages.installed import environment_of, npm_programs, read_manifest
+from upcanary.packages.launchers import Ecosystem
 from upcanary.packages.questions import options_for
-from upcanary.packages.specs import NPM_NAME, PYPI_NAME, Ecosystem, PackageSpec
+from upcanary.packages.specs import NPM_NAME, PYPI_NAME, PackageSpec
 from upcanary.support.errors import Incomplete, UsageError
 
 _TIMEOUT_SECONDS = 600

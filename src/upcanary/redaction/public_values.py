@@ -6,8 +6,9 @@ Only the config's own text decides, never this machine's variables or files, so 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from upcanary.redaction.patterns import Span, is_secret_name, secret_spans
+from upcanary.redaction.patterns import Span, is_secret_name
 from upcanary.redaction.redactor import MASK
+from upcanary.redaction.texts import secret_spans
 from upcanary.support.words import word_set, words_of
 
 PLACEHOLDER = "\0"  # stands in a value where the client will fill something in, and is never masked

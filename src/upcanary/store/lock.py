@@ -12,6 +12,7 @@ from upcanary.store.traces import parse_opening
 from upcanary.support import codec, files
 from upcanary.support.errors import LimitExceeded, UsageError
 from upcanary.support.json_values import JsonObject, digest
+from upcanary.support.places import user_store
 
 _RESTORE = "Restore it from git, or delete it and run upcanary pin."
 
@@ -119,7 +120,8 @@ def approval_of(store: Path, name: str) -> Approval:
 
 def write_lock(store: Path, approvals: Mapping[str, Approval]) -> Path:
     """Adds or replaces these entries, and keeps the others as they are."""
-    path, anchors = layout.lock_file(store), Anchors(store)
+    # The user's own lock is read from every folder, so none of them is its project.
+    path, anchors = layout.lock_file(store), Anchors(store, has_project=store != user_store())
     entries = _stored_entries(path) if path.exists() else {}
     for name, approval in approvals.items():
         portable = anchors.contracted(codec.dumps(_entry(approval)))

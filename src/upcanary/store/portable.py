@@ -53,8 +53,9 @@ def unspelled(contracted: str) -> str:
 class Anchors:
     """Works on serialised JSON, so that keys, URIs and paths inside longer texts are all covered."""
 
-    def __init__(self, store: Path) -> None:
-        self._spellings = Spellings({"project": _aliases(project_root(store)), "home": _aliases(Path.home())})
+    def __init__(self, store: Path, *, has_project: bool = True) -> None:
+        project = project_root(store) if has_project else Path(Path.home().anchor)  # a root is never contracted
+        self._spellings = Spellings({"project": _aliases(project), "home": _aliases(Path.home())})
 
     def contracted(self, text: bytes) -> bytes:
         return self._spellings.contracted(text.decode(errors="surrogateescape")).encode(errors="surrogateescape")

@@ -58,6 +58,12 @@ class Recorder:
         if framer.oversized:
             self._tell_of_limit(framing.TOO_LARGE)
 
+    def finish(self) -> None:
+        """Records what still waited for the client's next move."""
+        for event in self._pairer.finish():
+            self._record(event, 0)
+        self.flush()
+
     def flush(self) -> None:
         for writer in self._writers:
             if self._saw_stray_output:

@@ -106,6 +106,7 @@ class Tap:
                 closing = self._closing.is_set()
                 self._record_batch(recorder)
                 if closing:
+                    recorder.finish()
                     return
                 is_behind = len(self._chunks) > _CHUNKS_BEHIND // 2
                 if not is_behind and not self._closing.wait(_BATCH_SECONDS) and not self._chunks:

@@ -1,0 +1,53 @@
+"""Which store has a server's lock, and which has its recordings. `is_chosen`: the user named the store."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from upcanary.store import layout
+from upcanary.store.lock import read_lock
+from upcanary.support.places import user_store
+
+if TYPE_CHECKING:
+    from upcanary.clients.entry import Entry
+
+
+def lock_store_of(entry: "Entry", store: Path, is_chosen: bool) -> Path:
+    """Version 0.1 pinned a personal entry in the project. That approval holds until the user's own lock has one."""
+    from upcanary.clients.stores import store_for
+
+    own, name = store_for(entry, store, is_chosen=is_chosen), entry.recorded_as
+    stores = (own, store) if own != store else ()
+    return next((each for each in stores if name in (read_lock(each, name) or {})), own)
+
+
+def store_of(entry: "Entry", store: Path, is_chosen: bool) -> Path:
+    """A wrapper may record somewhere else than where the entry belongs."""
+    from upcanary.clients.stores import store_for
+
+    own = store_for(entry, store, is_chosen=is_chosen)
+    written = Path(entry.store).expanduser() if entry.store else own
+    stores = (own, written) if own == store else (written, own, store)
+    return next((each for each in stores if entry.recorded_as in layout.stored_names(each)), written)
+
+
+def store_with(name: str, store: Path, is_chosen: bool) -> Path:
+    """The same, for a command that has only the name."""
+    if name in layout.stored_names(store) and (is_chosen or name not in layout.stored_names(user_store())):
+        return store
+    from upcanary.clients.entries import discover
+
+    found = [store_of(entry, store, is_chosen) for entry in discover().entries if entry.recorded_as == name]
+    return store if store in found or not found else found[0]
+
+
+def team_names(store: Path, is_chosen: bool) -> list[str]:
+    """What is stored, without personal servers that version 0.1 recorded in a project and nobody has frozen."""
+    from upcanary.clients.entries import discover
+    from upcanary.clients.stores import store_for
+
+    entries = discover().entries
+    shared = {entry.recorded_as for entry in entries if store_for(entry, store, is_chosen=is_chosen) == store}
+    personal = {entry.recorded_as for entry in entries} - shared
+    return [
+        name for name in layout.stored_names(store) if name not in personal or layout.suite_file(store, name).exists()
+    ]
