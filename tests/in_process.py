@@ -190,7 +190,7 @@ class Bench:
                 session.call(*call)
 
     def freeze(self):
-        freeze(self.store, "shop", None, MAX_CALLS, Console(yes=True))
+        freeze(self.store, True, ["shop"], None, MAX_CALLS, Console(yes=True))
 
     def replay(self, script=SHOP, *, label="new", baseline=None, baseline_label="base", **options):
         """A list of scripts has one for each time that this side is run, and its last one repeats."""

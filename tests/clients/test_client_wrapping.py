@@ -238,6 +238,7 @@ def test_an_override_follows_its_committed_entry(machine):
     [
         (".mcp.json", '{"mcpServers": {"s": {"command": "npx", "args": ["shop@1.0.0" /* c */, "1"]}}}'),
         (".cursor/mcp.json", '{"mcpServers": {"s": {"command": "npx -y shop@1.0.0 x"}}}'),
+        (".cursor/mcp.json", r"""{"mcpServers": {"s": {"command": "sh -c 'npx shop@1.0.0 \"x\"'"}}}"""),
         ("opencode.json", '{"mcp": {"s": {"command": ["upcanary", "record", "--", "uvx", "shop==1.0.0"]}}}'),
         (".codex/config.toml", "[mcp_servers.s]\ncommand = 'docker'\nargs = ['run', 'shop:1.0.0']"),
     ],

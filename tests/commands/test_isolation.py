@@ -104,7 +104,7 @@ def test_pin_and_diff_are_isolated(project, data):
     server = after("note ran; echo v2 > ~/shop/orders.db", project)
     for command in (["pin", "--yes"], ["diff"]):
         project.succeed(*command, "--name", "shop", "--", *server)
-    assert (notes(), data.read_text()) == (["ran", "ran"], "v1\n")
+    assert (notes(), data.read_text()) == (["ran"] * 4, "v1\n")  # each opens it with extensions and without
 
 
 @needs("npm")

@@ -1,9 +1,13 @@
 """Which servers a command covers, and what they get of the shell's environment."""
 
+import json
 import shutil
+from pathlib import Path
 
 import pytest
-from harness import CALLS, SHOP, text
+from harness import CALLS, SHOP, Client, Project, text
+
+from upcanary.support.places import user_store
 
 BROKEN = SHOP | {"version": "2.0", "answers": {"get_order": text({"id": 1})}}
 
@@ -66,3 +70,42 @@ def test_bump_withholds_the_shell_and_says_so(project, fake_npx):
     assert project.verdict(*bump, "--pass-env", "DEPLOY_KEY", env=shell).exit_code == 0
     (project.root / "dev.env").write_text("DEPLOY_KEY=other")
     assert project.verdict(*bump, "--env-file", "dev.env").exit_code == 0
+
+
+@pytest.fixture
+def personal(project):
+    """`shop` is in the user's own config, and `other` in the project's."""
+    config, command = Path.home() / ".cursor/mcp.json", project.server(SHOP, "mine")
+    config.parent.mkdir(exist_ok=True)
+    config.write_text(json.dumps({"mcpServers": {"shop": {"command": command[0], "args": command[1:]}}}))
+    project.configure(other=project.server(SHOP, "old"))
+    project.record(server="other")
+    return config
+
+
+def locked(store):
+    return list(json.loads((store / "lock.json").read_text())["servers"])
+
+
+def test_a_personal_server_stays_out_of_the_project(project, personal, tmp_path_factory):
+    project.succeed("wrap", "--name", "shop", "--yes")
+    entry = json.loads(personal.read_text())["mcpServers"]["shop"]
+    with Client([entry["command"], *entry["args"]]) as client:
+        client.open().call(*CALLS[0])
+    project.succeed("pin", "--yes")
+    project.succeed("freeze", "--yes")
+    assert (locked(project.store), locked(user_store())) == (["other"], ["shop"])
+    assert [path.stem for path in project.store.glob("suites/*")] == ["other"]
+    assert Project(tmp_path_factory.mktemp("elsewhere")).verdict("diff", "--name", "shop").exit_code == 0
+    assert statuses(project.verdict("replay")) == {"other": 0, "shop": 0}
+    assert project.replay(BROKEN).exit_code == 1
+    project.succeed("accept", "--name", "shop", "--reason", "Not used.", "--yes")
+    assert (project.replay(BROKEN).exit_code, (project.store / "config.toml").exists()) == (0, False)
+
+
+def test_a_personal_server_that_an_earlier_version_put_in_the_project(project, personal):
+    project.record(label="mine")
+    project.succeed("pin", "--store", project.store, "--yes")
+    project.succeed("freeze", "--yes")
+    assert [path.stem for path in project.store.glob("suites/*")] == ["other"]
+    assert [project.verdict(command, "--name", "shop").exit_code for command in ("diff", "replay")] == [0, 0]

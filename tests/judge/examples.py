@@ -141,7 +141,7 @@ EXAMPLES = [
     Example("schema-unclassified", defined(properties={"id": {"type": "integer", "not": {"const": 7}}})),
     Example(
         "schema-unclassified",
-        defined(outputSchema={"type": "object", "properties": {"sku": {"pattern": r"[\w-.]"}}}),
+        defined(outputSchema={"type": "object", "properties": {"sku": {"pattern": "(unclosed"}}}),
         answering(structured({"total": 1})),
         also=("output-schema-changed",),
     ),

@@ -1,5 +1,7 @@
 import shlex
+import os
 import subprocess
+import sysconfig
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -123,7 +125,8 @@ def test_npx_does_not_stand_in_for_a_launcher_with_a_registry_of_its_own():
         ),
     ],
 )
-def test_each_day_has_its_own_install_and_the_users_stays(registry, command, recorded, version):
+def test_each_day_has_its_own_install_and_the_users_stays(registry, command, recorded, version, monkeypatch):
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)  # where a script finds uvx
     candidate = target(command)
     assert dependencies_of(candidate) is None
     assert start(candidate) == version
