@@ -4,7 +4,7 @@ import pytest
 
 from upcanary.model.servers import Target
 from upcanary.packages.dated import RecordedPackage, old_releases
-from upcanary.packages.installed import date_limit, installed_package
+from upcanary.packages.installed import date_limit, installed_package, npm_programs
 from upcanary.support.errors import Problem
 
 SITE = "venv/lib/python3.12/site-packages"
@@ -103,3 +103,7 @@ def test_nothing_is_fetched_that_could_be_other_code(at_root, command, reason):
 )
 def test_date_limits(command, environment, expected):
     assert date_limit(command.split(), environment) == expected
+
+
+def test_a_single_program_is_named_after_its_package():
+    assert npm_programs("@acme/shop", {"bin": "index.js"}) == {"shop": "index.js"}

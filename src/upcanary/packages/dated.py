@@ -168,7 +168,7 @@ def _fetching(candidate: Target, package: InstalledPackage) -> Target:
         raise Incomplete(f"Fetching the old release of {package.name} needs {launcher}, which is not on the PATH.")
     if launcher == "npx":
         # Left to itself, npx finds a package's only program even if an older release called it otherwise.
-        has_one = len(npm_programs(read_manifest(package.folder))) == 1
+        has_one = len(npm_programs(package.name, read_manifest(package.folder))) == 1
         source = (package.name,) if has_one else (f"--package={package.name}", *package.program)
         return _started_by(candidate, path, "-y", *source, *package.arguments)
     version = re.fullmatch(r"python(\d\.\d+)", package.folder.parent.name)

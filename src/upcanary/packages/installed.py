@@ -80,10 +80,10 @@ def read_manifest(folder: Path) -> Any:
     return json.loads((folder / "package.json").read_bytes())
 
 
-def npm_programs(manifest: Any) -> dict[str, str]:
+def npm_programs(package: str, manifest: Any) -> dict[str, str]:
     """The script behind each program that a package installs."""
     programs = manifest.get("bin", {})
-    return {manifest["name"].split("/")[-1]: programs} if isinstance(programs, str) else programs
+    return {package.split("/")[-1]: programs} if isinstance(programs, str) else programs
 
 
 def site_packages(executable: Path) -> list[Path]:
@@ -115,7 +115,8 @@ def _node_package(script: Path, arguments: tuple[str, ...], loads_more: bool) ->
     # A build folder may have a package.json of its own that only sets the module type.
     folders = (folder for folder in (script, *script.parents) if (folder / "package.json").is_file())
     folder, manifest = next((folder, found) for folder in folders if "name" in (found := read_manifest(folder)))
-    name, programs = manifest["name"], npm_programs(manifest)
+    name = manifest["name"]
+    programs = npm_programs(name, manifest)
     names = [program for program, path in programs.items() if (folder / path).resolve() == script]
     is_main = script in (folder, (folder / manifest.get("main", "index.js")).resolve())
     modules = folder.parents[name.count("/")]

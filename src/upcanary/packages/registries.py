@@ -109,7 +109,7 @@ def install(ecosystem: Ecosystem, package: str, release: PublishedRelease, folde
         options = ("--ignore-scripts", "--no-audit", "--no-fund", f"--before={cutoff}", "--prefix", str(folder))
         run_tool("npm", "install", *options, f"{package}@{release.version}")
         installed = folder / "node_modules" / package
-        names = list(npm_programs(read_manifest(installed)))
+        names = list(npm_programs(package, read_manifest(installed)))
         return (_program(package, names, installed.parents[package.count("/")] / ".bin"),)
     scripts = folder / ("Scripts" if os.name == "nt" else "bin")
     run_tool("uv", "venv", "--allow-existing", "--no-project", "--python", sys.executable, str(folder))
