@@ -120,3 +120,11 @@ def test_a_lock_without_a_setup_stays_valid_until_pin_adds_it(project):
     assert project.verdict("diff").exit_code == 0
     assert "+ env LEVEL = info" in project.succeed("pin", "--yes")
     assert "as approved" in project.succeed("pin", "--yes")
+
+
+def test_a_later_pattern_is_no_change_to_the_entry(project):
+    entry = with_env(TENANT="initech")
+    lock = lock_of(configured(project, entry))
+    project.settings('[redact]\npatterns = ["initech"]')
+    assert unapproved(configured(project, entry), lock) is None
+    assert unapproved(configured(project, with_env(TENANT="other")), lock)

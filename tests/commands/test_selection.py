@@ -109,3 +109,20 @@ def test_a_personal_server_that_an_earlier_version_put_in_the_project(project, p
     project.succeed("freeze", "--yes")
     assert [path.stem for path in project.store.glob("suites/*")] == ["other"]
     assert [project.verdict(command, "--name", "shop").exit_code for command in ("diff", "replay")] == [0, 0]
+
+
+def test_freeze_leaves_out_what_only_you_have_configured(two):
+    two.record(server="renamed")
+    two.configure(other=two.server(SHOP, "old"))
+    private = {"projects": {two.root.as_posix(): {"mcpServers": {"shop": {"command": "shop"}}}}}
+    (Path.home() / ".claude.json").write_text(json.dumps(private))
+    shown = two.succeed("freeze", "--yes")
+    assert ([path.stem for path in two.store.glob("suites/*")], shown.count("is left out")) == (["other"], 2)
+
+
+def test_freeze_shows_what_answers_have_lost(project):
+    project.record(calls=CALLS[:1])
+    project.succeed("freeze", "--yes")
+    project.record(SHOP | {"answers": BROKEN["answers"]}, calls=CALLS[:1])
+    [lost] = [line for line in project.succeed("freeze", "--yes").splitlines() if line.startswith("- names gone")]
+    assert "total" in lost

@@ -298,3 +298,24 @@ def test_a_wrapper_starts_under_any_pythonhome(project):
     project.succeed("wrap", "--yes")
     done = subprocess.run(command_in(config), env=os.environ | env, input="", capture_output=True, text=True)
     assert (done.stdout.strip(), done.stderr) == (env["PYTHONHOME"], "")
+
+
+def test_a_project_that_gets_its_store_later_records_into_it(project):
+    project.store.rmdir()
+    config = write(project.root / ".mcp.json", shop=entry_of(project.server(SHOP, "team")))
+    project.succeed("wrap", "--yes")
+    use(command_in(config))
+    project.succeed("init")
+    mend(project, "the project has one now")
+    use(command_in(config), CALLS[1])
+    assert (len(project.recorded_calls()), runs_in(user_store())) == (2, 1)
+
+
+def test_a_private_copy_of_a_disabled_entry_is_not_started(project):
+    entry = entry_of(project.server(SHOP, "team"))
+    write(project.root / ".mcp.json", shop=entry)
+    commit(project)
+    project.succeed("wrap", "--yes")
+    write(project.root / ".mcp.json", shop=entry | {"disabled": True})
+    refused = project.run("pin", "--name", "shop", "--yes")
+    assert (refused.returncode, "disabled" in refused.stdout + refused.stderr) == (2, True)

@@ -13,6 +13,8 @@ from upcanary.redaction.personal import without_personal_data
         ("card 5500 0000 0000 0004, 3782-822463-10005", "card ***, ***"),
         ('{"n": 378282246310005}', '{"n": ***}'),
         ("to DE89370400440532013000 or GB82 WEST 1234 5698 7654 32.", "to *** or ***."),
+        (r"pat\u0040corp.test, pat.o'doe@corp.test, 'pat@corp.test'", "***, ***, '***'"),
+        ("+1 202 555 0143 (202) 555-0143", "*** ***"),
         ("SSN 078-05-1120", "SSN ***"),
         ("call +44 20 7946 0958, (202) 555-0143 or 202-555-0143", "call ***, *** or ***"),
         ("{'last_name': 'Doe', 'phone': 2025550143, 'id': 7}", "{'last_name': '***', 'phone': ***, 'id': 7}"),

@@ -168,6 +168,13 @@ def _in_priority_order(entries: list[Entry], folders: list[Path]) -> tuple[Entry
     committed = {entry.name: entry for entry in reversed(entries) if entry.file.name in CLAUDE_CODE.project_files}
     entries = [replace(entry, committed=committed.get(entry.name)) if entry.is_override else entry for entry in entries]
 
+    entries = [
+        replace(entry, why_disabled=entry.committed.why_disabled)
+        if entry.committed and entry.committed.disabled
+        else entry
+        for entry in entries
+    ]
+
     def rank(entry: Entry) -> int:
         if entry.source.project is None:
             return len(folders) + 1

@@ -13,7 +13,7 @@ from upcanary.clients.entry import Entry
 from upcanary.clients.steps import Rewrite
 from upcanary.clients.stores import is_personal, written_store
 from upcanary.clients.wrapper import Mode, Wrapper, is_full_path
-from upcanary.support.places import has_vanished, is_project_store
+from upcanary.support.places import has_vanished, is_project_store, user_store
 
 
 def flaw_of(entry: Entry, store: Path, is_chosen: bool) -> str | None:
@@ -59,6 +59,8 @@ def store_flaw(entry: Entry, store: Path, is_chosen: bool) -> str | None:
         return None
     if has_vanished(written) or (is_project_store(written) and not written.is_dir() and written != store):
         return f"its store {written} is gone"
+    if written == user_store() and entry.source.project and is_project_store(store):
+        return "it records into your own store, and the project has one now"
     if not is_project_store(written) or (is_chosen and written == store):
         return None
     if is_personal(entry):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from upcanary.experiment.freezing import Freezer
-from upcanary.experiment.stores import store_with, team_names
+from upcanary.experiment.stores import is_the_teams, store_with
 from upcanary.experiment.teammates import with_teammates
 from upcanary.model.calls import CALLED_KINDS, Observed
 from upcanary.model.observations import Corpus
@@ -95,13 +95,24 @@ def _freeze(store: Path, name: str, release: str | None, max_calls: int, console
         write_suite(store, name, recordings, corpus, max_calls, console)
 
 
+def _teams_names(store: Path, is_chosen: bool, console: Console) -> Iterator[str]:
+    from upcanary.clients.entries import discover
+
+    entries = discover().entries
+    for name in layout.stored_names(store):
+        if is_the_teams(name, entries, store, is_chosen):
+            yield name
+        else:
+            console.say(f"{name} is left out, since no config of the project has it. To freeze it, give --name.")
+
+
 def freeze(
     store: Path, is_chosen: bool, names: Sequence[str], release: str | None, max_calls: int, console: Console
 ) -> None:
     if release and len(names) != 1:
         raise UsageError("--release needs --name, for one server.")
     stores = {name: store_with(name, store, is_chosen) for name in names}
-    if not (stores := stores or dict.fromkeys(team_names(store, is_chosen), store)):
-        raise UsageError(f"Nothing is recorded in {store}, apart from any personal server.")
+    if not (stores := stores or dict.fromkeys(_teams_names(store, is_chosen, console), store)):
+        raise UsageError(f"Nothing is recorded in {store} for the team.")
     for name, its_store in stores.items():
         _freeze(its_store, name, release, max_calls, console)

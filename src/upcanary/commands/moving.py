@@ -1,4 +1,4 @@
-"""Takes a personal server's recordings and approval along when its wrapper leaves a project's store."""
+"""Takes a server's recordings and approval along when its wrapper moves between a project's store and the user's."""
 
 import shlex
 import shutil
@@ -17,7 +17,7 @@ from upcanary.store.lock import read_lock, write_lock
 from upcanary.store.settings import read_patterns
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
-from upcanary.support.places import is_project_store
+from upcanary.support.places import is_project_store, user_store
 from upcanary.support.words import count
 
 
@@ -59,6 +59,23 @@ def move_out_of_project(step: Step, project_store: Path, console: Console) -> No
         console.say(f"{file} still has {name}. Take it out if it is not for the team.")
     if set(read_patterns(old)) - set(read_patterns(new)):
         console.say(f"To keep the project's [redact] patterns for {name}, copy them to {layout.settings_file(new)}.")
+
+
+def copy_into_project(step: Step, console: Console) -> None:
+    """The runs are copied, since another project may have recorded the same command under the same name."""
+    entry, old, new = step.was, user_store(), step.store
+    if not (entry and new and written_store(entry) == old and is_project_store(new)):
+        return
+    name, command = entry.recorded_as, _command(_shown(entry, old))
+    source, destination = layout.traces_folder(old, name), layout.traces_folder(new, name)
+    if own := [trace for trace in source.glob("*.jsonl") if _command(_target_of(trace)) == command]:
+        layout.make_private(destination)
+        shutil.copytree(source, destination, ignore=shutil.ignore_patterns("*.jsonl"), dirs_exist_ok=True)
+        for trace in (trace for trace in own if not (destination / trace.name).exists()):
+            shutil.copy2(trace, destination)
+        console.say(f"Copied {count(len(own), 'run')} of {name} from {old} to {new}.")
+    if entry.wrapper == "guard" and (approval := read_lock(old, name)) and not read_lock(new, name):
+        write_lock(new, approval)
 
 
 def _shown(entry: Entry, store: Path) -> str:

@@ -11,7 +11,7 @@ from upcanary.clients.entry import Entry
 from upcanary.clients.plans import plan_unwrap, plan_wrap
 from upcanary.clients.steps import LeftAlone, Plan, Step, edit_of
 from upcanary.clients.wrapper import Mode
-from upcanary.commands.moving import move_out_of_project, store_to_leave
+from upcanary.commands.moving import copy_into_project, move_out_of_project, store_to_leave
 from upcanary.store import layout
 from upcanary.store.lock import read_lock
 from upcanary.support.console import Console
@@ -73,6 +73,7 @@ def wrap(
             if is_project_store(step.store) or layout.settings_file(step.store).exists():
                 remember_store(step.store)
             move_out_of_project(step, store, console)
+            copy_into_project(step, console)
         return True
 
     wanted = {entry.name for entry in PrivateScope(found).chosen(names)}

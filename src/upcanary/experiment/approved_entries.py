@@ -78,8 +78,6 @@ def unapproved(server: Server, lock: Mapping[str, Approval] | None) -> Finding |
     if approved.setup is None:
         return None
     current = setup_of(server.entry, approved.setup, server.patterns)
-    if current == approved.setup:
-        return None
     # A `[redact]` pattern may be newer than the approval.
     masked = {key: without_matches(value, server.patterns) for key, value in approved.setup.items()}
-    return setup_not_approved(server.name, masked, current)
+    return None if current in (approved.setup, masked) else setup_not_approved(server.name, masked, current)

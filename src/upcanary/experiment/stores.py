@@ -1,5 +1,6 @@
 """Which store has a server's lock, and which has its recordings. `is_chosen`: the user named the store."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -40,14 +41,14 @@ def store_with(name: str, store: Path, is_chosen: bool) -> Path:
     return store if store in found or not found else found[0]
 
 
-def team_names(store: Path, is_chosen: bool) -> list[str]:
-    """What is stored, without personal servers that version 0.1 recorded in a project and nobody has frozen."""
-    from upcanary.clients.entries import discover
-    from upcanary.clients.stores import store_for
+def is_the_teams(name: str, entries: Sequence["Entry"], store: Path, is_chosen: bool) -> bool:
+    """Whether a suite of this name would be of use to others: it exists, or their entry would replay it."""
+    from upcanary.clients.stores import is_personal
 
-    entries = discover().entries
-    shared = {entry.recorded_as for entry in entries if store_for(entry, store, is_chosen=is_chosen) == store}
-    personal = {entry.recorded_as for entry in entries} - shared
-    return [
-        name for name in layout.stored_names(store) if name not in personal or layout.suite_file(store, name).exists()
-    ]
+    def is_private(entry: "Entry") -> bool:
+        return is_personal(entry) or (entry.table[:1] == ("projects",) and not entry.is_override)
+
+    if is_chosen or store == user_store() or layout.suite_file(store, name).exists():
+        return True
+    shared = {entry.recorded_as for entry in entries if not is_private(entry)}
+    return name in shared or not (shared or any(entry.recorded_as == name for entry in entries))

@@ -12,11 +12,13 @@ _KEYS = (
 )
 _PERSONAL = lazy_pattern(
     # A mail address, but neither a remote such as git@host.org nor logo@2x.png, nor a package's version.
-    r"(?<![\w.+%-])(?!git@)[\w.+%-]{1,64}(?:@|%40)(?!\dx\.|\d+\.\d)(?:[^\W_][\w-]{0,62}\.){1,8}[^\W\d_]{2,24}\b"
+    r"(?<![\w.+%-])(?!git@)[\w.+%-]{1,64}(?:'\w[\w.+%-]{0,63})?(?:@|%40|\\u0040|&#64;)"
+    r"(?!\dx\.|\d+\.\d)(?:[^\W_][\w-]{0,62}\.){1,8}[^\W\d_]{2,24}\b"
     r"|(?:(?<![\w.-])|(?<=\\n))(?:(?P<card>[2-6]\d{12,15}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5})"
     r"|(?P<iban>[A-Z]{2}\d\d(?:[A-Z\d]{11,30}|(?: [A-Z\d]{4}){2,7}(?: \d{1,3})?))"
     r"|\d{3}-\d\d-\d{4}"  # a social security number
-    r"|\+[1-9](?:[ ().-]{0,2}\d){8,14}|(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])\d{3}[.-]\d{4})(?!\w|[.-]\d)"
+    r"|\+1(?:[ ().-]{0,2}\d){10}|\+[1-9](?:[ ().-]{0,2}\d){8,14}"
+    r"|(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])\d{3}[.-]\d{4})(?!\w|[.-]\d)"
     rf"""|(?P<kept>(?<![a-zA-Z])(?i:{_KEYS})(?:\\?["']: ?|=)(?:\\?["'])?)"""
     r"""(?:(?<=["'])[^"'\\\n]{1,200}|\d{4,20})"""
     # Pydantic cuts the middle out of a long input, and what is left of an address or a number has no known form.

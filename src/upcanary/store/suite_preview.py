@@ -54,3 +54,5 @@ def preview(lines: Sequence[str], committed: Sequence[str]) -> Iterator[str]:
     for subject, own in sorted(words.items()):
         if new := own - known_words.get(subject, set()):
             yield f"+ names kept with the answers of {subject}: {', '.join(sorted(new))}"
+        if lost := known_words.get(subject, set()) - own:
+            yield f"- names gone from the answers of {subject}, and no longer checked: {', '.join(sorted(lost))}"
