@@ -1,11 +1,13 @@
 import os
 import shlex
 import signal
+from subprocess import list2cmdline
 
 import pytest
 from harness import Project
 from in_process import bench as bench
 from packages.local_registry import serving
+from systems import IS_WINDOWS, install_script
 
 
 def pytest_xdist_auto_num_workers():
@@ -16,7 +18,14 @@ def pytest_xdist_auto_num_workers():
 @pytest.fixture(autouse=True)
 def own_home(tmp_path_factory, monkeypatch):
     """No test sees the user's configs, tokens or store, or reports to a CI runner."""
-    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    if IS_WINDOWS:
+        monkeypatch.setenv("USERPROFILE", str(home))
+        # platformdirs asks the system for these folders, and heeds only variables of its own.
+        for usual, override, folder in (("APPDATA", "APPDATA", "Roaming"), ("LOCALAPPDATA", "LOCAL_APPDATA", "Local")):
+            monkeypatch.setenv(usual, str(home / "AppData" / folder))
+            monkeypatch.setenv(f"WIN_PD_OVERRIDE_{override}", str(home / "AppData" / folder))
     monkeypatch.setenv("SCRIPTED_LOGS", str(tmp_path_factory.mktemp("logs")))
     for name in list(os.environ):
         if name.startswith(("XDG_", "UPCANARY_", "GITHUB_", "CLAUDE_", "CODEX_")):
@@ -65,12 +74,14 @@ def fake_npx(project, tmp_path, monkeypatch):
     """
 
     def install(scripts):
-        commands = {version: shlex.join(project.server(script, version + ".v")) for version, script in scripts.items()}
-        cases = "".join(f"shop@{version}) exec {command};;\n" for version, command in commands.items())
-        (folder := tmp_path / "bin").mkdir(exist_ok=True)
-        for name, start in (("npx", f'case "$2" in\n{cases}esac\n'), ("npm", "")):
-            (folder / name).write_text(f"#!/bin/sh\n{start}echo npm error code ETARGET >&2; exit 1\n")
-            (folder / name).chmod(0o755)
+        folder, posix, windows = tmp_path / "bin", [], []
+        for version, script in scripts.items():
+            command = project.server(script, version + ".v")
+            posix.append(f'[ "$2" = shop@{version} ] && exec {shlex.join(command)}')
+            windows += [f'if "%~2"=="shop@{version}" {step}' for step in (list2cmdline(command), "exit /b")]
+        refusal = "echo npm error code ETARGET >&2"
+        install_script(folder / "npx", [*posix, refusal, "exit 1"], [*windows, refusal, "exit /b 1"])
+        install_script(folder / "npm", [refusal, "exit 1"], [refusal, "exit /b 1"])
         monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
     return install

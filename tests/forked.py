@@ -7,11 +7,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(
-    ["pytest", "upcanary.cli.app", "deepdiff", "jsonschema_rs", "upcanary.judge.contract.inputs"]
-    + [f"upcanary.commands.{name}" for name in ("accept", "bump", "diff", "replay", "prune", "status", "wrap")]
-)
+if sys.platform != "win32":
+    FORKS = multiprocessing.get_context("forkserver")
+    FORKS.set_forkserver_preload(
+        ["pytest", "upcanary.cli.app", "deepdiff", "jsonschema_rs", "upcanary.judge.contract.inputs"]
+        + [f"upcanary.commands.{name}" for name in ("accept", "bump", "diff", "replay", "prune", "status", "wrap")]
+    )
 
 
 def _main(arguments, cwd, environment, outputs):

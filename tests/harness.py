@@ -10,6 +10,8 @@ from pathlib import Path
 from zlib import crc32
 
 from forked import run_forked
+from systems import IS_WINDOWS, skip_without
+from systems import is_alive as is_alive
 
 UPCANARY = [sys.executable, "-m", "upcanary"]
 SERVERS = Path(__file__).parent / "servers"
@@ -45,11 +47,6 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
     return result
-
-
-def is_alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
 
 
 class Client:
@@ -167,8 +164,9 @@ class Project:
 
     def run(self, *arguments, env=None, **options):
         words, environment = list(map(str, arguments)), os.environ | (env or {})
-        if options:
-            options = {"stdin": subprocess.DEVNULL, "timeout": 120, "capture_output": True, "text": True} | options
+        if options or IS_WINDOWS:  # which cannot fork
+            usual = {"stdin": subprocess.DEVNULL, "timeout": 120, "capture_output": True, "encoding": "utf-8"}
+            options = usual | {"errors": "replace"} | options
             done = subprocess.run([*UPCANARY, *words], cwd=self.root, env=environment, **options)
         else:
             done = run_forked(words, self.root, environment)
@@ -216,7 +214,7 @@ class Project:
         (self.root / ".mcp.json").write_text(json.dumps({"mcpServers": servers}, indent=2))
 
     def settings(self, toml):
-        (self.store / "config.toml").write_text(toml)
+        (self.store / "config.toml").write_text(toml, "utf-8")
 
     def stored(self):
         return b"".join(path.read_bytes() for path in sorted(self.store.rglob("*")) if path.is_file()).decode()
@@ -226,6 +224,7 @@ class Project:
         return [line for line in map(json.loads, lines) if line["type"] == "call"]
 
     def git(self, *arguments):
+        skip_without("git")
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
         return subprocess.run(
             ["git", *identity, *arguments], cwd=self.root, check=True, capture_output=True, text=True

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from systems import skip_without
 
 from upcanary.clients.edits import apply
 from upcanary.clients.entries import discover
@@ -26,6 +27,7 @@ class Machine:
         return path
 
     def commit(self):
+        skip_without("git")
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
         for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Change"]):
             subprocess.run(["git", *command], cwd=self.project, check=True)

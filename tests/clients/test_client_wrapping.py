@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import shutil
 from pathlib import Path
@@ -281,7 +282,7 @@ def test_preview_is_small_and_secret_free_and_apply_is_careful(machine):
     assert '-  "command": "docker"' in preview and "Authorization=UPCANARY_HEADER_AUTHORIZATION" in preview
 
     backup = apply(edit)
-    assert (backup.read_bytes(), backup.stat().st_mode & 0o777) == (original, 0o600)
+    assert (backup.read_bytes(), backup.stat().st_mode & 0o777) == (original, 0o666 if os.name == "nt" else 0o600)
     assert backup.is_relative_to(places.data_directory())
     with pytest.raises(UsageError, match="changed after it was read"):
         apply(edit)

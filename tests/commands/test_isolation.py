@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import shlex
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -116,7 +115,7 @@ def test_history_is_isolated(project, registry, data):
 
 def test_without_namespaces_named_files_are_copies_and_a_new_release_needs_a_yes(project, data):
     def replay(answer):
-        ours, theirs = pty.openpty()
+        ours, theirs = os.openpty()
         with open(ours, "r+b", 0) as person, ThreadPoolExecutor() as pool:
             person.write(answer)
             shown = pool.submit(all_shown, person)

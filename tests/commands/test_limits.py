@@ -1,9 +1,9 @@
 """Past a stated limit, a run is refused. Each runs under a cap on memory and processor time."""
 
-import resource
-
 import pytest
 from harness import CALLS, SHOP, structured, tool
+
+resource = pytest.importorskip("resource", reason="Windows has no such caps")
 
 
 def capped():

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness import CALLS, ORDER, POISON, SHOP, UPCANARY, failure, is_alive, structured, text, tool, wait_for
 from in_process import bench as bench
+from systems import needs_signals
 
 BROKEN = SHOP | {"version": "2.0", "answers": {"get_order": text({"id": 1, "lines": [{"sku": "a"}]})}}
 FIRST = 'get_order {"id": 1}'
@@ -274,6 +275,7 @@ def test_bad_usage_is_json_too(project):
     assert "--strikt" in project.verdict("replay", "--strikt").report["problem"]
 
 
+@needs_signals
 def test_ctrl_c_leaves_no_server_behind(project):
     project.record()
     project.record(server="other")

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from harness import SHOP
+from systems import needs_signals
 
 from upcanary.experiment.servers import for_each
 from upcanary.launch.launcher import PlainLauncher
@@ -12,6 +13,7 @@ from upcanary.observe.procedure import Procedure
 from upcanary.observe.server import observe
 
 
+@needs_signals
 def test_ctrl_c_is_seen_when_the_system_hands_it_to_a_worker_thread():
     stop, stopped = threading.Event(), []
 

@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from systems import IS_WINDOWS
 
 from upcanary.launch import copies, isolation
 from upcanary.launch.isolation import isolated, views_work
@@ -44,6 +45,8 @@ def kind(request, monkeypatch):
 
 
 def side(script, *arguments, **env):
+    if IS_WINDOWS:
+        pytest.skip("Windows has no POSIX shell")
     return isolated(Target(("sh", "-c", script, "sh", *map(str, arguments)), env=env), Path.cwd())
 
 
@@ -134,7 +137,7 @@ def test_a_token_that_changed_meanwhile_is_kept(kind):
     assert (token.read_text(), launcher.rotated) == ('{"token": "theirs"}', ())
 
 
-@pytest.mark.parametrize("target", [Target(("no-such-command",)), Target(("sh",), cwd="/tmp/no/such/folder")])
+@pytest.mark.parametrize("target", [Target(("no-such-command",)), Target((sys.executable,), cwd="/tmp/no/such/folder")])
 def test_a_failed_start_reads_as_without_isolation(kind, target):
     with pytest.raises(CannotStart) as plain:
         PlainLauncher(target).start()

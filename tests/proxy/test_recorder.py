@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import signal
 import stat
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import CALLS, ORDER, SHOP, text, tool, wait_for
+from systems import IS_WINDOWS, needs_signals, posix_only
 
 ECHO = """
 import json, sys
@@ -27,7 +27,7 @@ ECHO_SERVER = [sys.executable, "-S", "-c", ECHO]
 def test_a_trace_is_private_and_out_of_git(project):
     project.record()
     [trace] = project.traces.glob("*.jsonl")
-    assert stat.S_IMODE(trace.stat().st_mode) == 0o600
+    assert IS_WINDOWS or stat.S_IMODE(trace.stat().st_mode) == 0o600
     assert [(call["name"], call["params"]["arguments"]) for call in project.recorded_calls()] == CALLS
     project.git("init")
     assert ".upcanary" not in project.git("status", "--porcelain")
@@ -75,23 +75,26 @@ def test_a_64_mib_message_is_recorded_and_a_larger_one_only_forwarded(project):
     assert client.stderr == "upcanary: forwarded without recording: a message is larger than 128 MiB\n"
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [pytest.param("terminate", marks=needs_signals), "kill"])
 def test_answered_calls_survive_the_end_of_the_proxy(project, ending):
     with project.proxy(project.server(SHOP, "old")) as client:
         client.open()
         for number in range(50):
             client.call("get_order", {"id": number})
-        if ending == signal.SIGKILL:  # they are written while it runs, not at its end
+        if ending == "kill":  # they are written while it runs, not at its end
             wait_for(lambda: len(project.recorded_calls()) == 50)
-        client.process.send_signal(ending)
+        getattr(client.process, ending)()
     assert len(project.recorded_calls()) == 50
 
 
 def fill_disk():
+    import resource
+
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
 
 
+@posix_only("limit on the size of files")
 def test_a_full_disk_is_said_once_and_leaves_a_usable_trace(project):
     with project.proxy(ECHO_SERVER, preexec_fn=fill_disk, env={"PYTHONDONTWRITEBYTECODE": "1"}) as client:
         for number in range(500):
@@ -112,6 +115,7 @@ def test_traffic_flows_when_the_store_is_unusable(project, path, content, cause)
     assert "traffic still flows" in client.stderr and cause in client.stderr
 
 
+@posix_only("named pipes among its files")
 def test_traffic_flows_past_a_recorder_that_is_stuck(project):
     os.mkfifo(project.store / "config.toml")  # opening it blocks, as a stalled disk would
     with project.proxy(ECHO_SERVER) as client:
@@ -121,6 +125,7 @@ def test_traffic_flows_past_a_recorder_that_is_stuck(project):
     assert (len(project.recorded_calls()), client.stderr) == (1500, "")
 
 
+@posix_only("way to delete an open file")
 def test_a_store_without_settings_deleted_in_mid_run_is_started_again(project):
     with project.proxy(project.server(SHOP, "old")) as client:
         client.open().call(*CALLS[0])

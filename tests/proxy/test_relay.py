@@ -11,6 +11,7 @@ from tempfile import mkdtemp
 
 import pytest
 from harness import SHOP, UPCANARY, Project, is_alive, wait_for
+from systems import CAT, IS_WINDOWS, needs_sh, needs_signals
 from wire.shortcuts import side_by_side
 
 
@@ -37,7 +38,7 @@ def noise(rng):
 def test_the_bytes_out_equal_the_bytes_in(project, seed):
     rng = random.Random(seed)
     data = noise(rng)
-    client = project.proxy(["cat"])
+    client = project.proxy(CAT)
 
     def write_in_pieces():
         position = 0
@@ -67,6 +68,7 @@ def test_a_command_that_does_not_exist(project):
     assert done.stderr == "upcanary: Cannot start 'no-such-server': no such command. Check its spelling and PATH.\n"
 
 
+@needs_signals
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1"])
 def test_signals_reach_the_server(project, name):
     handler = f"signal.signal(signal.{name}, lambda *_: sys.exit(42))"
@@ -81,7 +83,7 @@ STUBBORN = """
 import os, signal, subprocess, sys, time
 for name in (signal.SIGTERM, signal.SIGINT):
     signal.signal(name, signal.SIG_IGN)
-child = subprocess.Popen(["sleep", "600"], start_new_session={detached})
+child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(600)"], start_new_session={detached})
 print(os.getpid(), child.pid, flush=True)
 {then}
 """
@@ -130,15 +132,21 @@ def test_the_endings_that_outlast_a_grace_period(tmp_path):
     checks = [
         (no_process_is_left_behind, "eof", "time.sleep(600)", True, 0),
         (no_process_is_left_behind, "eof", "sys.stdin.read()", False, 0),
-        (no_process_is_left_behind, signal.SIGTERM, "time.sleep(600)", True, 143),
-        (no_process_is_left_behind, signal.SIGINT, "time.sleep(600)", False, 130),
-        (no_process_is_left_behind, signal.SIGKILL, "time.sleep(600)", False, -9),
         (a_client_that_reads_late_loses_nothing,),
         (answers_that_are_due_at_eof_still_arrive,),
     ]
+    if IS_WINDOWS:  # where SIGTERM kills
+        checks.append((no_process_is_left_behind, signal.SIGTERM, "time.sleep(600)", False, 1))
+    else:
+        checks += [
+            (no_process_is_left_behind, signal.SIGTERM, "time.sleep(600)", True, 143),
+            (no_process_is_left_behind, signal.SIGINT, "time.sleep(600)", False, 130),
+            (no_process_is_left_behind, signal.SIGKILL, "time.sleep(600)", False, -9),
+        ]
     side_by_side(lambda check, *arguments: check(Project(Path(mkdtemp(dir=tmp_path))), *arguments), checks)
 
 
+@needs_signals
 def test_a_server_that_stops_reading_can_still_be_ended(project):
     with project.proxy(python("import time; print(flush=True); time.sleep(600)")) as client:
         client.process.stdout.readline()
@@ -150,6 +158,7 @@ def test_a_server_that_stops_reading_can_still_be_ended(project):
         assert client.process.wait(30) == 143
 
 
+@needs_sh
 def test_a_stderr_flood_blocks_neither_record_nor_replay(project):
     command = project.server(SHOP, "old")
     flooding = ["sh", "-c", 'head -c 20000000 /dev/zero >&2; exec "$@"', "sh", *command]
@@ -169,7 +178,7 @@ def imports_of(project, arguments):
 
 
 def test_the_recorder_imports_nothing_heavy(project):
-    imported = imports_of(project, ["record", "--name", "shop", "--", "cat"])
+    imported = imports_of(project, ["record", "--name", "shop", "--", *CAT])
     assert "upcanary.proxy.record.recorder" in imported
     heavy = {"typer", "rich", "mcp", "anyio", "asyncio", "httpx2", "deepdiff", "jsonschema_rs", "jinja2", "tomlkit"}
     assert not imported & heavy

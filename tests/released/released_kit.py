@@ -1,12 +1,12 @@
 """What the fixture's writer and its tests share: the stand-ins for paths, and ways to read the program's surface."""
 
 import re
-import shlex
 import sys
 from pathlib import Path
 from urllib.parse import quote
 
 from harness import SERVERS
+from systems import install_alias
 
 FIXTURE = Path(__file__).parent / "fixture"
 TOKEN = "made0up1Token2value"
@@ -20,10 +20,7 @@ def stand_ins(project, home):
 
 def install_scripted(folder):
     """Makes `scripted SCRIPT` a command in `folder`, so that no recorded command holds a path."""
-    folder.mkdir(exist_ok=True)
-    command = shlex.join([sys.executable, "-S", str(SERVERS / "scripted.py")])
-    (folder / "scripted").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
-    (folder / "scripted").chmod(0o755)
+    install_alias(folder / "scripted", [sys.executable, "-S", str(SERVERS / "scripted.py")])
 
 
 def scripted(label):

@@ -37,10 +37,10 @@ def project(tmp_path, monkeypatch):
     root = tmp_path / "our project"
     shutil.copytree(FIXTURE, root)
     for path in filter(Path.is_file, root.rglob("*")):
-        content = path.read_text()
+        content = path.read_text("utf-8")
         for word, real in stand_ins(root, Path.home()).items():
-            content = content.replace(word, real)
-        path.write_text(content)
+            content = content.replace(word, json.dumps(real)[1:-1])
+        path.write_bytes(content.encode())
     (root / "store").rename(root / ".upcanary")
     install_scripted(tmp_path / "bin")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)

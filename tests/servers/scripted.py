@@ -109,7 +109,7 @@ class Scripted:
 
 
 def serve_stdio(path):
-    script, writing = json.loads(path.read_text()), threading.Lock()
+    script, writing = json.loads(path.read_bytes()), threading.Lock()
     logs = os.environ.get("SCRIPTED_LOGS")  # outside the throwaway view that a check starts this in
 
     def log(*call):
@@ -128,7 +128,7 @@ def serve_stdio(path):
     if "banner" in script:
         print(script["banner"], flush=True)
     server = Scripted(script, log)
-    for line in sys.stdin:
+    for line in sys.stdin.buffer:
         try:
             response = server.response_to(json.loads(line))
         except Crash:

@@ -12,6 +12,7 @@ import httpx2
 import listening
 import pytest
 from mcp.client.sse import sse_client
+from systems import IS_WINDOWS, needs_signals
 from wire.http.http_kit import HELLO, META, PATIENCE, Caller, cause, go_shopping, refusing_url, scripted
 from wire.shortcuts import shared_url, side_by_side
 
@@ -38,8 +39,8 @@ def proxy_for(url, approved=None, ending=signal.SIGTERM):
             assert said == "upcanary: listening on"
             proxy = SimpleNamespace(url=address)
             yield proxy
-            process.send_signal(ending)
-            assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == (b"", 0)
+            process.send_signal(ending)  # which on Windows kills it, with status 1
+            assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == (b"", 1 if IS_WINDOWS else 0)
         finally:
             process.kill()
         out.seek(0)
@@ -119,6 +120,7 @@ def test_events_are_flushed_and_a_hangup_is_passed_on():
     side_by_side(check, [(None,), (APPROVED,)])
 
 
+@needs_signals
 def test_it_returns_on_a_signal_with_a_stream_open():
     def check(ending):
         with scripted(lambda http: (http.stream(), http.wait_for_hangup())) as server, httpx2.Client() as client:
