@@ -117,7 +117,7 @@ def relay(peer: Peer, answers_are_due: Callable[[], bool]) -> int:
             signal.signal(getattr(signal, name), state.pass_on)
     for descriptor in (_STDIN, _STDOUT):
         enlarge_pipe(descriptor)
-        if os.name == "posix":
+        if sys.platform != "win32":
             os.set_blocking(descriptor, True)
     for job in (state.copy_to_server, state.copy_to_client, state.await_exit):
         threading.Thread(target=job, daemon=True).start()

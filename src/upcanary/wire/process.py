@@ -14,6 +14,9 @@ from collections.abc import Callable, Mapping, Sequence
 from upcanary.support.errors import Incomplete
 from upcanary.support.words import shortened
 
+if sys.platform == "win32":
+    from upcanary.wire import windows_commands, windows_jobs
+
 _PIPE_BYTES = 1 << 20
 CHUNK_BYTES = 1 << 16  # larger reads are slower: their buffers are fresh pages, and the other side waits longer
 _TERM_SECONDS = 1.5
@@ -45,6 +48,8 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 def _groups_below(pid: int) -> set[int]:
     """The process groups of a process and its descendants, where /proc tells them."""
+    if sys.platform == "win32":
+        return set()
     groups = set()
     try:
         groups.add(os.getpgid(pid))
@@ -58,6 +63,8 @@ def _groups_below(pid: int) -> set[int]:
 
 def _signal_groups(groups: set[int], signal_number: int) -> set[int]:
     """Returns the groups that still exist."""
+    if sys.platform == "win32":
+        return set()
     reached = set()
     for group in groups:
         try:
@@ -83,13 +90,12 @@ class Process:
 
         A check sets `keep_stderr`: stderr's tail is then kept, not passed on, and nothing outlives the server.
         """
-        if sys.platform == "win32":
-            import shutil
-
-            command = [shutil.which(command[0]) or command[0], *command[1:]]  # npx is npx.cmd
+        spelled = command
         try:
+            if sys.platform == "win32":
+                spelled, env = windows_commands.runnable(command, env, cwd), windows_commands.spelled_as_inherited(env)
             self._process = subprocess.Popen(
-                command,
+                spelled,
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -109,6 +115,8 @@ class Process:
             elif missing and cwd and not os.path.isdir(cwd):
                 cause = f"its working directory {cwd} does not exist"
             raise CannotStart(f"Cannot start {command[0]!r}: {cause}.") from None
+        if sys.platform == "win32":
+            self._job = windows_jobs.Job(self._process.pid)
         assert self._process.stdin and self._process.stdout
         self._stdin, self._stdout = self._process.stdin, self._process.stdout
         self._input, self._output = self._stdin.fileno(), self._stdout.fileno()
@@ -177,7 +185,8 @@ class Process:
     def stop(self) -> None:
         with self._stopping:
             if sys.platform == "win32":
-                subprocess.run(["taskkill", "/T", "/F", "/PID", str(self._process.pid)], capture_output=True)
+                self._job.close(ends_processes=self._process.poll() != 0)
+                self._process.kill()  # in case that no job could hold it
             elif self._watchdog:
                 self._note_descendants()
                 # A program that the server detached, such as an editor, is the user's once the server has ended well.
