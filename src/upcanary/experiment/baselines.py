@@ -1,6 +1,5 @@
 """Where a baseline comes from: the command line, the client config at a git revision, or the recorded package."""
 
-import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +9,7 @@ from upcanary.model.servers import Origin, Target
 from upcanary.packages.installed import installed_package
 from upcanary.packages.naming import origin_of, spec_in, words_of_target
 from upcanary.packages.specs import find_spec
+from upcanary.support.command_words import split_command
 from upcanary.support.errors import Problem, UsageError
 
 
@@ -33,7 +33,7 @@ def given_baseline(text: str, candidate: Target) -> Baseline:
         target = replace(candidate, command=(), url=text, headers=candidate.headers if same_origin else {})
         return Baseline(target, is_asked_for=True)
     try:
-        command = tuple(shlex.split(text))
+        command = tuple(split_command(text))
     except ValueError as error:
         raise UsageError(f"--baseline is not a command that a shell could read: {error}.") from None
     if not command:
