@@ -3,9 +3,20 @@
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TextIO
 
 from upcanary.support.display import one_line
 from upcanary.support.errors import UsageError
+
+
+def is_terminal(stream: TextIO) -> bool:
+    if sys.platform == "win32" and stream.isatty():  # which there is true of any device, NUL included
+        import ctypes
+        import msvcrt
+
+        handle, mode = ctypes.c_void_p(msvcrt.get_osfhandle(stream.fileno())), ctypes.c_uint32()
+        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(mode)))
+    return stream.isatty()
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> Iterator[str]:
@@ -21,7 +32,7 @@ class Console:
 
     @property
     def can_ask(self) -> bool:
-        return not self.yes and sys.stdin.isatty()
+        return not self.yes and is_terminal(sys.stdin)
 
     def say(self, *lines: str) -> None:
         """Each line may hold a server's text."""
