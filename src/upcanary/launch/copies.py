@@ -1,6 +1,7 @@
 """Where there is no view: swaps the files that an entry names for copies."""
 
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -28,13 +29,14 @@ class Copies:
     def __init__(self, target: Target, mentions: Iterable[Mention], scratch: Path) -> None:
         self.layers: dict[Path, Layer] = {}
         self.uncovered: dict[Path, str] = {}  # with the reason
-        self._scratch = scratch
+        self._scratch, self._room_for_neighbours = scratch, LARGEST_COPY
         swapped: list[Mention] = []
         for mention in filter(is_swappable, mentions):
             if not any(map(mention.overlaps, swapped)) and self._copy(mention.path):
                 swapped.append(mention)
-        for path in {mention.path for mention in swapped if mention.path.suffix in _SETTINGS_SUFFIXES}:
-            self._link_neighbours(self.layers[path.parent], {mention.path.stem for mention in swapped})
+        for path in {mention.path for mention in swapped if mention.path.suffix.lower() in _SETTINGS_SUFFIXES}:
+            stems = {mention.path.stem for mention in swapped if mention.path.parent == path.parent}
+            self._link_neighbours(self.layers[path.parent], stems)
         self.target = self._with_copies(target, swapped)
 
     def _copy(self, path: Path) -> bool:
@@ -59,8 +61,19 @@ class Copies:
         with suppress(OSError):
             for neighbour in islice(layer.real.iterdir(), _MOST_NEIGHBOURS):
                 if neighbour.name.rsplit(".", 2)[0] not in copied_stems and neighbour.stem not in copied_stems:
-                    with suppress(FileExistsError):
-                        (layer.scratch / neighbour.name).symlink_to(neighbour)
+                    with suppress(OSError):
+                        self._link(neighbour, layer.scratch / neighbour.name)
+
+    def _link(self, real: Path, link: Path) -> None:
+        """On Windows a symbolic link takes a privilege. A folder can be a junction there, and a file is copied."""
+        if sys.platform != "win32":
+            link.symlink_to(real)
+        elif real.is_dir():
+            import _winapi
+
+            _winapi.CreateJunction(str(real), str(link))
+        elif (size := real.stat().st_size) <= self._room_for_neighbours and self._copy(real):
+            self._room_for_neighbours -= size
 
     def _with_copies(self, target: Target, swapped: list[Mention]) -> Target:
         words = words_by_place(target)
@@ -79,7 +92,7 @@ def is_swappable(mention: Mention) -> bool:
     """Whether it is surely a file of data, and not a program or a word that happens to be a file's name."""
     path = mention.path
     if not mention.exists:
-        return path.suffix in DATA_SUFFIXES and os.path.isdir(path.parent) and "=" not in mention.text
+        return path.suffix.lower() in DATA_SUFFIXES and os.path.isdir(path.parent) and "=" not in mention.text
     if not os.path.isfile(path) or path.suffix.lower() in _CODE_SUFFIXES:
         return False
     try:

@@ -41,7 +41,7 @@ class Layer:
                 yield real, written
                 continue
             is_replaced = is_replaced or _hides_what_is_below(written)
-            if not (os.path.islink(written) and os.readlink(written) == str(real)):
+            if not _is_link_to(real, written):
                 names = _names(written) | (_names(real) if is_replaced else set())
                 pending += [(real / name, written / name, is_replaced) for name in names]
 
@@ -92,6 +92,14 @@ def _differs(real: Path, written: Path, since: int) -> bool:
         return True
     with real.open("rb") as before, written.open("rb") as after:
         return any(chunk != after.read(MIB) for chunk in iter(lambda: before.read(MIB), b""))
+
+
+def _is_link_to(real: Path, written: Path) -> bool:
+    """Or a junction on Windows, which is read back with a prefix."""
+    try:
+        return os.readlink(written).removeprefix("\\\\?\\") == str(real)
+    except (OSError, ValueError):
+        return False
 
 
 def _is_folder(path: Path) -> bool:

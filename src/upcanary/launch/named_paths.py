@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
@@ -28,6 +29,9 @@ _READINGS = (
     r"(?:^[\w.-]+=)?([^:]+)",
     r"([^\s,;:=?\"']+)",
 )
+# What follows a drive's colon is no path of its own, though it would be found on the current drive.
+_DRIVE = r"(?:(?<!\w)|(?<=^-\w))[A-Za-z]:(?=[\\/])"
+_WINDOWS_READINGS = (*_READINGS, *(rf"({_DRIVE}[^{ends}:?\"]+)" for ends in (";", ",;'", r"\s,;'")))
 
 
 class Mention(NamedTuple):
@@ -104,8 +108,10 @@ def mentions_in_env_files(target: Target, around: Surroundings) -> list[Mention]
 
 
 def _read(place: int | str, word: str, around: Surroundings) -> Iterator[Mention]:
-    spans = dict.fromkeys(range(*match.span(1)) for reading in _READINGS for match in re.finditer(reading, word))
-    for span in spans:
+    readings = _WINDOWS_READINGS if sys.platform == "win32" else _READINGS
+    spans = dict.fromkeys(range(*match.span(1)) for reading in readings for match in re.finditer(reading, word))
+    after_drives = {match.end() for match in re.finditer(_DRIVE, word)} if sys.platform == "win32" else set()
+    for span in (span for span in spans if span.start not in after_drives):
         text = word[span.start : span.stop]
         is_path = re.search(r"[/\\]|^~$|^\.\.?$|\.\w+$", text) or len(spans) == 1
         if is_path and len(text) < _LONGEST_PATH and not re.match(r"//|-|[\w+]+://", text):

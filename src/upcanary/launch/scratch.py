@@ -1,10 +1,10 @@
-"""A private folder that is removed afterwards, even if this process is killed."""
+"""A private folder that is removed afterwards. Except on Windows, that holds even if this process is killed."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,13 +18,17 @@ _JANITOR = 'read _; for pause in 0 1 2; do rm -rf "$0" && exit; chmod -R u+rwx "
 
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    folder = resolved(tempfile.mkdtemp(prefix="upcanary-", dir=parent))
     if sys.platform == "win32":
+        temporary = tempfile.TemporaryDirectory(prefix="upcanary-", dir=parent, ignore_cleanup_errors=True)
         try:
-            yield folder
+            yield resolved(temporary.name)
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            for pause in (0, 0.1, 1):  # a process that is being ended holds its files for a moment
+                if os.path.exists(temporary.name):
+                    time.sleep(pause)
+                    temporary.cleanup()
         return
+    folder = resolved(tempfile.mkdtemp(prefix="upcanary-", dir=parent))
     with subprocess.Popen(
         ["/bin/sh", "-c", _JANITOR, folder],
         stdin=subprocess.PIPE,
