@@ -59,9 +59,9 @@ def test_settings_find_their_neighbours_and_a_read_only_copy_is_removed(data):
     (data / "rows").mkdir()
     (data / "rows/2026.csv").write_text("tea")
     (data / "menu.json").write_text("sencha")
-    (settings := data / "settings.json").write_text("{}")
+    (settings := data / "shop.json").write_text("{}")
     settings.chmod(stat.S_IREAD)
-    code = "print(end=open(word.replace('settings', 'menu')).read())"
+    code = "print(end=open(word.replace('shop.', 'menu.')).read())"
     assert run(code, str(settings)) == ("sencha", set())
     assert (data / "rows/2026.csv").read_text() == "tea"
 
