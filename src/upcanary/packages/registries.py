@@ -23,6 +23,7 @@ from upcanary.packages.launchers import Ecosystem
 from upcanary.packages.questions import options_for
 from upcanary.packages.specs import NPM_NAME, PYPI_NAME, PackageSpec
 from upcanary.support.errors import Incomplete, UsageError
+from upcanary.wire.windows_commands import runnable
 
 _TIMEOUT_SECONDS = 600
 # Packages of one project are published over some hours, in any order.
@@ -147,7 +148,7 @@ def run_tool(tool: str, *arguments: str, stdin: str = "", asker: Target = _THIS_
     environment = {name: value for name, value in environment_of(asker).items() if value}
     try:
         result = subprocess.run(
-            [program, *arguments],
+            runnable([program, *arguments], environment) if sys.platform == "win32" else [program, *arguments],
             input=stdin.encode(),
             capture_output=True,
             timeout=_TIMEOUT_SECONDS,
