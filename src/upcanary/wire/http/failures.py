@@ -121,6 +121,8 @@ def _reason(causes: list[BaseException]) -> str:
     for cause in causes:
         if isinstance(cause, socket.gaierror):
             return "its name does not resolve"
+        if isinstance(cause, ConnectionRefusedError):  # whose errno on Windows may be that of an invalid argument
+            return "connection refused"
         if isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError) and cause.errno:
             return os.strerror(cause.errno).lower()
     return type(causes[0]).__name__
