@@ -185,7 +185,8 @@ class Process:
     def stop(self) -> None:
         with self._stopping:
             if sys.platform == "win32":
-                self._job.close(ends_processes=self._process.poll() != 0)
+                # Nothing there tells a detached program from any other child.
+                self._job.close(ends_processes=not (self._spares_detached and self._process.poll() == 0))
                 self._process.kill()  # in case that no job could hold it
             elif self._watchdog:
                 self._note_descendants()
