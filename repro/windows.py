@@ -56,10 +56,9 @@ def set_up():
     for program in ("wine", "ld", "micromamba"):
         if not shutil.which(program):
             sys.exit(f"{program} is not installed.\n\n{__doc__}")
-    os.environ.pop("PYTHONPATH", None)
     # The overrides keep Wine from fetching Mono and Gecko, and from adding to the user's menus.
     os.environ.update(WINEPREFIX=str(PREFIX), WINEDEBUG="-all", WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe=")
-    os.environ["WINEPATH"] = windows_path(PYTHON)
+    os.environ["WINEPATH"] = ";".join(map(windows_path, (PYTHON, PACKAGES / "bin")))  # the second has uv
     if not (PYTHON / "python.exe").exists():  # Python 3.12 needs calls that Wine 8 lacks
         channel = ("--override-channels", "--channel", "conda-forge")
         must("micromamba", "create", "--yes", "--prefix", PYTHON, "--platform", "win-64", *channel, "python=3.11")
@@ -89,11 +88,12 @@ def suite():
             (theirs / folder).mkdir(parents=True)
         for file, text in {"old.py": NOTES_SERVER % "text", "new.py": NOTES_SERVER % "body"}.items():
             (theirs / file).write_text(text)
-        (note := theirs / "notes/2026/tea.txt").write_text("Sencha")
+        for note in (notes := [theirs / "notes/2026/tea.txt", theirs / "notes/green tea.txt"]):
+            note.write_text("Sencha")
         record = [*WINDOWS_UPCANARY, "record", "--name", "notes", "--", "python", "old.py"]
         with BareClient(record, cwd=theirs, stderr=subprocess.PIPE) as client:
             client.open()
-            spellings = (windows_path(note), windows_path(note).replace("\\", "/"))
+            spellings = (windows_path(notes[0]), windows_path(notes[1]).replace("\\", "/"))
             answers = [client.call("read_note", {"path": path}) for path in spellings]
         check(all("Sencha" in str(answer) for answer in answers), "two calls with Windows paths are recorded")
         must(*WINDOWS_UPCANARY, "freeze", "--name", "notes", "--yes", cwd=theirs)
@@ -109,7 +109,9 @@ def suite():
                 for server in ("old.py", "new.py")
             )
             counts = same["coverage"]
-            passes = same["exit_code"] == 0 and counts["compared"] == counts["distinct"] > 0
+            if same["exit_code"] or same["findings"]:
+                print(same["problem"], *same["findings"], sep="\n")
+            passes = same["exit_code"] == 0 and counts["compared"] == len(notes)
             check(passes, f"on {system}, the release passes, with {counts['compared']} answers compared")
             check(renamed["exit_code"] == 1, f"on {system}, one that renames a field fails")
 

@@ -66,7 +66,7 @@ class Client:
             rest, stderr = self.process.communicate(timeout=60)
         finally:
             self.process.kill()
-        self.received, self.stderr = self.received + rest, (stderr or b"").decode()
+        self.received, self.stderr = self.received + rest, (stderr or b"").decode().replace(os.linesep, "\n")
 
     def send(self, message):
         self.process.stdin.write(json.dumps(message).encode() + b"\n")
@@ -152,7 +152,7 @@ class Project:
     def server(self, script, label):
         """The command of a scripted server. One label is one command, whatever its script."""
         path = self.root / f"{label}.json"
-        path.write_text(json.dumps(script))
+        path.write_text(json.dumps(script | {"log": self.log(label).name}))
         self.log(label).write_text("")
         return [sys.executable, "-S", str(SERVERS / "scripted.py"), str(path)]
 

@@ -19,6 +19,7 @@ def posix_only(what):
 
 
 needs_signals = posix_only("signals that one process can send to another")
+needs_links = posix_only("symbolic links without a privilege")
 needs_sh = posix_only("POSIX shell")
 
 

@@ -26,7 +26,7 @@ HEIGHTS = {folder: height for height, layer in enumerate(LAYERS, 1) for folder i
 
 
 def imported_folders(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("upcanary"):
             yield from (f"{node.module}.{alias.name}".split(".")[1] for alias in node.names)
 
@@ -42,6 +42,8 @@ def test_a_folder_imports_only_from_those_below_it():
 
 def test_the_docs_link_only_to_files_that_exist():
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    links = [page.parent / link for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    links = [
+        page.parent / link for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    ]
     assert len(links) > 20
     assert [link for link in links if not link.exists()] == []

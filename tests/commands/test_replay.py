@@ -297,5 +297,5 @@ def test_several_reports_in_one_run_and_github_annotations(project):
     github = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(project.root / "out/summary")}
     done = project.run("replay", "--name", "shop", *outputs, "--", *project.server(BROKEN, "new"), env=github)
     assert (done.returncode, "DO NOT UPGRADE" in done.stdout, done.stderr.startswith("::error ")) == (1, True, True)
-    assert [("get_order" in path.read_text().replace("\\", "")) for path in project.root.glob("out/*")] == [True] * 6
+    assert [b"get_order" in path.read_bytes().replace(b"\\", b"") for path in project.root.glob("out/*")] == [True] * 6
     assert json.loads((project.root / "out/r.json").read_text())["verdict"] == "do-not-upgrade"

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import anyio
 import pytest
-from harness import SERVERS, UPCANARY
+from harness import SERVERS, UPCANARY, wait_for
 from mcp import Client, StdioServerParameters
 from mcp_types import ElicitResult, ListRootsResult, Root
 from wire.shortcuts import shared_url
@@ -94,6 +94,7 @@ def test_an_http_client_works_through_a_listening_proxy(project, mode, era):
         project.succeed("pin", "--name", "shop", "--yes", *server)
     with listening(project, mode, server) as url:
         work(url, era)
+        wait_for(lambda: len(project.recorded_calls()) >= 6)  # on Windows, `terminate` leaves no time to write
     assert_replays(project, server, 6)
 
 

@@ -58,7 +58,7 @@ def test_an_old_server_finds_nothing_against_itself(bench, example):
 
 def test_every_rule_has_an_example():
     assert {example.rule for example in EXAMPLES} | SHOWN_ELSEWHERE.keys() == RULES.keys()
-    tests = [test for path in (ROOT / "tests").rglob("test_*.py") for test in path.read_text().split("\ndef ")]
+    tests = [test for path in (ROOT / "tests").rglob("test_*.py") for test in path.read_text("utf-8").split("\ndef ")]
     for rule, name in SHOWN_ELSEWHERE.items():
         assert any(test.startswith(f"{name}(") and f'"{rule}"' in test for test in tests), rule
 

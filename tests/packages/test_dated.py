@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from packages.local_registry import needs
+from systems import IS_WINDOWS
 
 from upcanary.model.servers import Target
 from upcanary.packages.dated import RecordedPackage, old_releases
@@ -81,7 +82,8 @@ def test_the_first_guess_is_the_candidate_at_the_recorded_version(candidate, rec
     ],
 )
 def test_the_date_is_the_one_that_held_at_the_recording(launcher, limit, config, expected):
-    path = Path.home() / {"npx": ".npmrc", "uvx": ".config/uv/uv.toml"}[launcher]
+    uv_config = "AppData/Roaming/uv/uv.toml" if IS_WINDOWS else ".config/uv/uv.toml"
+    path = Path.home() / {"npx": ".npmrc", "uvx": uv_config}[launcher]
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(config)
     candidate = target(f"{launcher} p", NPM_CONFIG_BEFORE="2026-01-01", UV_EXCLUDE_NEWER="2026-01-01")

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from systems import IS_WINDOWS, needs_links
 
 from upcanary.model.servers import Target
 from upcanary.packages.dated import RecordedPackage, old_releases
@@ -37,8 +38,9 @@ def at_root(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content if isinstance(content, str) else json.dumps(content))
     (tmp_path / "links").mkdir()
-    (tmp_path / "links/p").symlink_to(tmp_path / "node_modules/@s/p/dist/index.js")
-    (tmp_path / "links/serve").symlink_to(tmp_path / "venv/bin/serve")
+    if not IS_WINDOWS:
+        (tmp_path / "links/p").symlink_to(tmp_path / "node_modules/@s/p/dist/index.js")
+        (tmp_path / "links/serve").symlink_to(tmp_path / "venv/bin/serve")
     return lambda command: Target(tuple(command.split()), env={"PATH": str(tmp_path / "links")}, cwd=str(tmp_path))
 
 
@@ -47,11 +49,11 @@ def at_root(tmp_path):
     [
         ("node node_modules/@s/p/dist/index.js a", ("npm", "@s/p", "1.2.3", True)),
         ("env A=1 /opt/node --no-warnings -r x node_modules/@s/p/dist/index.js a", ("npm", "@s/p", "1.2.3", True)),
-        ("p a", ("npm", "@s/p", "1.2.3", True)),
+        pytest.param("p a", ("npm", "@s/p", "1.2.3", True), marks=needs_links),
         ("node node_modules/fork/a.js a", ("npm", "fork", "2.0.0", False)),
         ("node index.js a", ("npm", "mine", "0.1.0", False)),
         ("node . a", ("npm", "mine", "0.1.0", False)),
-        ("serve a", ("pypi", "a-b", "1.0", True)),
+        pytest.param("serve a", ("pypi", "a-b", "1.0", True), marks=needs_links),
         ("venv/bin/python venv/bin/serve a", ("pypi", "a-b", "1.0", True)),
         ("venv/bin/python -u -m shop a", ("pypi", "a-b", "1.0", True)),
         ("venv/bin/python -m draft a", ("pypi", "draft", "0.1", False)),

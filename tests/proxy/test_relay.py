@@ -131,14 +131,14 @@ def test_the_endings_that_outlast_a_grace_period(tmp_path):
     """Each of these waits for seconds, so they wait together."""
     checks = [
         (no_process_is_left_behind, "eof", "time.sleep(600)", True, 0),
-        (no_process_is_left_behind, "eof", "sys.stdin.read()", False, 0),
         (a_client_that_reads_late_loses_nothing,),
         (answers_that_are_due_at_eof_still_arrive,),
     ]
-    if IS_WINDOWS:  # where SIGTERM kills
+    if IS_WINDOWS:  # where SIGTERM kills, and every child is spared at a clean exit
         checks.append((no_process_is_left_behind, signal.SIGTERM, "time.sleep(600)", False, 1))
     else:
         checks += [
+            (no_process_is_left_behind, "eof", "sys.stdin.read()", False, 0),
             (no_process_is_left_behind, signal.SIGTERM, "time.sleep(600)", True, 143),
             (no_process_is_left_behind, signal.SIGINT, "time.sleep(600)", False, 130),
             (no_process_is_left_behind, signal.SIGKILL, "time.sleep(600)", False, -9),

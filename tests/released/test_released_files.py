@@ -37,7 +37,7 @@ def project(tmp_path, monkeypatch):
     root = tmp_path / "our project"
     shutil.copytree(FIXTURE, root)
     for path in filter(Path.is_file, root.rglob("*")):
-        content = path.read_text("utf-8")
+        content = path.read_text("utf-8").replace("@/notes.txt", json.dumps(f"@{os.sep}notes.txt")[1:-1])
         for word, real in stand_ins(root, Path.home()).items():
             content = content.replace(word, json.dumps(real)[1:-1])
         path.write_bytes(content.encode())
@@ -88,11 +88,12 @@ def test_a_replay_counts_the_same_calls_and_accepts_the_same_findings(project, l
 
 @pytest.mark.parametrize("source", ["traces", "suite"])
 def test_paths_and_secrets_are_filled_in_and_no_placeholder_or_write_is_sent(project, source):
+    project.server(json.loads((project.root / "servers/shop.json").read_bytes()), "servers/shop")  # names its log
     replay(project, source, "shop", "shop")
     sent = {(name, *arguments.values()) for name, arguments in project.received("servers/shop")}
     assert {call for call in sent if call[0] in ("get_file", "get_account", "get_label", "create_order")} == {
-        ("get_file", f"{project.root}/notes.txt"),
-        ("get_file", f"{Path.home()}/notes.txt"),
+        ("get_file", str(project.root / "notes.txt")),
+        ("get_file", str(Path.home() / "notes.txt")),
         ("get_account", TOKEN),
         ("get_label", 1),
     }

@@ -111,9 +111,10 @@ class Scripted:
 def serve_stdio(path):
     script, writing = json.loads(path.read_bytes()), threading.Lock()
     logs = os.environ.get("SCRIPTED_LOGS")  # outside the throwaway view that a check starts this in
+    name = script.get("log") or str(crc32(bytes(path.absolute())))  # where there is no view, the path is a copy's
 
     def log(*call):
-        with open(Path(logs, str(crc32(bytes(path.absolute())))) if logs else os.devnull, "a") as file:
+        with open(Path(logs, name) if logs else os.devnull, "a") as file:
             print(json.dumps(call), file=file)
 
     def send(message, delay=0):

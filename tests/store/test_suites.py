@@ -43,13 +43,13 @@ def test_a_suite_holds_no_values_of_answers_or_writes(project):
 
 
 def test_paths_follow_the_checkout(project, tmp_path):
-    arguments = {"path": f"{project.root}/docs", "near": f"{project.root}-other", "literal": "${project}"}
+    arguments = {"path": str(project.root / "docs"), "near": f"{project.root}-other", "literal": "${project}"}
     project.record(calls=[("get_order", arguments)])
     freeze(project)
     assert '"path":"${project}/docs"' in suite(project).read_text()
     other = clone(project, tmp_path / "else where")
     assert other.replay().exit_code == 0
-    assert other.received()[0] == ("get_order", arguments | {"path": f"{other.root}/docs"})
+    assert other.received()[0] == ("get_order", arguments | {"path": str(other.root / "docs")})
 
 
 def test_freezing_is_stable_and_keeps_a_teammates_calls(project, tmp_path):

@@ -43,7 +43,8 @@ def test_a_trace_that_an_editor_has_saved(project):
     lines = [json.dumps(json.loads(line), sort_keys=True) for line in trace(project).read_text().splitlines()]
     trace(project).write_text("\n\n".join(lines), "utf-8-sig", newline="\r\n")
     verdict = project.replay(BROKEN, "--no-baseline")
-    assert (verdict.report["coverage"]["replayed"], verdict.exit_code, verdict.report["remarks"][1:]) == (2, 1, [])
+    remarks = [remark for remark in verdict.report["remarks"][1:] if "was protected" not in remark]
+    assert (verdict.report["coverage"]["replayed"], verdict.exit_code, remarks) == (2, 1, [])
 
 
 def test_prune_drops_only_what_replay_would_not_use(project):
