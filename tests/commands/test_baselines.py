@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from harness import CALLS, ORDER, SHOP, failure, text, tool
 from packages.local_registry import needs
+from systems import needs_sh
 
 BROKEN = SHOP | {"answers": {"get_order": failure("no such column: total")}}
 
@@ -75,6 +76,7 @@ def test_a_baseline_with_another_contract_is_not_used_and_that_is_said(project, 
     assert "No baseline was used. The baseline's contract is not the recorded one" in remarks(verdict)
 
 
+@needs_sh
 @needs("uvx")
 @pytest.mark.parametrize(
     ("spec", "versions", "hint"),
