@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from harness import CALLS, SHOP, text, tool
 from in_process import Bench, counts, levels
+from systems import skip_without
 
 from upcanary.store.suites import read_suite
 from upcanary.support.errors import UsageError
@@ -32,6 +33,7 @@ def teammate(bench, name, calls, script=TEAM, label="old", client=None):
 
 def merge(bench, ours, theirs):
     """Where there is a conflict, both sides are kept."""
+    skip_without("git")
     path_of(bench).parent.mkdir(parents=True, exist_ok=True)
     path_of(bench).touch()
     command = ["git", "merge-file", "--union", "--stdout", *map(path_of, (ours, bench, theirs))]
