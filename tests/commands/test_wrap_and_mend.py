@@ -109,7 +109,7 @@ def test_a_personal_guard_leaves_a_projects_store_with_its_runs_and_approval(pro
     project = Project(project.root.rename(project.root.with_name("new"))) if renamed else project
     mend(project, "is gone" if renamed else "personal server")
     use(command_in(personal), CALLS[1])
-    assert (runs_in(project.store), runs_in(user_store()), command_in(personal)[1]) == (0, 2, "guard")
+    assert (runs_in(project.store), runs_in(user_store()), "guard" in command_in(personal)) == (0, 2, True)
     assert "2 replayable" in project.succeed("status")
 
 

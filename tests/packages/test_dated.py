@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from packages.local_registry import needs
-from systems import IS_WINDOWS
+from systems import IS_WINDOWS, posix_only
 
 from upcanary.model.servers import Target
 from upcanary.packages.dated import RecordedPackage, old_releases
@@ -164,6 +164,7 @@ def test_an_install_in_the_project_is_not_taken_for_its_old_release(registry, mo
 
 
 @needs("uv")
+@posix_only("link from an installed tool to its package: uv copies the command there")
 def test_an_installed_tool_gets_its_old_release_from_the_index_of_pip(registry, monkeypatch):
     start(target("uv tool install shop==2.0.0 --with gear==1.0.0", UV_DEFAULT_INDEX=f"{registry}/simple"))
     receipt = Path.home() / ".local/share/uv/tools/shop/uv-receipt.toml"
