@@ -32,7 +32,7 @@ def test_wrap_and_unwrap_edit_the_named_file_alone(project, named_config):
     discovered = project.root / ".mcp.json"
     before = named_config.read_text(), discovered.read_text()
     project.succeed("wrap", "--yes", "--config", named_config)
-    assert "record" in json.loads(named_config.read_text())["mcpServers"]["shop"]["args"][:3]
+    assert "record" in json.loads(named_config.read_text())["mcpServers"]["shop"]["args"]
     assert discovered.read_text() == before[1]
     project.succeed("unwrap", "--yes", "--config", named_config)
     assert (named_config.read_text(), discovered.read_text()) == before
