@@ -214,7 +214,7 @@ UNFLAGGED = {
         "Failed tests (2):\n- test_a\n- test_b",
         "Found 2 issues:\n1. Error: cannot log in\n2. Failed to save",
         "Title: Error: cannot log in\nState: open",
-        "Issue #12: Failed to start on Windows",
+        "Ticket #4071: Failed to start on Windows",
         "Build 42 failed\nBranch: main\nDuration: 3m",
         "Status: failed\nJob: build",
         "3 passed, 1 failed",

@@ -88,7 +88,7 @@ def attended(options: ReplayOptions, console: Console) -> Iterator[ReplayOptions
         with asking:
             for each in shown:
                 each.stop()
-            return console.ask(f"{question} [y/N]").lower() in ("y", "yes")
+            return console.agrees(question)
 
     options = replace(options, confirm=confirm if console.can_ask else None)
     if not sys.stderr.isatty():

@@ -180,7 +180,7 @@ def _in_priority_order(entries: list[Entry], folders: list[Path]) -> tuple[Entry
             return len(folders) + 1
         if entry.is_outdated_copy:
             return len(folders)  # an outdated copy must not hide the change that is to be checked
-        return -1 if entry.table[:1] == ("projects",) else folders.index(entry.source.project)
+        return -1 if entry.is_in_private_scope else folders.index(entry.source.project)
 
     return tuple(sorted(entries, key=rank))
 

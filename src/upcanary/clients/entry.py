@@ -40,6 +40,11 @@ class Entry:
     committed: "Entry | None" = None  # the entry that it is a copy of, while that exists
 
     @property
+    def is_in_private_scope(self) -> bool:
+        """Whether it is among those that Claude Code's user config keeps for one project."""
+        return self.table[:1] == ("projects",)
+
+    @property
     def disabled(self) -> bool:
         return bool(self.why_disabled)
 

@@ -62,7 +62,7 @@ class _Wrapping:
 
     def _wrapped(self, entry: Entry, is_tracked: bool) -> Step:
         _check_wrappable(entry)
-        portable = is_tracked or (self.shared and entry.source.project is not None and entry.table[:1] != ("projects",))
+        portable = is_tracked or (self.shared and entry.source.project is not None and not entry.is_in_private_scope)
         if portable and "PYTHONHOME" in entry.declared.env:
             raise LeftAlone("its PYTHONHOME could keep a plain `upcanary` from starting; wrap it without --shared")
         store = self._store_for(entry)

@@ -59,7 +59,8 @@ def try_version(selection: Selection, version: str | None, options: ReplayOption
     def find_baseline(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
         return earlier_entry(pinned, entry.file.stat().st_mtime, corpus, candidate)
 
-    checked = verify_server(server, options, find_baseline if options.runs_baseline else no_baseline)
+    lock = read_lock(server.lock_store, server.name)
+    checked = verify_server(server, options, lock, find_baseline if options.runs_baseline else no_baseline)
     return Attempt(entry, version, version == spec.version, checked)
 
 

@@ -6,7 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from upcanary.experiment.approved_entries import unapproved
-from upcanary.experiment.servers import Selection, Server, for_each, select, summary_of_all, summary_of_named
+from upcanary.experiment.servers import (
+    Selection,
+    Server,
+    for_each,
+    read_locks,
+    select,
+    summary_of_all,
+    summary_of_named,
+)
 from upcanary.judge.contract.drift import client_dependence, drift, floating, shared_names, unwanted_tools
 from upcanary.judge.policy import FAILING, Policy, settle
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, Summary
@@ -19,7 +27,7 @@ from upcanary.redaction.redactor import Redactor
 from upcanary.report.redacting import redacted
 from upcanary.store import layout
 from upcanary.store.drift import SEEN_IN_USE, drift_from
-from upcanary.store.lock import approval_of, read_lock
+from upcanary.store.lock import approval_of
 from upcanary.store.settings import Settings, read_settings
 from upcanary.support.errors import Problem, UsageError
 
@@ -119,8 +127,7 @@ def diff(selection: Selection, options: DiffOptions) -> Summary:
     if options.schema_only and options.prose_only:
         raise UsageError("--schema-only and --prose-only exclude each other.")
     servers, broken = select(selection)
-    stores = {*(server.lock_store for server in servers), *(() if selection.names else [selection.store])}
-    locks = {store: read_lock(store, selection.name and servers[0].name) for store in stores}
+    locks = read_locks(selection, servers)
     settings = {server.name: read_settings(server.lock_store, server.name) for server in servers}
     stop = threading.Event()
     everyone = for_each(servers, lambda server: _look(server, locks[server.lock_store], options, stop), stop)

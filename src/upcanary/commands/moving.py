@@ -42,8 +42,7 @@ def move_out_of_project(step: Step, project_store: Path, console: Console) -> No
     traces = sorted(source.glob("*.jsonl"))
     own = {_command(_shown(entry, old))} - theirs
     if moved := [trace for trace in traces if not namesakes or _command(_target_of(trace)) in own]:
-        layout.make_private(destination)
-        shutil.copytree(source, destination, ignore=shutil.ignore_patterns("*.jsonl"), dirs_exist_ok=True)
+        _copy_all_but_traces(source, destination)
         for trace in moved:
             shutil.move(trace, destination / trace.name)
         if not namesakes:
@@ -69,13 +68,17 @@ def copy_into_project(step: Step, console: Console) -> None:
     name, command = entry.recorded_as, _command(_shown(entry, old))
     source, destination = layout.traces_folder(old, name), layout.traces_folder(new, name)
     if own := [trace for trace in source.glob("*.jsonl") if _command(_target_of(trace)) == command]:
-        layout.make_private(destination)
-        shutil.copytree(source, destination, ignore=shutil.ignore_patterns("*.jsonl"), dirs_exist_ok=True)
+        _copy_all_but_traces(source, destination)
         for trace in (trace for trace in own if not (destination / trace.name).exists()):
             shutil.copy2(trace, destination)
         console.say(f"Copied {count(len(own), 'run')} of {name} from {old} to {new}.")
     if entry.wrapper == "guard" and (approval := read_lock(old, name)) and not read_lock(new, name):
         write_lock(new, approval)
+
+
+def _copy_all_but_traces(source: Path, destination: Path) -> None:
+    layout.make_private(destination)
+    shutil.copytree(source, destination, ignore=shutil.ignore_patterns("*.jsonl"), dirs_exist_ok=True)
 
 
 def _shown(entry: Entry, store: Path) -> str:

@@ -8,6 +8,7 @@ from upcanary.experiment.servers import (
     Selection,
     Server,
     for_each,
+    read_locks,
     select,
     summary_of_all,
     summary_of_named,
@@ -21,12 +22,13 @@ def replay(
     selection: Selection, options: ReplayOptions, baseline: str | None = None, git_ref: str | None = None
 ) -> Summary:
     servers, broken = select(selection)
+    locks = read_locks(selection, servers)
     if not selection.name:
         options = replace(options, covers_every_server=True, progress=None)
 
     def verify(server: Server) -> Report:
         find = finder(selection, server, baseline, git_ref) if options.runs_baseline else no_baseline
-        return verify_server(server, options, find).report
+        return verify_server(server, options, locks[server.lock_store], find).report
 
     reports = for_each(servers, verify, options.stop)
     if selection.name:

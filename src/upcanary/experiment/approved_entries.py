@@ -37,12 +37,12 @@ def _same_but_for_version(approved: str, current: str) -> bool:
 
 def _has_approved_target(server: Server, approved: str) -> bool:
     launcher, _, command = approved.partition(" -- ")
-    is_plain = server.entry and server.entry.wrapping and shlex.join(server.entry.wrapping.launcher) == launcher
-    if is_plain and server.entry and not server.entry.unusual_launcher:
+    entry, written = server.entry, written_target(server)
+    if entry and entry.wrapping and shlex.join(entry.wrapping.launcher) == launcher and not entry.unusual_launcher:
         approved = command  # version 0.1 kept the path of this very upcanary
     # More secrets are recognised than when an older lock was written.
     masked = Redactor(Target(), server.patterns).shown(approved)
-    if any(_same_but_for_version(each, written_target(server)) for each in (approved, masked)):
+    if any(_same_but_for_version(each, written) for each in (approved, masked)):
         return True
     try:
         return _same_but_for_version(approved, _described(server, server.target()))

@@ -66,5 +66,4 @@ def is_recorded_release(corpus: Corpus, live: Observation) -> bool:
     )
     is_same_command = has_same_words and corpus.origin.may_be(live.origin) and not (spec and spec.floating)
     is_same_server = identity(corpus.contract.server) == identity(live.contract.server)
-    is_same_contract = may_be_one_release(corpus.contract, corpus.contract.comparable(live.contract))
-    return is_same_command and is_same_server and is_same_contract
+    return is_same_command and is_same_server and may_be_one_release(corpus.contract, live.contract)

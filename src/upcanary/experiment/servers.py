@@ -13,8 +13,9 @@ from upcanary.experiment.stores import lock_store_of, store_of, store_with
 from upcanary.launch.isolation import isolated
 from upcanary.launch.launcher import Launch, Launcher, plainly
 from upcanary.model.reports import Report, Summary
-from upcanary.model.servers import Target
+from upcanary.model.servers import Approval, Target
 from upcanary.store import layout
+from upcanary.store.lock import read_lock
 from upcanary.store.settings import read_patterns
 from upcanary.support.errors import UsageError
 from upcanary.support.places import project_root
@@ -96,6 +97,12 @@ def select(selection: Selection) -> tuple[list[Server], Sequence[str]]:
     return [server_of(entry, selection) for entry in found.unique()], found.broken
 
 
+def read_locks(selection: Selection, servers: Sequence[Server]) -> dict[Path, dict[str, Approval] | None]:
+    """By store, each read once. For a single server, only its own entry is checked."""
+    stores = {*(server.lock_store for server in servers), *(() if selection.names else [selection.store])}
+    return {store: read_lock(store, selection.name and servers[0].name) for store in stores}
+
+
 def for_each(servers: Sequence[Server], job: Callable[[Server], _Result], stop: threading.Event) -> list[_Result]:
     """Runs the jobs side by side. On Ctrl-C or an error it sets `stop`, and gives them time to end their servers."""
     if len(servers) <= 1:
@@ -133,7 +140,8 @@ def unused_suites(selection: Selection, servers: Sequence[Server]) -> Iterator[R
         name for name in layout.stored_names(selection.store) if layout.suite_file(selection.store, name).exists()
     }
     if unused := suites - {server.name for server in servers}:
-        entries = (*discover(selection.config).entries, *discover().entries)  # disabled ones, and other configs' too
+        # Disabled entries count, and so do those of the configs that --config leaves out.
+        entries = (entry for config in {selection.config, None} for entry in discover(config).entries)
         for name in sorted(unused - {entry.recorded_as for entry in entries}):
             problem = (
                 f"No configured server uses the suite {layout.suite_file(selection.store, name)}. If its entry was "

@@ -46,7 +46,7 @@ def is_the_teams(name: str, entries: Sequence["Entry"], store: Path, is_chosen: 
     from upcanary.clients.stores import is_personal
 
     def is_private(entry: "Entry") -> bool:
-        return is_personal(entry) or (entry.table[:1] == ("projects",) and not entry.is_override)
+        return is_personal(entry) or (entry.is_in_private_scope and not entry.is_override)
 
     if is_chosen or store == user_store() or layout.suite_file(store, name).exists():
         return True

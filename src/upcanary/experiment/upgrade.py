@@ -142,9 +142,8 @@ class Experiment:
         """Raises unless it starts and is the release that it should be."""
 
         def screen(offer: Offer) -> Callable[[Planned], Skip | bool]:
-            recorded = self._corpus.contract
             is_bound = baseline.must_be_recorded and offer.opening is self._corpus.offers[0].opening
-            if is_bound and not may_be_one_release(recorded, recorded.comparable(offer.contract)):
+            if is_bound and not may_be_one_release(self._corpus.contract, offer.contract):
                 raise UsageError(_NOT_RECORDED)
             return self._permission.screen(offer)
 

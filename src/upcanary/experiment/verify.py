@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +25,6 @@ from upcanary.packages.naming import origin_of, spec_in
 from upcanary.redaction.redactor import Redactor
 from upcanary.report import render
 from upcanary.store import layout
-from upcanary.store.lock import read_lock
 from upcanary.store.portable import Anchors
 from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.settings import read_settings
@@ -106,8 +106,10 @@ def _verify(
         return checked
 
 
-def verify_server(server: Server, options: ReplayOptions, find_baseline: BaselineFinder) -> Checked:
-    store, lock = server.recordings_store, read_lock(server.lock_store, server.name)
+def verify_server(
+    server: Server, options: ReplayOptions, lock: Mapping[str, Approval] | None, find_baseline: BaselineFinder
+) -> Checked:
+    store = server.recordings_store
     started, blank = time.monotonic(), Report("replay", server.name, config=server.config)
     if refusal := unapproved(server, lock):
         return Checked(replace(blank, findings=(refusal,)))

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from upcanary.model.servers import Target
 from upcanary.packages.date_limits import DATED_LAUNCHERS, limit_at, limited, npm_folder
-from upcanary.packages.dependencies import dependencies_of, moved, version_started
+from upcanary.packages.dependencies import version_started
 from upcanary.packages.installed import (
     InstalledPackage,
     environment_of,
@@ -28,8 +28,6 @@ from upcanary.packages.settings import (
 from upcanary.packages.shells import program_start
 from upcanary.packages.specs import PackageSpec, find_spec, normal_name
 from upcanary.support.errors import Incomplete, Problem
-
-__all__ = ["RecordedPackage", "dependencies_of", "moved", "old_releases", "version_started"]
 
 
 @dataclass(frozen=True)

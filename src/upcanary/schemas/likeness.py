@@ -44,7 +44,8 @@ def are_alike(one: Mapping[str, Likeness], other: Mapping[str, Likeness], *, sam
 
 
 def may_be_one_release(one: Contract, other: Contract, *, same_audience: bool = True) -> bool:
-    """A listing that one side never saw does not tell them apart."""
+    """A listing that one side never saw does not tell them apart, and nor does what `one`, from a suite, left out."""
+    other = one.comparable(other)
     shared = ((kind, one.listings.get(kind), other.listings.get(kind)) for kind in APPROVED_KINDS)
     return all(
         a is None

@@ -90,8 +90,7 @@ class Release:
 
     def may_offer(self, offer: Offer) -> bool:
         is_known = "tools" in self.shown.get(offer.opening.audience, ())
-        own = offer.contract.comparable(self.offer_to(offer.opening).contract)
-        return may_be_one_release(own, offer.contract, same_audience=is_known)
+        return may_be_one_release(offer.contract, self.offer_to(offer.opening).contract, same_audience=is_known)
 
 
 def read_releases(folder: Path) -> list[Release]:

@@ -42,12 +42,15 @@ class Console:
         print(one_line(question), end=" ", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip()
 
+    def agrees(self, question: str) -> bool:
+        return self.ask(f"{question} [y/N]").lower() in ("y", "yes")
+
     def confirm(self, question: str) -> bool:
         if self.yes:
             return True
         if not self.can_ask:
             raise UsageError(f"{question} There is no terminal to ask on, so nothing was changed. Add --yes.")
-        if self.ask(f"{question} [y/N]").lower() in ("y", "yes"):
+        if self.agrees(question):
             return True
         self.say("Left as it is.")
         return False

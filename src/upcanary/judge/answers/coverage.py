@@ -12,6 +12,7 @@ from upcanary.model.observations import Usage
 from upcanary.model.reports import Coverage, Finding, ToolCoverage
 from upcanary.shapes.builder import BLOCK_LISTS, Shape, shape_lines, steps, union
 from upcanary.shapes.concealment import DataSteps
+from upcanary.support.grouping import grouped
 
 _SHOWN_SHAPES = 8
 
@@ -55,10 +56,8 @@ def _is_compared(result: Result, assessor: Assessor) -> bool:
 
 
 def coverage_of(usage: Usage, results: Sequence[Result], skipped: int, tools: set[str], assessor: Assessor) -> Coverage:
-    replayed: dict[str, list[Result]] = {}
-    for result in sorted(results, key=lambda result: result.call.at):
-        if not result.assessment.inconclusive:
-            replayed.setdefault(result.call.subject, []).append(result)
+    conclusive = (result for result in results if not result.assessment.inconclusive)
+    replayed = grouped(sorted(conclusive, key=lambda result: result.call.at), lambda result: result.call.subject)
     covering = [result for result in results if result.covers]
     checked, compared = (
         {result.call.subject for result in covering},
