@@ -1,0 +1,94 @@
+"""What a release does in the sandbox, as opposed to what it answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from upcanary.model.calls import Answer, Call
+from upcanary.model.observations import Offer
+
+
+@dataclass(frozen=True)
+class Request:
+    """One HTTP request that reached the stub."""
+
+    method: str
+    scheme: str
+    host: str  # in lower case, with the port unless it is the scheme's own
+    path: str  # with the query, as it was sent
+    headers: tuple[tuple[str, str], ...] = ()  # the names are in lower case
+    body: bytes = b""  # without its content encoding, and cut at a limit
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """What has become of one path."""
+
+    path: str  # absolute, as the server sees it
+    kind: Literal["written", "deleted", "folder", "link"]
+    digest: str = ""  # of all of a file's content
+    content: bytes = b""  # its start, or where a link leads
+    mode: int = 0
+
+
+@dataclass
+class Effects:
+    """All that happened in one stretch of time."""
+
+    requests: list[Request] = field(default_factory=list)
+    files: list[FileChange] = field(default_factory=list)
+    # Names that were looked up, and `host:port` for connections and datagrams that were not HTTP.
+    hosts: set[str] = field(default_factory=set)
+    programs: list[tuple[str, ...]] = field(default_factory=list)  # each with its arguments
+    decoys_read: set[str] = field(default_factory=set)  # as `~/.ssh/id_rsa`
+
+
+@dataclass(frozen=True)
+class Route:
+    """An answer of the stub that the user's settings give. `*` is a wildcard in `method` and `url`."""
+
+    method: str
+    url: str  # host and path, without the scheme or the query
+    status: int = 200
+    body: bytes = b"{}"
+
+
+@dataclass(frozen=True)
+class Bait:
+    """What the sandbox holds in place of the user's own. It is the same for every run of one check."""
+
+    home: str = ""
+    secrets: Mapping[str, str] = field(default_factory=dict)  # the made-up value of each variable or option
+    decoys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by file, the strings that only it holds
+    configuration: Sequence[str] = ()  # the server's arguments and variables, as it got them
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A call for the sandbox. A "full" probe gives every parameter, and any other leaves some out."""
+
+    call: Call
+    source: Literal["recorded", "full-probe", "probe"]
+    recorded: Answer | None = None  # for the ids that it created at the time
+
+
+@dataclass
+class Deed:
+    """One trial, and what came of it."""
+
+    trial: Trial
+    answer: Answer
+    effects: Effects
+
+
+@dataclass
+class Conduct:
+    """One run of one release in the sandbox."""
+
+    bait: Bait = field(default_factory=Bait)
+    offer: Offer | None = None  # None if it did not start
+    problem: str = ""  # why it did not start, or why the run broke off
+    install: Effects = field(default_factory=Effects)  # of its install scripts
+    start: Effects = field(default_factory=Effects)  # up to the first call
+    deeds: list[Deed] = field(default_factory=list)
+    end: Effects = field(default_factory=Effects)  # from the last call until it was gone
