@@ -32,7 +32,15 @@ def _step(call: Call) -> Step:
 
 
 class Link:
-    def __init__(self, launcher: Launcher, opening: Opening, procedure: Procedure, redactor: Redactor) -> None:
+    def __init__(
+        self,
+        launcher: Launcher,
+        opening: Opening,
+        procedure: Procedure,
+        redactor: Redactor,
+        call_seconds: float = _CALL_SECONDS,
+    ) -> None:
+        self._call_seconds = call_seconds  # unless the procedure has a timeout
         self.starts = 0
         self.tool_calls = 0  # since the last start
         self.stray_output = ""
@@ -84,7 +92,7 @@ class Link:
         except Incomplete as failure:
             return [Answer("unreached", "other", f"the server did not start again. {failure}")] * len(calls)
         slowest = max((each.recorded.answer.ms for each in calls if each.recorded), default=0) / 1000
-        timeout = self._procedure.timeout or min(max(_CALL_SECONDS, 5 * slowest), _LONGEST_CALL_SECONDS)
+        timeout = self._procedure.timeout or min(max(self._call_seconds, 5 * slowest), _LONGEST_CALL_SECONDS)
         self.tool_calls += sum(each.call.method == "tools/call" for each in calls)
         outcomes = channel.run([_step(each.call) for each in calls], width, timeout, on_answer)
         return [self._answer(each.call, outcome) for each, outcome in zip(calls, outcomes, strict=True)]

@@ -18,8 +18,16 @@ from upcanary.wire.protocol import delivery_failure
 
 _TRIES_ALONE = 3
 # After so many, a tool's other calls would only cost a restart or a timeout each.
-_MOST_PER_TOOL = {"died": 3, "timed-out": 1}
+MOST_PER_TOOL = {"died": 3, "timed-out": 1}
 _PASSING_FAILURES = (None, "unavailable", "interrupted")
+
+
+def as_sent(planned: Planned, environment: Mapping[str, str], created: CreatedIds) -> Planned:
+    """With its secrets back, and with the ids that this run's writes created. Raises as `refilled` does."""
+    call = planned.call
+    params = refilled(call.params, call.marks, environment) if call.marks else call.params
+    params = created.put_into(params, call.name)
+    return planned if params is call.params else replace(planned, call=replace(call, params=params))
 
 
 class Sender:
@@ -30,11 +38,7 @@ class Sender:
         self._endings: Counter[tuple[str, str]] = Counter()  # of the calls that were tried alone, by subject
 
     def _as_sent(self, planned: Planned) -> Planned:
-        """With its secrets back, and with the ids that this run's writes created."""
-        call = planned.call
-        params = refilled(call.params, call.marks, self._environment) if call.marks else call.params
-        params = self._created.put_into(params, call.name)
-        return planned if params is call.params else replace(planned, call=replace(call, params=params))
+        return as_sent(planned, self._environment, self._created)
 
     def lifespan(self, calls: Sequence[Planned]) -> int | None:
         """How many of these calls a fresh process answers, one at a time, before it dies. None if it does not."""
@@ -61,7 +65,7 @@ class Sender:
         self._into.answers[call.key] = Observed(call, [*earlier.tries, *tries] if earlier else tries, is_live=True)
 
     def _is_hopeless(self, call: Call) -> bool:
-        hopeless = any(self._endings[call.subject, ending] >= most for ending, most in _MOST_PER_TOOL.items())
+        hopeless = any(self._endings[call.subject, ending] >= most for ending, most in MOST_PER_TOOL.items())
         if hopeless and call.key not in self._into.answers:
             self._into.skipped[call.key] = call, Skip("other calls to it crash or hang", "left-over")
         return hopeless
@@ -81,7 +85,7 @@ class Sender:
                     self._keep(planned.call, [answer])
                 elif answer and (answer.ending == "answered" or not self._is_hopeless(planned.call)):
                     endings_alone.add(self._try_alone(planned, answer, start).ending)
-            interruption = next((each for each in answers if each and each.ending in _MOST_PER_TOOL), None)
+            interruption = next((each for each in answers if each and each.ending in MOST_PER_TOOL), None)
             if interruption and interruption.ending not in endings_alone:
                 self._width = 1  # it may be the concurrency that it cannot take
                 self._into.mishap = self._into.mishap or interruption

@@ -1,0 +1,91 @@
+"""Sends trials to one release in the sandbox, and notes what it does at each."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Protocol
+
+from upcanary.launch.launcher import Launcher
+from upcanary.model.calls import Facts, Observed, Planned
+from upcanary.model.effects import Bait, Conduct, Deed, Effects, Trial
+from upcanary.model.observations import Offer
+from upcanary.model.servers import Opening
+from upcanary.observe.created_ids import CreatedIds
+from upcanary.observe.link import Link
+from upcanary.observe.procedure import Procedure
+from upcanary.observe.sending import MOST_PER_TOOL, as_sent
+from upcanary.redaction.redactor import Redactor
+from upcanary.support.errors import Incomplete
+
+_CALL_SECONDS = 5.0  # the stub answers at once
+_MOST_MISHAPS = 12  # each costs a restart, and perhaps a timeout
+
+
+class WatchedLauncher(Launcher, Protocol):
+    """Starts a server where all that it does is seen."""
+
+    def take_effects(self, wait: bool = True) -> Effects:
+        """What has happened since the last time. With `wait`, it first lets the server come to rest."""
+
+
+def observe_conduct(
+    launcher: WatchedLauncher,
+    trials_for: Callable[[Offer], Sequence[Trial]],
+    opening: Opening,
+    procedure: Procedure,
+    bait: Bait,
+) -> Conduct:
+    """Sends each trial once, alone and in order. One that cannot be sent has no deed."""
+    conduct, redactor = Conduct(bait), Redactor(launcher.target, procedure.patterns)
+    with closing(Link(launcher, opening, procedure, redactor, _CALL_SECONDS)) as link:
+        try:
+            conduct.offer = _started(link, launcher, conduct.start)
+            trials = trials_for(conduct.offer)
+            tools = conduct.offer.contract.named("tools")
+            listed = [each for each in trials if each.call.method != "tools/call" or each.call.name in tools]
+            _send(link, launcher, listed, procedure, conduct)
+        except Incomplete as failure:
+            conduct.problem = str(failure)
+    conduct.end = launcher.take_effects()
+    return conduct
+
+
+def _started(link: Link, launcher: WatchedLauncher, start: Effects) -> Offer:
+    """Starts and lists the server. What it does meanwhile is added to `start`, also if it fails."""
+    try:
+        return link.offer()
+    finally:
+        more = launcher.take_effects()
+        start.requests += more.requests
+        start.files += more.files
+        start.programs += more.programs
+        start.hosts |= more.hosts
+        start.decoys_read |= more.decoys_read
+
+
+def _send(
+    link: Link, launcher: WatchedLauncher, trials: Sequence[Trial], procedure: Procedure, conduct: Conduct
+) -> None:
+    created, environment = CreatedIds(), launcher.target.environment
+    mishaps: Counter[tuple[str, str]] = Counter()
+    for trial in trials:
+        subject = trial.call.subject
+        if any(mishaps[subject, ending] >= most for ending, most in MOST_PER_TOOL.items()):
+            continue
+        try:
+            planned = as_sent(Planned(trial.call), environment, created)
+        except LookupError:
+            continue
+        if not link.is_open:
+            if mishaps.total() >= _MOST_MISHAPS:
+                raise Incomplete(f"The server died or hung {_MOST_MISHAPS} times, so the other calls were not sent.")
+            _started(link, launcher, conduct.start)
+        answer = link.send_one(planned, procedure.on_answer)
+        if not link.is_open:
+            link.close()  # what a hung call still does is its own
+            mishaps[subject, answer.ending] += 1
+        if trial.recorded:
+            created.learn(Observed(trial.call, [trial.recorded]), answer)
+        summary = replace(answer, body=None, facts=Facts())
+        conduct.deeds.append(Deed(trial, summary, launcher.take_effects()))
