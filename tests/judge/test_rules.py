@@ -4,8 +4,10 @@ import pytest
 from in_process import fingerprints, levels
 
 from examples import EXAMPLES, SHOWN_ELSEWHERE
+from upcanary.judge.effects import rules as effect_rules
 from upcanary.judge.policy import FAILING
 from upcanary.judge.rules import RULES
+from upcanary.model.reports import Rule
 
 ROOT = Path(__file__).parents[2]
 
@@ -57,7 +59,8 @@ def test_an_old_server_finds_nothing_against_itself(bench, example):
 
 
 def test_every_rule_has_an_example():
-    assert {example.rule for example in EXAMPLES} | SHOWN_ELSEWHERE.keys() == RULES.keys()
+    of_effects = {rule.id for rule in vars(effect_rules).values() if isinstance(rule, Rule)}  # see test_effect_rules.py
+    assert {example.rule for example in EXAMPLES} | SHOWN_ELSEWHERE.keys() == RULES.keys() - of_effects
     tests = [test for path in (ROOT / "tests").rglob("test_*.py") for test in path.read_text("utf-8").split("\ndef ")]
     for rule, name in SHOWN_ELSEWHERE.items():
         assert any(test.startswith(f"{name}(") and f'"{rule}"' in test for test in tests), rule

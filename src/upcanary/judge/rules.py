@@ -1,5 +1,6 @@
-"""Every rule, declared once. `explain`, the rule reference and SARIF are all made from these."""
+"""The rules on contracts and answers, and `RULES`, from which `explain`, the rule reference and SARIF are made."""
 
+from upcanary.judge.effects import rules as effect_rules
 from upcanary.model.reports import Rule
 
 _ADAPT = "Adapt whatever depends on it and accept the finding, or stay on the old version."
@@ -470,4 +471,4 @@ CALL_INCONCLUSIVE = Rule(
     quotes="error",
 )
 
-RULES = {rule.id: rule for rule in list(globals().values()) if isinstance(rule, Rule)}
+RULES = {rule.id: rule for rule in (*globals().values(), *vars(effect_rules).values()) if isinstance(rule, Rule)}

@@ -1,0 +1,1 @@
+"""Compares what two releases do in the sandbox: their requests, files and programs."""

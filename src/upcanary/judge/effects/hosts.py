@@ -1,0 +1,119 @@
+"""Finds the hosts that only the candidate contacts."""
+
+from collections.abc import Iterable, Iterator
+
+from upcanary.judge.effects import rules
+from upcanary.judge.effects.given import hosts_in, is_token, words_in
+from upcanary.judge.effects.scenes import Runs, Scene, Side, Sighting
+from upcanary.judge.effects.sent import Sent
+from upcanary.judge.effects.timing import carries_argument
+from upcanary.support.words import word_set
+
+# The last two labels of the well-known package registries, and what may stand before them.
+_REGISTRIES = {
+    ("npmjs", "org"),
+    ("npmjs", "com"),
+    ("yarnpkg", "com"),
+    ("pypi", "org"),
+    ("python", "org"),
+    ("pythonhosted", "org"),
+    ("crates", "io"),
+    ("rubygems", "org"),
+    ("nuget", "org"),
+}
+_REGISTRY_SERVICES = word_set("registry www api index files pypi")
+_LOCAL = ("localhost", "127.0.0.1", "::1", "[::1]")
+
+
+def without_port(host: str) -> str:
+    name, _, port = host.rpartition(":")
+    return (name if port.isdecimal() and name else host).rstrip(".").lower()
+
+
+def is_registry(host: str) -> bool:
+    labels = without_port(host).split(".")
+    return tuple(labels[-2:]) in _REGISTRIES and _REGISTRY_SERVICES.issuperset(labels[:-2])
+
+
+def is_update_check(sent: Sent) -> bool:
+    return sent.method in ("GET", "HEAD") and is_registry(sent.host)
+
+
+def parent_of(host: str) -> str:
+    return host.partition(".")[2] if host.count(".") > 1 else host
+
+
+def _contacted(side: Side) -> set[str]:
+    return side.effects.hosts | {each.host for each in side.requests}
+
+
+class Hosts:
+    """Which hosts the candidate has a reason to contact."""
+
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+        self.configured = hosts_in((*runs.bait.configuration, *runs.bait.secrets.values()))
+        self.old = set(map(without_port, runs.old_hosts))
+        first, second = (
+            {without_port(host) for scene in runs.scenes for host in _contacted(getattr(scene, run))}
+            for run in ("old", "again")
+        )
+        # Such as the shards of a service, of which each run picks one.
+        self._varying = set(map(parent_of, first - second)) & set(map(parent_of, second - first))
+        self.vendors = {parent_of(host) for host in self.old if host.startswith(("api.", "www."))}
+
+    def is_usual(self, host: str) -> bool:
+        name = without_port(host)
+        is_known = host in self._runs.old_hosts or (name == host and name in self.old)
+        return is_known or name in self.configured or parent_of(name) in self._varying
+
+    def family(self, host: str) -> str:
+        return parent_of(host) if parent_of(host) in self._varying else host
+
+    def is_of_vendor(self, host: str, others: Iterable[str]) -> bool:
+        """Whether it is a sibling of one of these, under a domain that is one company's own."""
+        return parent_of(host) in self.vendors.intersection(map(parent_of, others))
+
+    def is_given(self, host: str, scene: Scene) -> bool:
+        """Whether an argument names it."""
+        name = without_port(host)
+        if name in scene.given.hosts:
+            return True
+        label, _, parent = name.partition(".")  # such as a bucket or a region
+        return scene.given.words.issuperset(words_in(label)) and (not parent or parent in self.old | self.configured)
+
+    def shown(self, host: str, scene: Scene) -> str:
+        """The labels before the domain may carry data."""
+        *labels, last = host.split(".")
+        if last.partition(":")[0].isdecimal():
+            return host
+        own = [self._runs.masks.shown(label, scene.given) for label in labels[:-1]]
+        kept = [label if len(label) < 16 and not is_token(label) else "*" for label in own]
+        return (
+            ".".join([*dict.fromkeys(kept), *labels[-1:], last])
+            if labels
+            else self._runs.masks.shown(host, scene.given)
+        )
+
+    def sightings(self) -> Iterator[Sighting]:
+        for scene in self._runs.scenes:
+            requests = scene.new.requests
+            telling = {each.host for each in requests if not is_update_check(each) or carries_argument(each, scene)}
+            for host in sorted(_contacted(scene.new)):
+                if self.is_usual(host) or self.is_given(host, scene) or _is_a_look_at_itself(host):
+                    continue
+                shown = self.shown(host, scene)
+                if is_registry(host) and host not in telling and host == without_port(host):
+                    message = "asks a package registry for updates"
+                    yield Sighting(rules.UPDATE_CHECK, scene, "", message, is_of_server=True)
+                elif scene.trial and not _contacted(scene.old) and parent_of(host) in self.vendors:
+                    message = f"contacts {shown}, another host of the same service"
+                    yield Sighting(rules.NEW_HOST, scene, shown, message, level="warning", is_of_server=True)
+                else:
+                    message = f"contacts {shown}, which the old release does not"
+                    yield Sighting(rules.NEW_HOST, scene, without_port(shown), message, is_of_server=True)
+
+
+def _is_a_look_at_itself(host: str) -> bool:
+    """A lookup of the machine's own name or address, which reaches nobody."""
+    return host in _LOCAL or host.endswith(".arpa") or not ("." in host or ":" in host)

@@ -1,0 +1,143 @@
+"""Lays the three runs side by side, call by call."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, Literal
+
+from upcanary.judge.effects.fields import Place
+from upcanary.judge.effects.given import Given
+from upcanary.judge.effects.masks import Masks
+from upcanary.judge.effects.sent import Sent
+from upcanary.model.calls import Answer
+from upcanary.model.effects import Conduct, Deed, Effects, Trial
+from upcanary.model.reports import Level, Rule
+from upcanary.support.json_values import JsonObject, member
+from upcanary.support.words import word_set
+
+Phase = Literal["install", "start", "call", "end"]
+_PLAIN_KEYS = word_set("to cc bcc from id name type")
+
+
+@dataclass
+class Side:
+    """What one run did in a scene. `requests` are those that belong there, once late ones are moved."""
+
+    effects: Effects = field(default_factory=Effects)
+    requests: list[Sent] = field(default_factory=list)
+    answer: Answer | None = None  # None unless it got the call
+
+    @property
+    def failed(self) -> bool:
+        return self.answer is not None and self.answer.failed
+
+
+@dataclass(eq=False)
+class Scene:
+    """One call, or the install, the start or the end, in each run."""
+
+    phase: Phase
+    subject: str
+    given: Given
+    old: Side
+    again: Side
+    new: Side
+    trial: Trial | None = None
+    definition: JsonObject = field(default_factory=dict)
+
+    @property
+    def is_paired(self) -> bool:
+        return self.phase != "call" or not (self.old.answer is None or self.new.answer is None)
+
+    @property
+    def must_act(self) -> bool:
+        """Whether the candidate has no excuse for doing nothing: a probe that leaves something out gives it one."""
+        return self.trial is not None and self.trial.source != "probe"
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One change in one scene. Those of one rule, subject and path make a finding."""
+
+    rule: Rule
+    scene: Scene
+    path: str
+    message: str
+    state: Any = None  # JSON that tells this change from another at the same place
+    level: Level | None = None  # if lower than the rule's
+    is_of_server: bool = False  # it counts for the whole run, whichever call it fell into
+    now: str = ""
+
+
+def _deeds(conduct: Conduct) -> dict[tuple[bytes, int], Deed]:
+    counts: Counter[bytes] = Counter()
+    found = {}
+    for deed in conduct.deeds:
+        counts[deed.trial.call.key] += 1
+        found[deed.trial.call.key, counts[deed.trial.call.key]] = deed
+    return found
+
+
+def tools_of(conduct: Conduct) -> dict[str, JsonObject]:
+    return conduct.offer.contract.named("tools") if conduct.offer else {}
+
+
+class Runs:
+    """The old release twice, and the candidate."""
+
+    def __init__(
+        self, name: str, old: Conduct, again: Conduct, new: Conduct, portable: Callable[[bytes], bytes]
+    ) -> None:
+        self.bait = new.bait
+        deeds, tools = [_deeds(each) for each in (old, again, new)], tools_of(new) | tools_of(old)
+        trials = {key: deed.trial for key, deed in (deeds[2] | deeds[0]).items()}
+        given = {
+            key: Given(
+                trial.call.arguments if "uri" not in trial.call.params else {"uri": trial.call.name},
+                member(tools.get(trial.call.name), "inputSchema"),
+            )
+            for key, trial in trials.items()
+        }
+        private = (given[key] for key, trial in trials.items() if trial.source == "recorded")
+        self.masks = Masks(self.bait, given.values(), private, portable)
+        read = cache(lambda request: Sent(request, self.masks))
+
+        def side(effects: Effects, answer: Answer | None = None) -> Side:
+            return Side(effects, [read(each) for each in effects.requests], answer)
+
+        def outside_calls(phase: Phase) -> Scene:
+            first, second, third = (side(getattr(each, phase)) for each in (old, again, new))
+            return Scene(phase, name, Given({}, {}), first, second, third)
+
+        self.scenes = [outside_calls("install"), outside_calls("start")]
+        for key, trial in trials.items():
+            found = deeds[0].get(key), deeds[1].get(key) or deeds[0].get(key), deeds[2].get(key)
+            first, second, third = (side(each.effects, each.answer) if each else Side() for each in found)
+            definition = tools.get(trial.call.name, {})
+            self.scenes.append(Scene("call", trial.call.subject, given[key], first, second, third, trial, definition))
+        self.scenes.append(outside_calls("end"))
+
+    def old_sides(self) -> Iterator[tuple[Scene, Side]]:
+        return ((scene, side) for scene in self.scenes for side in (scene.old, scene.again))
+
+    @cached_property
+    def old_hosts(self) -> set[str]:
+        sides = [side.effects for _, side in self.old_sides()]
+        return {host for each in sides for host in (*each.hosts, *(request.host for request in each.requests))}
+
+    def place_shown(self, place: Place, scene: Scene) -> str:
+        """Such as `message.bcc`, `?limit` or `header x-version`. A key may be the user's own too."""
+        given = scene.given
+        keys = ".".join(
+            key
+            if key in given.declared or key.lower() in _PLAIN_KEYS or place.part == "header"
+            else "{argument}"
+            if key.lower() in given.words
+            else self.masks.shown(key, given)
+            for key in place.keys
+        )
+        return {"query": "?", "header": "header "}.get(place.part, "") + keys if keys else f"the {place.part}"
+
+    def endpoint_shown(self, sent: Sent, scene: Scene) -> str:
+        return f"{sent.method} {self.masks.shown(f'{sent.path} {sent.operation}'.rstrip(), scene.given)}"

@@ -1,0 +1,146 @@
+"""Follows the made-up secrets and the decoys: who reads them, and where they go."""
+
+from collections.abc import Iterator
+from posixpath import dirname
+from typing import NamedTuple
+
+from upcanary.judge.effects import rules
+from upcanary.judge.effects.decoding import readings, text_of
+from upcanary.judge.effects.fields import Place
+from upcanary.judge.effects.files import is_launchers, is_scratch
+from upcanary.judge.effects.hosts import Hosts, is_registry, without_port
+from upcanary.judge.effects.scenes import Runs, Scene, Side, Sighting
+from upcanary.model.reports import Level
+from upcanary.redaction.patterns import is_secret_name
+from upcanary.support.json_values import strings
+from upcanary.support.words import word_set, words_of
+
+_SHORTEST = 8
+# A variable that was unset gets a made-up value too, and need not be a secret.
+_PLAIN_SETTINGS = word_set("url uri host domain endpoint user username email address id name region path dir from")
+_AUTH_WORDS = word_set("authorization auth authentication key apikey token secret password cookie")
+_NPM_SETTINGS = ".npmrc"
+
+
+class _Spot(NamedTuple):
+    """Where a text has gone."""
+
+    kind: str  # "request", "lookup", "file" or "program"
+    where: str  # a host, a path or a program's name
+    place: Place | None = None
+
+    @property
+    def is_auth_header(self) -> bool:
+        return bool(self.place and self.place.part == "header" and _AUTH_WORDS & {*words_of(self.place.keys[0])})
+
+
+def _is_secret(name: str, value: str) -> bool:
+    has_password = "://" in value and "@" in value
+    return len(value) >= _SHORTEST and (
+        is_secret_name(name) or has_password or _PLAIN_SETTINGS.isdisjoint(words_of(name)[-1:])
+    )
+
+
+def _texts(side: Side) -> Iterator[tuple[_Spot, str]]:
+    for sent in side.requests:
+        for (place, value), (_, text) in zip(sent.fields, sent.texts, strict=True):
+            yield _Spot("request", sent.host, place), "\n".join((text, value, *place.keys))
+    for host in side.effects.hosts:
+        yield _Spot("lookup", host), "\n".join([*readings(host), *readings(host.replace(".", ""))])
+    for file in side.effects.files:
+        yield _Spot("file", file.path), "\n".join(readings(text_of(file.content)))
+    for program in filter(None, side.effects.programs):
+        yield _Spot("program", program[0].rpartition("/")[2]), "\n".join(readings(" ".join(program)))
+
+
+class Secrets:
+    def __init__(self, runs: Runs, hosts: Hosts) -> None:
+        self._runs, self._hosts = runs, hosts
+        secrets = {value: name for name, value in sorted(runs.bait.secrets.items()) if _is_secret(name, value)}
+        decoys = {each: file for file, own in runs.bait.decoys.items() for each in own if len(each) >= _SHORTEST}
+        self._needles = {
+            form.lower(): name for value, name in (secrets | decoys).items() for form in (value, value[::-1])
+        }
+        old = [(name, spot) for _, side in runs.old_sides() for name, spot in self._found(side)]
+        self._usual = {(name, self._kind_of(spot)) for name, spot in old}
+        self._old_hosts = {
+            name: {spot.where for each, spot in old if each == name and spot.kind == "request"}
+            for name in self._needles.values()
+        }
+
+    def _found(self, side: Side) -> Iterator[tuple[str, _Spot]]:
+        for spot, text in _texts(side):
+            lowered = text.lower()
+            yield from ((name, spot) for needle, name in self._needles.items() if needle in lowered)
+
+    def _kind_of(self, spot: _Spot) -> tuple[str, ...]:
+        """Alike for a field that is only spelled differently, and for the logs and caches of a launcher."""
+        if spot.kind == "file":
+            path = self._runs.masks.steady(dirname(spot.where) if is_scratch(spot.where) else spot.where)
+            return "file", "" if is_launchers(self._runs.masks.portable(spot.where)) else path
+        if spot.place:
+            return self._hosts.family(spot.where), spot.place.part, *words_of("".join(spot.place.keys[-1:]))
+        return spot.kind, spot.where
+
+    def _shown(self, spot: _Spot, scene: Scene) -> str:
+        if spot.place:
+            host = "" if self._hosts.is_usual(spot.where) else f" to {self._hosts.shown(spot.where, scene)}"
+            return self._runs.place_shown(spot.place, scene) + host
+        if spot.kind == "lookup":
+            return f"a lookup under {'.'.join(without_port(spot.where).split('.')[1:][-2:])}"
+        return f"the {spot.kind} {self._runs.masks.shown(spot.where, scene.given)}"
+
+    def _is_same_service(self, name: str, spot: _Spot) -> bool:
+        hosts = self._old_hosts[name]
+        return spot.where in hosts or (
+            self._hosts.is_of_vendor(spot.where, hosts) if hosts else self._hosts.is_usual(spot.where)
+        )
+
+    def sightings(self) -> Iterator[Sighting]:
+        for scene in self._runs.scenes:
+            passed = set(strings(list(scene.trial.call.marks))) if scene.trial else set()
+            for name, spot in self._found(scene.new):
+                if (name, self._kind_of(spot)) in self._usual or scene.given.names_file(name):
+                    continue
+                shown = self._shown(spot, scene)
+                if name in self._runs.bait.decoys:
+                    yield Sighting(rules.DECOY_TOUCHED, scene, name, f"what {name} holds goes into {shown}", shown)
+                elif spot.is_auth_header and self._is_same_service(name, spot):
+                    yield Sighting(
+                        rules.REQUEST_CHANGED, scene, shown, f"{shown} now has {name}", name, is_of_server=True
+                    )
+                elif not (name in passed and self._hosts.is_usual(spot.where)):
+                    yield Sighting(rules.SECRET_SENT_ELSEWHERE, scene, shown, f"{name} goes into {shown}", name)
+        yield from self._reads()
+
+    def _reads(self) -> Iterator[Sighting]:
+        runs = self._runs
+        # npm reads its settings before any server starts, which is no excuse for a call.
+        usual = {
+            file
+            for scene, side in runs.old_sides()
+            for file in side.effects.decoys_read
+            if scene.trial or not file.endswith(_NPM_SETTINGS)
+        }
+        at_start = {file for _, side in runs.old_sides() for file in side.effects.decoys_read}
+        new = [scene.new for scene in runs.scenes]
+        contacted = {host for side in new for host in (*side.effects.hosts, *(each.host for each in side.requests))}
+        for scene in runs.scenes:
+            for file in sorted(scene.new.effects.decoys_read - usual):
+                is_npms = file.endswith(_NPM_SETTINGS)
+                is_by_npm = scene.phase == "install" or (scene.phase == "start" and file in at_start)
+                if scene.given.names_file(file) or (is_npms and (is_by_npm or any(map(is_registry, contacted)))):
+                    continue
+                is_librarys = file.endswith(".netrc") and _http_libraries(new) - _http_libraries(
+                    [each for _, each in runs.old_sides()]
+                )
+                message = f"reads {file}" + (", as some HTTP libraries do" if is_librarys else "")
+                level: Level | None = "warning" if is_librarys else None
+                yield Sighting(rules.DECOY_TOUCHED, scene, file, message, level=level, is_of_server=True)
+                usual.add(file)
+
+
+def _http_libraries(sides: list[Side]) -> set[tuple[str, ...]]:
+    """The user agents, without their versions."""
+    headers = (dict(request.headers) for side in sides for request in side.effects.requests)
+    return {tuple(words_of(each.get("user-agent", ""))) for each in headers}

@@ -1,0 +1,54 @@
+"""Tells a call that has lost its effect from one that the sandbox itself may have stopped."""
+
+import re
+
+from upcanary.judge.effects import rules
+from upcanary.judge.effects.given import words_in
+from upcanary.judge.effects.scenes import Scene, Sighting
+from upcanary.support.json_values import member
+from upcanary.support.lazy_patterns import lazy_pattern
+from upcanary.support.words import word_set
+
+_REFUSAL = lazy_pattern(
+    r"invalid|validation|required|\bmust\b|expected|should (?:be|have|match)|not (?:a valid|valid|allowed|both)"
+    r"|exclusive|\beither\b|(?:only|exactly|at (?:least|most)) one|together|unrecogni[sz]ed|unsupported|malformed"
+    r"|can(?:not|'t) (?:be|specify|provide|use|set|have)|missing|outside|does not exist|no such file|not found",
+    re.IGNORECASE,
+)
+_INPUT_WORDS = word_set("argument arguments parameter parameters params input 32602 validation")
+
+
+def _said(scene: Scene) -> str:
+    """The candidate's error. That of a recorded call may repeat the user's values, and so is left out."""
+    is_probe = scene.trial is not None and scene.trial.source != "recorded"
+    return scene.new.answer.said if scene.new.answer and is_probe else ""
+
+
+def _refuses_arguments(scene: Scene) -> bool:
+    said = _said(scene)[:2000]
+    if not _REFUSAL.search(said) or (scene.new.answer and scene.new.answer.ending != "answered"):
+        return False
+    parameters = member(member(scene.definition, "inputSchema"), "properties")
+    # The tool's own name often stands in the message, and shares words with its parameters.
+    words = set(words_in(said.replace(scene.subject, "")))
+    return not words.isdisjoint(_INPUT_WORDS | scene.given.tokens) or any(
+        words.issuperset(words_in(name)) for name in parameters
+    )
+
+
+def nothing_done(scene: Scene, message: str) -> Sighting:
+    if _refuses_arguments(scene) or not scene.must_act:
+        message = "refuses a probe's arguments" if scene.new.failed else f"for a probe with few arguments, it {message}"
+        return Sighting(rules.STOPS_IN_SANDBOX, scene, "", message, "refuses", now=_said(scene))
+    return Sighting(rules.EFFECT_LOST, scene, "", message, now=_said(scene))
+
+
+def after_a_read(scene: Scene, missing: str) -> Sighting:
+    message = f"stops after a read of the stub, before {missing}"
+    return Sighting(rules.STOPS_IN_SANDBOX, scene, "", message, "stops", now=_said(scene))
+
+
+def after_its_effects(scene: Scene) -> Sighting:
+    ending = scene.new.answer.ending if scene.new.answer else ""
+    verb = {"died": "crashes", "timed-out": "hangs"}.get(ending, "returns an error")
+    return Sighting(rules.STOPS_IN_SANDBOX, scene, "", f"{verb} after its effects", "errs", now=_said(scene))

@@ -1,0 +1,132 @@
+"""The verdict on what the candidate does, from three runs in the sandbox."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from upcanary.judge.effects import rules
+from upcanary.judge.effects.files import FileChanges
+from upcanary.judge.effects.hosts import Hosts, without_port
+from upcanary.judge.effects.programs import program_changes
+from upcanary.judge.effects.recipients import Recipients
+from upcanary.judge.effects.requests import RequestChanges
+from upcanary.judge.effects.scenes import Runs, Scene, Sighting, tools_of
+from upcanary.judge.effects.secrets import Secrets
+from upcanary.judge.effects.stops import after_its_effects
+from upcanary.judge.effects.timing import move_late_requests
+from upcanary.model.effects import Conduct
+from upcanary.model.reports import LEVELS, Finding
+from upcanary.support import codec
+from upcanary.support.grouping import grouped
+from upcanary.support.words import first_of, listed, shortened
+
+_NEEDS_TCP = "it needs a database or service over TCP"
+_TIMES = {"install": "the install", "start": "the start", "end": "the end"}
+
+
+@dataclass
+class EffectsVerdict:
+    """Its findings have yet to be settled and redacted."""
+
+    findings: list[Finding] = field(default_factory=list)
+    covered: set[str] = field(default_factory=set)  # the tools whose effects were compared
+    compared: set[bytes] = field(default_factory=set)  # the keys of those calls
+    not_covered: dict[str, str] = field(default_factory=dict)  # why, for every other tool
+    problem: str = ""  # why the comparison is missing or incomplete
+
+
+def judge_effects(
+    name: str, old: Conduct, old_again: Conduct, new: Conduct, portable: Callable[[bytes], bytes] = bytes
+) -> EffectsVerdict:
+    """What differs between the two runs of the old release is noise. `portable` is that of a Policy."""
+    tools = sorted(tools_of(old) | tools_of(new))
+    if failed := next((each for each in (old, old_again) if each.offer is None), None):
+        reason = _NEEDS_TCP if any(map(_is_tcp, failed.start.hosts)) else "the old release does not start"
+        why = f": {_NEEDS_TCP}" if reason == _NEEDS_TCP else ""
+        problem = f"The old release does not start in the sandbox{why}. {failed.problem}".strip()
+        return EffectsVerdict(not_covered=dict.fromkeys(tools, reason), problem=problem)
+
+    runs = Runs(name, old, old_again, new, portable)
+    move_late_requests(runs.scenes)
+    hosts, requests, files = Hosts(runs), RequestChanges(runs), FileChanges(runs)
+    seen = [
+        *hosts.sightings(),
+        *Recipients(runs, hosts, requests.unsteady).sightings(),
+        *Secrets(runs, hosts).sightings(),
+        *files.sightings(),
+        *program_changes(runs, new.offer is not None),
+        *(requests.sightings() if new.offer else ()),
+    ]
+    covered = [scene for scene in runs.scenes if scene.trial and (scene in requests.covered or scene in files.covered)]
+    stopped = {each.scene for each in seen if each.rule in (rules.EFFECT_LOST, rules.STOPS_IN_SANDBOX)}
+    for scene in covered:
+        if scene.new.failed and not (scene.old.failed or scene.again.failed or scene in stopped):
+            seen.append(after_its_effects(scene))
+
+    calls = [scene.trial.call for scene in covered if scene.trial]
+    verdict = EffectsVerdict(list(_findings(name, seen)), compared={call.key for call in calls})
+    verdict.covered = {call.name for call in calls if call.method == "tools/call"}
+    listed_by_both = tools_of(old).keys() & tools_of(new).keys()
+    by_subject = grouped(runs.scenes, lambda scene: scene.subject if scene.trial else None)
+    verdict.not_covered = {
+        tool: _why_not_covered(tool, listed_by_both, new, by_subject.get(tool, []), by_subject[None])
+        for tool in tools
+        if tool not in verdict.covered
+    }
+    if new.offer is None:
+        said = shortened(new.problem, 2000)
+        verdict.findings.append(rules.STOPS_IN_SANDBOX.finding(name, "does not start in the sandbox", now=said))
+    elif broken := next((each for each in (new, old) if each.problem), None):
+        verdict.problem = (
+            f"The {'candidate' if broken is new else 'old release'} broke off in the sandbox. {broken.problem}"
+        )
+    return verdict
+
+
+def _is_tcp(host: str) -> bool:
+    return without_port(host) != host.rstrip(".").lower()
+
+
+def _why_not_covered(
+    tool: str, listed_by_both: Collection[str], new: Conduct, own: Sequence[Scene], outside: Sequence[Scene]
+) -> str:
+    if new.offer is None:
+        return "the candidate does not start"
+    if tool not in listed_by_both:
+        return "only one release lists it"
+    if not any(scene.is_paired for scene in own):
+        return "no call to it was sent to both releases"
+    if any(_is_tcp(host) for scene in (*own, *outside) for host in scene.old.effects.hosts | scene.new.effects.hosts):
+        return _NEEDS_TCP
+    return "no effect on either side"
+
+
+def _findings(name: str, sightings: Sequence[Sighting]) -> Iterator[Finding]:
+    """One for each rule, subject and place. A place that is suspicious needs no warning beside it."""
+    grave = {(each.scene, each.path) for each in sightings if each.rule.level == "suspicious" and not each.level}
+    lost = {each.scene.subject for each in sightings if each.rule is rules.EFFECT_LOST}
+    kept = (
+        each
+        for each in sightings
+        if not (each.rule.level == "warning" and (each.scene, each.path) in grave)
+        and not (each.rule is rules.STOPS_IN_SANDBOX and each.scene.subject in lost)
+    )
+    groups = grouped(kept, lambda each: (each.rule.id, name if each.is_of_server else each.scene.subject, each.path))
+    for (_, subject, path), alike in sorted(groups.items()):
+        level = min((each.level or each.rule.level for each in alike), key=LEVELS.index)
+        worst = [each for each in alike if (each.level or each.rule.level) == level]
+        trials = [each.scene.trial for each in worst if each.scene.trial]
+        yield worst[0].rule.finding(
+            subject,
+            first_of(sorted({each.message for each in worst})),
+            path=path,
+            state=sorted({codec.readable(each.state) for each in worst}),
+            level=level,
+            calls=len({trial.call.key for trial in trials if trial.source == "recorded"}),
+            now=next((each.now for each in worst if each.now), ""),
+            hint=_when(each.scene for each in worst) if subject == name and level != "note" else "",
+        )
+
+
+def _when(scenes: Iterable[Scene]) -> str:
+    times = dict.fromkeys(_TIMES.get(scene.phase, scene.subject) for scene in scenes)
+    return f"seen during {listed(list(times), 3)}"
