@@ -32,14 +32,15 @@ def needs(tool):
     return pytest.mark.skipif(not found, reason=f"{tool} is not installed")
 
 
-def npm_files(base, package, times, needed):
+def npm_files(base, package, times, needed, **fields):
     served, versions = {}, {}
     for version in times:
         manifest = {"name": package, "version": version, "bin": {package: "a.js"}, "scripts": {"install": "exit 1"}}
-        manifest["dependencies"] = dict.fromkeys(needed, "*")
+        manifest |= {"dependencies": dict.fromkeys(needed, "*"), **fields}
         if (package, version) == ("fussy", "3.0.0"):
             manifest["engines"] = {"node": ">=999"}
         contents = {"package.json": json.dumps(manifest), "a.js": PROGRAM.replace("VERSION", version)}
+        contents["b.js"] = PROGRAM.replace("VERSION", "other")
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:gz") as archive:
             for name, content in contents.items():
@@ -55,8 +56,9 @@ def npm_files(base, package, times, needed):
     }
 
 
-def pypi_files(package, times, needed):
+def pypi_files(package, times, needed, programs=None, extra_files=()):
     served, listed, dated = {}, [], []
+    programs = f"{package}-server = {package}:main" if programs is None else programs
     requires = "".join(f"Requires-Dist: {name}\n" for name in needed)
     for version, time in times.items():
         packed, info = io.BytesIO(), f"{package}-{version}.dist-info"
@@ -66,7 +68,9 @@ def pypi_files(package, times, needed):
                 f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n{requires}"
             )
             archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-            archive.writestr(f"{info}/entry_points.txt", f"[console_scripts]\n{package}-server = {package}:main\n")
+            archive.writestr(f"{info}/entry_points.txt", f"[console_scripts]\n{programs}\n")
+            for path, content in dict(extra_files).items():
+                archive.writestr(path, content)
             archive.writestr(f"{info}/RECORD", f"{package}.py,,\n")
         name = f"{package}-{version}-py3-none-any.whl"
         served[f"/{name}"] = packed.getvalue()
@@ -82,12 +86,20 @@ def pypi_files(package, times, needed):
     }
 
 
+class Registry(str):
+    """Its address, with the files that it serves, the paths that were asked for, and the login that it wants."""
+
+    served, asked, authorization = None, None, None
+
+
 @contextmanager
 def serving(tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            body = served.get(self.path, b"")
-            self.send_response(200 if body else 404)
+            base.asked.append(self.path)
+            is_let_in = base.authorization in (None, self.headers["Authorization"])
+            body = served.get(self.path, b"") * is_let_in
+            self.send_response(200 if body else 404 if is_let_in else 401)
             self.send_header("Content-Type", "application/vnd.pypi.simple.v1+json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
@@ -96,8 +108,9 @@ def serving(tmp_path, monkeypatch):
         do_HEAD = do_GET
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        base = f"http://127.0.0.1:{server.server_port}"
-        served = {}
+        base = Registry(f"http://127.0.0.1:{server.server_port}")
+        base.served = served = {}
+        base.asked = []
         for package in [("shop", TIMES, ["gear"]), ("gear", GEAR_TIMES, []), ("fussy", FUSSY_TIMES, [])]:
             served |= npm_files(base, *package) | pypi_files(*package)
         settings = {

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,7 +13,7 @@ from upcanary.model.servers import Target
 from upcanary.packages.dependencies import preinstalled
 from upcanary.packages.installed import environment_of
 from upcanary.packages.registries import timestamp
-from upcanary.packages.settings import npm_project, npm_settings
+from upcanary.packages.settings import npm_project, npm_settings, text_of
 from upcanary.packages.shells import program_start
 from upcanary.packages.specs import PackageSpec
 from upcanary.support.errors import Incomplete
@@ -33,10 +34,27 @@ def limit_at(limit: str, then: datetime) -> str:
         return limit if re.search(r"\d{4}", limit) else timestamp(then)
 
 
+def moment_of(limit: str, spec: PackageSpec) -> datetime | None:
+    """The last moment that a date limit or an age admits now. None if there is no limit, or none that can be read."""
+    with suppress(ValueError):
+        if _AGE.search(limit):
+            return datetime.fromisoformat(limit_at(limit, datetime.now(UTC)))
+        moment = datetime.fromisoformat(limit)
+        if len(limit) > len("2000-01-01"):
+            return moment.astimezone()
+        # npm reads a bare date as the start of that day in UTC, and uv as its end in local time.
+        return moment.replace(tzinfo=UTC) if spec.ecosystem == "npm" else moment.astimezone() + timedelta(days=1)
+    return None
+
+
+def cache_path(kind: str, *key: object) -> Path:
+    """The place in upcanary's own cache for whatever `key` stands for."""
+    return platformdirs.user_cache_path("upcanary") / kind / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+
+
 def npm_folder(spec: PackageSpec, limit: str, project: Path) -> Path:
     """npx would reuse one install for every date, so each date gets an npm cache of its own."""
-    key = hashlib.sha256(repr((spec.package, limit, project)).encode()).hexdigest()[:16]
-    return platformdirs.user_cache_path("upcanary") / "npm" / key
+    return cache_path("npm", spec.package, limit, project)
 
 
 def limited(target: Target, spec: PackageSpec, limit: str) -> Target:
@@ -57,7 +75,15 @@ def limited(target: Target, spec: PackageSpec, limit: str) -> Target:
         "--cache": f"--cache={folder}",
     }
     variables = {"npm_config_before": limit, "npm_config_cache": str(folder)}
-    if not preinstalled(target, spec):
+    return past_installs(target, spec, folder, options, variables)
+
+
+def past_installs(
+    target: Target, spec: PackageSpec, folder: Path, options: dict[str, str], variables: dict[str, str]
+) -> Target:
+    """An npx command with other settings, and blind to any copy of its package that it would start instead."""
+    project = npm_project(target, spec)
+    if not (preinstalled(target, spec) or _holds(project, spec.package)):
         return _with_settings(target, spec, options, variables)
     # Only another prefix hides an existing install from npx. It also moves two config files, which must still apply.
     prefix = folder / "project"
@@ -66,9 +92,15 @@ def limited(target: Target, spec: PackageSpec, limit: str) -> Target:
         if (project / ".npmrc").is_file() and not (prefix / ".npmrc").is_symlink():
             (prefix / ".npmrc").symlink_to(project / ".npmrc")  # a copy would spread its tokens
     except OSError as error:
-        raise Incomplete(f"Cannot prepare {prefix} for the old release: {error.strerror}.") from None
+        raise Incomplete(f"Cannot prepare {prefix} for npx: {error.strerror}.") from None
     variables["npm_config_globalconfig"] = npm_settings(target, spec)["globalconfig"]
     return _with_settings(target, spec, options, variables, (f"--prefix={prefix}",))
+
+
+def _holds(project: Path, package: str) -> bool:
+    """npx also makes do with the project itself, or with a nested copy, and then starts whatever has that name."""
+    files = (project / "package.json", project / "node_modules/.package-lock.json")
+    return bool(re.search(rf'(?:"name"\s*:\s*"|node_modules/){re.escape(package)}"', text_of(files)))
 
 
 def _with_settings(

@@ -26,7 +26,7 @@ from upcanary.packages.settings import (
     uv_run_sees_project,
 )
 from upcanary.packages.shells import program_start
-from upcanary.packages.specs import PackageSpec, find_spec, normal_name
+from upcanary.packages.specs import PackageSpec, find_spec, normal_name, spec_of
 from upcanary.support.errors import Incomplete, Problem
 
 
@@ -43,8 +43,8 @@ class RecordedPackage:
 
 def old_releases(candidate: Target, recorded: RecordedPackage) -> Iterator[Target]:
     """Commands that may start the recorded release, best guess first. Raises a Problem to say why there is no more."""
-    launched = _through_launcher(candidate)
-    spec = _at_recorded_version(_spec(launched), recorded)
+    launched = through_launcher(candidate)
+    spec = _at_recorded_version(spec_of(launched.command), recorded)
     old = replace(launched, command=spec.rewritten(spec.command))
     if spec.is_git or not spec.is_self_contained:
         # A date may have no effect here, so only another exact version is sure to be other code.
@@ -81,7 +81,7 @@ def _dated(old: Target, spec: PackageSpec, recorded: RecordedPackage) -> Iterato
     cutoff = cutoff_after(publication_time(spec, version.lstrip("=v"), asker), then)
     if version and cutoff < limit:
         pinned = replace(old, command=spec.with_version(version)) if spec.floating else old
-        yield limited(pinned, _spec(pinned), cutoff)
+        yield limited(pinned, spec_of(pinned.command), cutoff)
 
 
 def _refuse_mirror_without_times(old: Target, spec: PackageSpec, limit: str) -> None:
@@ -96,12 +96,6 @@ def _refuse_mirror_without_times(old: Target, spec: PackageSpec, limit: str) -> 
             pass
 
 
-def _spec(target: Target) -> PackageSpec:
-    if not (spec := find_spec(target.command)):
-        raise Incomplete("The candidate starts no package that a registry could give an older release of.")
-    return spec
-
-
 def _at_recorded_version(spec: PackageSpec, recorded: RecordedPackage) -> PackageSpec:
     was = find_spec(recorded.command)
     name = was.package if was else recorded.name
@@ -113,21 +107,21 @@ def _at_recorded_version(spec: PackageSpec, recorded: RecordedPackage) -> Packag
         raise Incomplete(f"The recording was made with another package, {name}, than the candidate's {spec.package}.")
     version = recorded.version or (was.version if was else "")
     if spec.is_git:
-        return _spec(Target(spec.with_suffix((spec.mark + version) * bool(version))))
+        return spec_of(spec.with_suffix((spec.mark + version) * bool(version)))
     if spec.ecosystem != "npm" and re.match(r"(?!latest$)\w(?!.*\*)", version):
-        return _spec(Target(spec.with_version(version)))
+        return spec_of(spec.with_version(version))
     if spec.ecosystem == "npm":
         suffix = f"@{version}" * bool(version)
     else:
         suffix = "" if version == "latest" else "==" * version[:1].isalnum() + version
-    return _spec(Target(spec.with_suffix(suffix)))
+    return spec_of(spec.with_suffix(suffix))
 
 
-def _through_launcher(candidate: Target) -> Target:
+def through_launcher(candidate: Target) -> Target:
     """The candidate as a command that fetches its package, and by a launcher that takes a date where one can."""
     if package := installed_package(candidate):
         return _fetching(candidate, package)
-    spec = _spec(candidate)
+    spec = spec_of(candidate.command)
     if spec.ecosystem != "docker" and runs_own_code(spec.arguments, candidate.cwd):
         raise Incomplete(f"{spec.package} is given a source file to run, and no registry has that file's old release.")
     if spec.launcher == "uv run":

@@ -31,7 +31,7 @@ def dependencies_of(target: Target) -> dict[str, str] | None:
         return None
     try:
         if spec and spec.launcher == "npx":
-            return _node_dependencies(preinstalled(target, spec) or _npx_install(target, spec))
+            return _node_dependencies(preinstalled(target, spec) or npx_install(target, spec))
         if spec and spec.launcher == "uvx":
             return _uv_tool_dependencies(target, spec) or _uvx_dependencies(target, spec)
         if package := installed_package(target):
@@ -97,7 +97,7 @@ def _place_of_change(old: str, new: str) -> int:
     return 2 if pairs and min(pairs[0]) > 1900 else min(place, 2)
 
 
-def _npx_install(target: Target, spec: PackageSpec) -> Path:
+def npx_install(target: Target, spec: PackageSpec) -> Path:
     """Since npm 7, npx names the folder of an install after the specs as they were written."""
     specs = spec.values_of("-p", "--package") or [spec.command[spec.position]]
     key = hashlib.sha512("\n".join(sorted(specs, key=str.lower)).encode()).hexdigest()[:16]

@@ -20,7 +20,7 @@ def latest(target: Target, spec: PackageSpec) -> str:
     asker = asker_for(target, spec)
     if spec.ecosystem == "npm" and spec.launcher not in ("npx", "deno") and has_registry_unknown_to_npm(asker):
         raise UsageError(f"{spec.launcher} has a registry that npm cannot ask. Name the version to try.")
-    picked, current = _pick(spec, asker, ""), spec.version.lstrip("=v")
+    picked, current = pick(spec, asker, ""), spec.version.lstrip("=v")
     if spec.floating:
         current = picked if spec.version in ("", "latest") else _pick_within_range(spec, asker) or picked
     if _order(picked) == _order(current):
@@ -33,7 +33,8 @@ def latest(target: Target, spec: PackageSpec) -> str:
     return picked
 
 
-def _pick(spec: PackageSpec, asker: Target, wanted: str) -> str:
+def pick(spec: PackageSpec, asker: Target, wanted: str) -> str:
+    """The version that the launcher takes for a range or a tag, or for none if `wanted` is ""."""
     options = options_for(spec, asker, with_date=True)
     if spec.ecosystem == "npm":
         # `npm view` only reads the tag. This weighs dates, engines and deprecations as npx does, and runs no code.
@@ -50,7 +51,7 @@ def _pick(spec: PackageSpec, asker: Target, wanted: str) -> str:
 
 def _pick_within_range(spec: PackageSpec, asker: Target) -> str:
     try:
-        return _pick(spec, asker, spec.version)
+        return pick(spec, asker, spec.version)
     except Problem as problem:
         raise Incomplete(f"Cannot tell what {spec.version} starts now, so name the version to try. {problem}") from None
 

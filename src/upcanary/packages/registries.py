@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -21,7 +21,7 @@ from upcanary.model.servers import Target
 from upcanary.packages.installed import environment_of, npm_programs, read_manifest
 from upcanary.packages.launchers import Ecosystem
 from upcanary.packages.questions import options_for
-from upcanary.packages.specs import NPM_NAME, PYPI_NAME, PackageSpec
+from upcanary.packages.specs import NPM_NAME, PYPI_NAME, PackageSpec, normal_name
 from upcanary.support.errors import Incomplete, UsageError
 from upcanary.wire.windows_commands import runnable
 
@@ -62,7 +62,7 @@ def publication_time(spec: PackageSpec, version: str, asker: Target) -> datetime
         time = view.get("time", {}).get(version or view["dist-tags"]["latest"])
         times = [datetime.fromisoformat(time)] if time else []
     else:
-        times = _upload_times(
+        times = upload_times(
             resolve_for(spec, f"=={version}" * bool(version), asker, options_for(spec, asker, with_date=False))
         )
     if not times:
@@ -70,9 +70,9 @@ def publication_time(spec: PackageSpec, version: str, asker: Target) -> datetime
     return min(times)
 
 
-def npm_view(spec: PackageSpec, asker: Target) -> Any:
-    """The versions, times and tags in the registry that the launcher asks."""
-    return _npm_view(spec.package, options_for(spec, asker, with_date=False), asker)
+def npm_view(spec: PackageSpec, asker: Target, version: str = "") -> Any:
+    """The versions, times and tags in the registry that the launcher asks, and the programs of one version."""
+    return _npm_view(spec.package + f"@{version}" * bool(version), options_for(spec, asker, with_date=False), asker)
 
 
 def resolve_for(spec: PackageSpec, limits: str, asker: Target, options: Sequence[str]) -> Any:
@@ -128,10 +128,18 @@ def _check_name(ecosystem: Ecosystem, package: str) -> None:
         raise UsageError(f"{package!r} is not the name of a package on {ecosystem}. Give it without a version.")
 
 
-def _program(package: str, names: list[str], folder: Path) -> str:
-    if not names:
+def likeliest_programs(package: str, names: Iterable[str]) -> list[str]:
+    """Those of a package's programs that are most likely its server: one of its own name, as launchers take it."""
+    own = normal_name("pypi", package.split("/")[-1])
+    ranks = {name: (normal_name("pypi", name) != own, "mcp" not in name, "server" not in name) for name in names}
+    if not ranks:
         raise Incomplete(f"This release of {package} installs no command to start.")
-    name = min(names, key=lambda name: (name != package.split("/")[-1], "mcp" not in name))
+    best = min(ranks.values())
+    return [name for name, rank in ranks.items() if rank == best]
+
+
+def _program(package: str, names: list[str], folder: Path) -> str:
+    name = likeliest_programs(package, names)[0]
     return shutil.which(name, path=folder) or str(folder / name)
 
 
@@ -164,10 +172,8 @@ def run_tool(tool: str, *arguments: str, stdin: str = "", asker: Target = _THIS_
 
 
 def _npm_view(package: str, options: Sequence[str] = (), asker: Target = _THIS_SHELL) -> Any:
-    answer = json.loads(
-        run_tool("npm", "view", "--json", *options, package, "name", "time", "versions", "dist-tags", asker=asker)
-        or "[]"
-    )
+    fields = ("name", "time", "versions", "dist-tags", "bin")
+    answer = json.loads(run_tool("npm", "view", "--json", *options, package, *fields, asker=asker) or "[]")
     if not answer:
         raise Incomplete(f"npm knows no release of {package}.")
     return answer[-1] if isinstance(answer, list) else answer
@@ -188,7 +194,7 @@ def _resolve(requirement: str, options: Sequence[str] = (), asker: Target = _THI
     return tomllib.loads(lock)["packages"][0]
 
 
-def _upload_times(locked: Any) -> list[datetime]:
+def upload_times(locked: Any) -> list[datetime]:
     return [wheel["upload-time"] for wheel in locked["wheels"] if "upload-time" in wheel]
 
 
@@ -197,7 +203,7 @@ def _pypi_releases(package: str) -> list[PublishedRelease]:
     releases = []
     stable = ("--prerelease", "disallow")
     found = _resolve(package, stable)
-    while times := _upload_times(found):
+    while times := upload_times(found):
         releases.append(PublishedRelease(found["version"], min(times)))
         try:
             found = _resolve(f"{package}<{found['version']}", stable)

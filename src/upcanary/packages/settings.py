@@ -12,7 +12,7 @@ from string import Template
 from typing import Any
 
 from upcanary.model.servers import Target
-from upcanary.packages.installed import environment_of
+from upcanary.packages.installed import date_limit, environment_of
 from upcanary.packages.specs import PackageSpec
 
 _NPM_LINE = re.compile(r"^[ \t]*+([@\w][^=\s]*+)[ \t]*+=(.*)", re.MULTILINE)
@@ -44,7 +44,7 @@ def npm_settings(target: Target, spec: PackageSpec) -> dict[str, str]:
         defaults |= {"cache": f"{os.getenv('LOCALAPPDATA')}/npm-cache", "prefix": f"{os.getenv('APPDATA')}/npm"}
 
     def read(path: Path) -> dict[str, str]:
-        lines = _NPM_LINE.findall(_text([path]))
+        lines = _NPM_LINE.findall(text_of([path]))
         values = ((name, Template(value.strip(" \t\r\"'")).safe_substitute(environment)) for name, value in lines)
         return {name: home + value[1:] if value.startswith("~/") else value for name, value in values}
 
@@ -66,11 +66,27 @@ def standing_limit(target: Target, spec: PackageSpec) -> str:
     return settings.get("before") or (f"{age} days" if (age := settings.get("min-release-age")) else "")
 
 
+def limit_of(target: Target, spec: PackageSpec) -> str:
+    """The date or age that holds for a command, wherever it is set; else ""."""
+    return date_limit(target.command, environment_of(target)) or standing_limit(target, spec)
+
+
+def sources_of(asker: Target, spec: PackageSpec) -> list[str]:
+    """The settings that choose a registry. Another may hold other code under the same name and version."""
+    if spec.ecosystem == "npm":
+        settings, names = npm_settings(asker, spec), r".*registry"
+    else:
+        settings = _uv_settings(asker) | environment_of(asker)
+        names = r"(?i)(?:uv_)?(?:(?:default.|extra.)?index(?:.url)?|find.links)"
+    chosen = sorted(f"{name}={value}" for name, value in settings.items() if re.fullmatch(names, name))
+    return [*chosen, *spec.index_options, *spec.values_of("-f", "--find-links", "--config-file", "--pip-args")]
+
+
 def has_registry_unknown_to_npm(target: Target) -> bool:
     """Whether Yarn, Bun or pnpm is given a registry in a place that npm does not read."""
     cwd = Path(target.cwd or "").absolute()
     folders = (cwd, *cwd.parents, Path(_home(target)), *_config_folders(target))
-    files = _text(folder / name for folder in folders for name in _OTHER_NPM_CLIENTS)
+    files = text_of(folder / name for folder in folders for name in _OTHER_NPM_CLIENTS)
     variables = " ".join(name for name in environment_of(target) if re.match("(?i)yarn_|bun_|pnpm_", name))
     return bool(re.search("(?i)registr|scopes", files + variables))
 
@@ -121,7 +137,7 @@ def _uv_settings(target: Target) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for path in [Path(given)] if (given := environment.get("UV_CONFIG_FILE")) else files:
         with suppress(tomllib.TOMLDecodeError):
-            settings |= tomllib.loads(_text([path]))
+            settings |= tomllib.loads(text_of([path]))
     return settings
 
 
@@ -136,6 +152,6 @@ def _config_folders(target: Target) -> list[Path]:
     return [Path("/etc/xdg"), Path("/etc"), Path(home, "Library/Application Support"), Path(own)]
 
 
-def _text(paths: Iterable[Path]) -> str:
+def text_of(paths: Iterable[Path]) -> str:
     readable = (path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))
     return "\n".join(path.read_text("utf-8", "replace") for path in readable)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from upcanary.packages.launchers import INDEX_OPTIONS, LAUNCHERS, Launcher, Option, read_options
 from upcanary.packages.launchers import Ecosystem as Ecosystem
 from upcanary.packages.shells import Script, assignments, is_windows_shell, program_start, server_commands
-from upcanary.support.errors import UsageError
+from upcanary.support.errors import Incomplete, UsageError
 from upcanary.support.places import program_name
 
 NPM_NAME = r"(?:@\w[\w.-]*+/)?\w[\w.-]*+"
@@ -132,6 +132,12 @@ def find_spec(command: Sequence[str]) -> PackageSpec | None:
         if spec := _spec_of_launcher(script.words):
             return spec._replace(script=script)
     return _spec_of_launcher(tuple(command))
+
+
+def spec_of(command: Sequence[str]) -> PackageSpec:
+    if not (spec := find_spec(command)):
+        raise Incomplete("The candidate starts no package that a registry could give an older release of.")
+    return spec
 
 
 def _spec_of_launcher(command: tuple[str, ...]) -> PackageSpec | None:
