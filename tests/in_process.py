@@ -12,7 +12,7 @@ from harness import CALLS, SHOP, Client, Project, Verdict
 from servers.scripted import LAST_WORDS, Crash, Scripted
 
 from upcanary.commands.freeze import freeze
-from upcanary.commands.replay import replay
+from upcanary.commands.replay import Replay
 from upcanary.experiment.options import MAX_CALLS, ReplayOptions
 from upcanary.experiment.servers import Selection
 from upcanary.launch.launcher import Launch
@@ -206,7 +206,7 @@ class Bench:
             yield self.sides[-1]
 
         selection = MemorySelection(self.store, ["shop"], target_of(label), launch=launch)
-        summary = replay(selection, ReplayOptions(**options), baseline and f"scripted {baseline_label}")
+        summary = Replay(selection, ReplayOptions(**options), baseline and f"scripted {baseline_label}").verdicts()
         report = json.loads(render(summary, "json"))
         coverage = report["coverage"]
         assert coverage["inconclusive"] >= 0

@@ -15,7 +15,7 @@ LAYERS = [
     ["packages"],
     ["store", "clients"],
     ["launch"],
-    ["observe"],
+    ["observe", "probes"],
     ["proxy", "report"],
     ["experiment"],
     ["commands"],

@@ -16,9 +16,10 @@ from upcanary.support.errors import UsageError
 
 # Parsed JSON has no cycles, and looking for them often slows a large replay.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
-_ONE_SERVER = ("accept", "bump", "history", "login")
+_ONE_SERVER = ("accept", "bump", "compare", "history", "login")
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (
+        verdicts.compare,
         proxies.record,
         verdicts.replay,
         verdicts.accept,

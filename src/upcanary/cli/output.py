@@ -5,15 +5,18 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from upcanary import report
 from upcanary.experiment.options import ReplayOptions
 from upcanary.model.reports import Report, Summary
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError, nearest
+
+if TYPE_CHECKING:
+    from upcanary.experiment.rehearsal import Rehearsal
 
 _EXTENSIONS = {
     ".txt": "terminal",
@@ -76,6 +79,36 @@ def deliver(summary: Summary, to: Destinations) -> int:
             with open(step_summary, "a", encoding="utf-8") as file:
                 file.write(report.render(summary, "markdown"))
     return summary.exit_code
+
+
+class Check(Protocol):
+    def verdicts(self) -> Summary: ...
+
+    def rehearsals(self) -> "list[Rehearsal]": ...
+
+
+def deliver_check(
+    name: str, check: Callable[[ReplayOptions], Check], options: ReplayOptions, console: Console, to: Destinations
+) -> int:
+    def job() -> Summary:
+        with attended(options, console) as own:
+            return check(own).verdicts()
+
+    return deliver(summary_or_problem("replay", name, job), to)
+
+
+def deliver_rehearsals(check: Check, to: Destinations) -> int:
+    """A dry run gives no verdict, so it writes no report that could be taken for one."""
+    if to.files or to.stdout not in ("terminal", "json"):
+        raise UsageError("--dry-run prints a list, as text or with --format json. It takes no --output.")
+    rehearsals = check.rehearsals()
+    if to.stdout == "json":
+        from upcanary.report.json import VERSION, dumps
+
+        sys.stdout.write(dumps({"format": VERSION, "dry_run": True, "servers": list(map(asdict, rehearsals))}))
+    else:
+        Console().say(*(line for each in rehearsals for line in each.lines()))
+    return min((each.exit_code for each in rehearsals), default=UsageError.exit_code)
 
 
 @contextmanager

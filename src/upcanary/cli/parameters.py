@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -44,7 +44,7 @@ Store = Annotated[str | None, _shared(shared.STORE)]
 EnvFile = Annotated[str | None, _shared(shared.ENV_FILE)]
 Command = Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND", help="A stdio server.", show_default=False)]
 Url = Annotated[str | None, option("--url", "A remote server.", "URL")]
-Headers = Annotated[list[str] | None, option("--header", "A header for --url. ${VAR} is expanded.", "'K: V'")]
+Headers = Annotated[list[str] | None, option("--header", "A header for a remote server. ${VAR} is expanded.", "'K: V'")]
 HeaderVariables = Annotated[list[str] | None, option("--header-env", "A header whose value a variable holds.", "K=VAR")]
 Transport = Annotated[Literal["auto", "sse"], option("--transport", "sse goes straight to the legacy HTTP+SSE.")]
 Config = Annotated[Path | None, option("--config", "The client config to use. Default: all that are found.", "FILE")]
@@ -72,7 +72,8 @@ def _variable(name: str, default: str | None, environment: dict[str, str]) -> st
     raise UsageError(f"The variable {name} is not set or is empty, and a header or the URL needs it.")
 
 
-def _expanded(text: str, environment: dict[str, str]) -> str:
+def expanded(text: str, env: Mapping[str, str]) -> str:
+    environment = {**os.environ, **env}
     if (bare := re.search(r"(?:^| )\$([A-Z_][A-Z\d_]*)$", text)) and bare[1] in environment:
         raise UsageError(f"Write ${{{bare[1]}}}, with braces, for the variable to be expanded.")
     return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", lambda match: _variable(match[1], match[2], environment), text)
@@ -103,14 +104,14 @@ def target_of(
         raise UsageError("Give the server either as -- COMMAND or as --url, not both.")
     if not url:
         if headers or header_variables:
-            raise UsageError("A header needs --url.")
+            raise UsageError("A header needs a remote server: --url, or a URL to compare.")
         return Target(tuple(command), env=env) if command else None
     environment = {**os.environ, **env}
-    given = {k: _expanded(v, environment) for k, v in (_pair(h, ":", "--header 'Name: value'") for h in headers or ())}
+    given = {k: expanded(v, env) for k, v in (_pair(h, ":", "--header 'Name: value'") for h in headers or ())}
     named = (_pair(each, "=", "--header-env Name=VARIABLE") for each in header_variables or ())
     given |= {name: _header_in(holder.strip("${}"), environment) for name, holder in named}
     given = {name: value for name, value in given.items() if value.strip()}
-    return Target(url=_expanded(url, environment), headers=given, transport=transport, env=env)
+    return Target(url=expanded(url, env), headers=given, transport=transport, env=env)
 
 
 def selection_of(

@@ -17,6 +17,77 @@ from upcanary.support.errors import UsageError
 Exclude = Annotated[list[str] | None, option("--exclude", "Do not replay this tool. * is a wildcard.", "TOOL")]
 NoBaseline = Annotated[bool, option("--no-baseline", "Compare with the recording, and do not run the old version.")]
 Concurrency = Annotated[int, option("--concurrency", "Reads at once.", "N", min=1, show_default=True)]
+DryRun = Annotated[bool, option("--dry-run", "List what would be sent, and send nothing.")]
+MaxMs = Annotated[float | None, option("--max-ms", "Fail on a call that takes longer alone.", "MS", min=0)]
+ServerArguments = Annotated[
+    list[str] | None, typer.Argument(metavar="-- ARGS", help="For the server.", show_default=False)
+]
+_SIDE = "npm:PACKAGE@VERSION, pypi:PACKAGE@VERSION, a URL or a quoted command."
+
+
+def compare(
+    old: Annotated[str, typer.Argument(help=_SIDE, show_default=False)],
+    new: Annotated[str, typer.Argument(help="The same, for the candidate.", show_default=False)],
+    arguments: ServerArguments = None,
+    name: Annotated[str | None, option("--name", "Add this server's recordings and settings.", "NAME")] = None,
+    headers: p.Headers = None,
+    header_variables: p.HeaderVariables = None,
+    transport: p.Transport = "auto",
+    config: p.Config = None,
+    env_file: p.EnvFile = None,
+    passed: p.PassEnv = None,
+    store: p.Store = None,
+    formats: p.Formats = None,
+    outputs: p.Outputs = None,
+    verbose: p.Verbose = False,
+    strict: p.Strict = False,
+    only_used: p.OnlyUsed = False,
+    dry_run: DryRun = False,
+    exclude: Exclude = None,
+    max_calls: p.MaxCalls = MAX_CALLS,
+    max_ms: MaxMs = None,
+    timeout: p.Timeout = None,
+    no_isolation: p.NoIsolation = False,
+    concurrency: Concurrency = CONCURRENCY,
+    yes: p.Yes = False,
+) -> int:
+    """Compare two releases, with nothing recorded, and say whether you can upgrade."""
+    from upcanary.commands.compare import Comparison
+
+    options = ReplayOptions(
+        strict=strict,
+        only_used=only_used,
+        exclude=tuple(exclude or ()),
+        max_calls=max_calls,
+        concurrency=concurrency,
+        timeout=timeout,
+        max_ms=max_ms,
+    )
+
+    def check(options: ReplayOptions) -> Comparison:
+        if only_used and not name:
+            raise UsageError("--only-used needs the --name of a server with recordings.")
+        url = next((side for side in (new, old) if side.lower().startswith(("http://", "https://"))), None)
+        selection = p.selection_of(
+            [name] if name else None,
+            store,
+            config,
+            env_file,
+            None,
+            url,
+            headers,
+            header_variables,
+            transport,
+            no_isolation=no_isolation,
+            passed=passed or (),
+        )
+        sides = (p.expanded(side, selection.env) if side.lower().startswith("http") else side for side in (old, new))
+        return Comparison(next(sides), next(sides), arguments or (), selection, options)
+
+    to = output.destinations(formats, outputs, verbose)
+    if dry_run:
+        return output.deliver_rehearsals(check(options), to)
+    return output.deliver_check(name or "", check, options, Console(yes or no_isolation), to)
 
 
 def replay(
@@ -39,11 +110,13 @@ def replay(
     ] = None,
     baseline_ref: Annotated[str | None, option("--baseline-ref", "The old version, from git.", "GIT_REF")] = None,
     no_baseline: NoBaseline = False,
+    probe: Annotated[bool, option("--probe", "Also make up calls for the tools that have no recording.")] = False,
+    dry_run: DryRun = False,
     include: Annotated[list[str] | None, option("--include", "Replay this tool even if it writes.", "TOOL")] = None,
     exclude: Exclude = None,
     all_calls: Annotated[bool, option("--all-calls", "Replay writes too. For a sandbox.")] = False,
     max_calls: p.MaxCalls = MAX_CALLS,
-    max_ms: Annotated[float | None, option("--max-ms", "Fail on a call that takes longer alone.", "MS", min=0)] = None,
+    max_ms: MaxMs = None,
     timeout: p.Timeout = None,
     no_isolation: p.NoIsolation = False,
     concurrency: Concurrency = CONCURRENCY,
@@ -52,7 +125,7 @@ def replay(
     yes: p.Yes = False,
 ) -> int:
     """Replay recorded reads against a candidate, and say whether you can upgrade."""
-    from upcanary.commands.replay import replay
+    from upcanary.commands.replay import Replay
 
     options = ReplayOptions(
         strict=strict,
@@ -66,10 +139,13 @@ def replay(
         max_ms=max_ms,
         suite_only=suite_only,
         release=release,
+        probes=probe,
         runs_baseline=not no_baseline,
     )
 
-    def job() -> Summary:
+    def check(options: ReplayOptions) -> Replay:
+        if no_baseline and probe:
+            raise UsageError("--probe needs the old release to run, so it excludes --no-baseline.")
         if no_baseline and baseline is not None:
             raise UsageError("--baseline and --no-baseline exclude each other.")
         if baseline is not None and (baseline_ref or len(set(names or ())) != 1):
@@ -86,11 +162,12 @@ def replay(
             transport,
             no_isolation=no_isolation,
         )
-        with output.attended(options, Console(yes or no_isolation)) as attended:
-            return replay(selection, attended, baseline, baseline_ref)
+        return Replay(selection, options, baseline, baseline_ref)
 
     to = output.destinations(formats, outputs, verbose)
-    return output.deliver(output.summary_or_problem("replay", ", ".join(names or ()), job), to)
+    if dry_run:
+        return output.deliver_rehearsals(check(options), to)
+    return output.deliver_check(", ".join(names or ()), check, options, Console(yes or no_isolation), to)
 
 
 def accept(
@@ -173,7 +250,7 @@ def bump(
 
 def history(
     package: Annotated[str, typer.Argument(help="NAME, npm:NAME or pypi:NAME.", show_default=False)],
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="-- ARGS", help="For the server.")] = None,
+    arguments: ServerArguments = None,
     last: Annotated[
         int | None, option("--last", "Releases; 0 for all. Default: 10, or since yours.", "N", min=0)
     ] = None,
@@ -186,7 +263,7 @@ def history(
     timeout: p.Timeout = None,
     no_isolation: p.NoIsolation = False,
 ) -> int:
-    """Install and run a package's releases, and compare each with the next. With --name, replay your calls too."""
+    """Run a package's releases, and compare each with the one before. With --name, replay your calls too."""
     from upcanary.commands.history import history
 
     selection, options = (

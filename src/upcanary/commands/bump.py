@@ -23,6 +23,7 @@ from upcanary.model.servers import Target
 from upcanary.packages.latest import latest
 from upcanary.packages.specs import PackageSpec, find_spec
 from upcanary.redaction.redactor import Redactor
+from upcanary.store import layout
 from upcanary.store.lock import read_lock
 from upcanary.store.recordings import open_recordings
 from upcanary.support.console import Console
@@ -60,15 +61,19 @@ def try_version(selection: Selection, version: str | None, options: ReplayOption
         return earlier_entry(pinned, entry.file.stat().st_mtime, corpus, candidate)
 
     lock = read_lock(server.lock_store, server.name)
-    checked = verify_server(server, options, lock, find_baseline if options.runs_baseline else no_baseline)
+    if options.runs_baseline:
+        checked = verify_server(server, replace(options, probes=True, recordings="optional"), lock, find_baseline)
+    else:
+        checked = verify_server(server, options, lock, no_baseline)
     return Attempt(entry, version, version == spec.version, checked)
 
 
 def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, console: Console) -> None:
     """The candidate's own answers become the reference."""
+    if not layout.suite_file(store, name).exists():
+        return
     with open_recordings(store, name) as recordings:
-        if recordings.suite is None:
-            return
+        assert recordings.suite
         old = recordings.suite_corpus(recordings.suite)
         gone = old.tools.keys() - live.tools.keys()
 

@@ -1,22 +1,21 @@
 """`history`: walks the published releases of a package."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import platformdirs
 
-from upcanary.clients.entries import NoSuchEntry, discover
-from upcanary.experiment.baselines import no_baseline
+from upcanary.experiment.baselines import BaselineFinder, no_baseline, one_of
 from upcanary.experiment.options import ReplayOptions
-from upcanary.experiment.servers import Selection
+from upcanary.experiment.servers import Selection, configured_setup
 from upcanary.experiment.stores import store_with
-from upcanary.experiment.verify import experiment_for
+from upcanary.experiment.upgrade import Checked
+from upcanary.experiment.verify import experiment_for, recordings_for
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.validity import invalid_definitions
 from upcanary.judge.policy import Policy, settle
 from upcanary.launch.environment import WITHHELD
-from upcanary.launch.launcher import Launch
 from upcanary.model.observations import Corpus
 from upcanary.model.reports import Finding, Report
 from upcanary.model.servers import Contract, Target
@@ -25,11 +24,9 @@ from upcanary.observe.snapshot import take_snapshot
 from upcanary.packages import registries
 from upcanary.packages.launchers import Ecosystem
 from upcanary.packages.registries import PublishedRelease
-from upcanary.packages.specs import find_spec
 from upcanary.redaction.personal import without_personal_data
-from upcanary.store.recordings import open_recordings
 from upcanary.support.console import Console
-from upcanary.support.errors import Problem, UsageError
+from upcanary.support.errors import Incomplete, Problem, UsageError
 from upcanary.support.places import file_name
 from upcanary.support.words import count, listed
 from upcanary.wire.connection import OWN_OPENING
@@ -91,6 +88,12 @@ def _contract_word(findings: Sequence[Finding]) -> str:
     return f"{failing} BREAKING" if failing else count(len(findings), "harmless change") if findings else "unchanged"
 
 
+def _probe_word(report: Report, behaviour: Sequence[Finding]) -> str:
+    if behaviour:
+        return "BREAKS"
+    return "inconclusive" if report.exit_code == 3 else "safe" if report.coverage.tools_replayed else "no data"
+
+
 def _conclusion(verdicts: list[tuple[str, int]], recorded: str, published: list[str]) -> list[str]:
     """Releases from before the recorded one lack what came later, which is no break."""
     versions = [version for version, _ in verdicts]
@@ -101,20 +104,7 @@ def _conclusion(verdicts: list[tuple[str, int]], recorded: str, published: list[
     untried = published[published.index(recorded) + 1 :] if recorded in published else []
     untried = [version for version in untried if version not in versions]
     gap = [f"Newer than the recorded {recorded} and not tried: {listed(untried, 5)}"] if untried else []
-    return ["", f"First release that breaks it: {breaking}", f"Newest release that is safe: {safe}", *gap]
-
-
-@dataclass(frozen=True)
-class _Recorded:
-    """The corpus that --name asks to replay."""
-
-    name: str
-    corpus: Corpus
-    store: Path
-    launch: Launch
-
-    def replay(self, target: Target, options: ReplayOptions) -> Report:
-        return experiment_for(self.name, self.store, self.corpus, target, self.launch, options).run(no_baseline).report
+    return [f"First release that breaks it: {breaking}", f"Newest release that is safe: {safe}", *gap]
 
 
 def _say_row(release: PublishedRelease, summary: str, details: Iterable[str], console: Console) -> None:
@@ -123,65 +113,77 @@ def _say_row(release: PublishedRelease, summary: str, details: Iterable[str], co
     )
 
 
-def _started(
-    package: Package,
-    chosen: list[PublishedRelease],
-    base: Target,
-    launch: Launch,
-    timeout: float | None,
-    console: Console,
-) -> Iterator[tuple[PublishedRelease, Target, Contract]]:
-    hints = [WITHHELD]
-    for release in chosen:
+@dataclass
+class _Walk:
+    """Goes from release to release. Each is probed against the last one that started."""
+
+    package: Package
+    base: Target
+    selection: Selection
+    store: Path
+    corpus: Corpus | None  # what --name asks to replay
+    options: ReplayOptions
+    console: Console
+    previous: tuple[Target, Contract] | None = None
+    replayed: list[tuple[str, int]] = field(default_factory=list)  # versions with their exit statuses
+    breaking: list[str] = field(default_factory=list)
+    hints: tuple[str, ...] = (WITHHELD,)  # said once
+
+    def _check(self, corpus: Corpus, target: Target, options: ReplayOptions, find: BaselineFinder) -> Checked:
+        name = self.selection.name or self.package.name
+        return experiment_for(name, self.store, corpus, target, self.selection.launch, options).run(find)
+
+    def _probed(self, target: Target) -> tuple[Contract, Report | None]:
+        """Raises a Problem if it does not start."""
+        if not self.previous:
+            procedure = Procedure(timeout=self.options.timeout)
+            return take_snapshot(target, OWN_OPENING, procedure, self.selection.launch).contract, None
+        options = replace(self.options, probes=True, only_used=False)
+        checked = self._check(Corpus.blank(OWN_OPENING), target, options, one_of([self.previous[0]]))
+        report, seen = checked.report, checked.candidate
+        if not (seen and seen.offers and seen.offers[0].refusal is None):
+            raise Incomplete(next((found.now for found in report.findings if found.failing), report.problem))
+        return seen.contract, report
+
+    def step(self, release: PublishedRelease) -> None:
         try:
-            target = replace(base, command=(*package.install(release), *base.command))
-            yield release, target, take_snapshot(target, OWN_OPENING, Procedure(timeout=timeout), launch).contract
+            target = replace(self.base, command=(*self.package.install(release), *self.base.command))
+            contract, probed = self._probed(target)
         except Problem as problem:
-            first, *rest = (line.strip()[:100] for line in without_personal_data(str(problem)).splitlines())
-            _say_row(release, f"does not start: {first}", [*rest[-1:], *hints], console)
-            hints = []
-
-
-def _walk(
-    package: Package,
-    last: int | None,
-    base: Target,
-    launch: Launch,
-    recorded: _Recorded | None,
-    options: ReplayOptions,
-    console: Console,
-) -> int:
-    published = [release.version for release in package.releases]
-    own = recorded.corpus.version if recorded else ""
-    if last is None:
-        last = len(published) - published.index(own) if own in published else _RELEASES
-    previous: Contract | None = None
-    verdicts = []
-    for release, target, contract in _started(
-        package, package.releases[-last:], base, launch, options.timeout, console
-    ):
-        changes = _contract_changes(package.name, previous, contract) if previous else ()
-        summary = f"contract: {_contract_word(changes) if previous else count(len(contract.named('tools')), 'tool')}"
-        details, previous = _gist(changes), contract
-        if recorded:
-            report = recorded.replay(target, options)
-            verdicts.append((release.version, report.exit_code))
-            summary = f"{summary:<32}replay: {_REPLAY_WORDS[report.exit_code]}"
+            first, *rest = (line.strip()[:100] for line in without_personal_data(str(problem)).splitlines() or [""])
+            _say_row(release, f"does not start: {first}", [*rest[-1:], *self.hints], self.console)
+            self.hints = ()
+            return
+        changes = _contract_changes(self.package.name, self.previous[1], contract) if self.previous else ()
+        columns = [f"contract: {_contract_word(changes) if probed else count(len(contract.named('tools')), 'tool')}"]
+        details, self.previous = _gist(changes), (target, contract)
+        if probed:
+            behaviour = [
+                each for each in probed.findings if each.failing and each.rule not in {f.rule for f in changes}
+            ]
+            columns.append(f"probes: {_probe_word(probed, behaviour)}")
+            details |= _gist(behaviour)
+            self.breaking += [release.version] * (probed.exit_code == 1)
+        if self.corpus:
+            report = self._check(self.corpus, target, self.options, no_baseline).report
+            self.replayed.append((release.version, report.exit_code))
+            columns += [""] * (not probed) + [f"replay: {_REPLAY_WORDS[report.exit_code]}"]
             details |= _gist([found for found in report.findings if found.failing])
-        _say_row(release, summary, (f"{rule}: {names}" for rule, names in sorted(details.items())), console)
-    if recorded:
-        console.say(*_conclusion(verdicts, own, published))
-    return 0 if previous else 3
+        summary = "".join(column.ljust(width) for column, width in zip(columns, (32, 22, 0), strict=False)).rstrip()
+        _say_row(release, summary, (f"{rule}: {names}" for rule, names in sorted(details.items())), self.console)
 
-
-def _configured(selection: Selection) -> tuple[Target, Ecosystem | None]:
-    """The arguments, environment and folder that the named server has in its client config, if it is in one."""
-    try:
-        target = discover(selection.config).find(selection.name or "").target(selection.env)
-    except NoSuchEntry:
-        return Target(env=selection.env), None
-    found = find_spec(target.command)
-    return replace(target, command=found.arguments if found else (), url=""), found.ecosystem if found else None
+    def run(self, last: int | None) -> int:
+        published = [release.version for release in self.package.releases]
+        own = self.corpus.version if self.corpus else ""
+        if last is None:
+            last = len(published) - published.index(own) if own in published else _RELEASES
+        for release in self.package.releases[-last:]:
+            self.step(release)
+        if self.previous:
+            self.console.say("", f"Releases that break the one before: {', '.join(self.breaking) or 'none'}")
+        if self.corpus:
+            self.console.say(*_conclusion(self.replayed, own, published))
+        return 0 if self.previous else 3
 
 
 def history(
@@ -192,11 +194,12 @@ def history(
     options: ReplayOptions,
     console: Console,
 ) -> int:
-    base, likely = _configured(selection) if selection.name else (Target(env=selection.env), None)
-    base = replace(base, command=tuple(arguments) or base.command)
-    if not selection.name:
-        return _walk(find_package(spec), last, base, selection.launch, None, options, console)
-    store = store_with(selection.name, selection.store, selection.is_store_chosen)
-    with open_recordings(store, selection.name) as recordings:
-        recorded = _Recorded(selection.name, recordings.current(), store, selection.launch)
-        return _walk(find_package(spec, likely), last, base, selection.launch, recorded, options, console)
+    base, configured = configured_setup(selection)
+    base, name = replace(base, command=tuple(arguments) or base.command), selection.name
+    store = store_with(name, selection.store, selection.is_store_chosen) if name else selection.store
+    with recordings_for(store, name or "", replace(options, recordings="optional" if name else "unused")) as recordings:
+        corpus = recordings.current() if recordings.releases or recordings.suite else None
+        if name and not corpus:
+            console.say(f"Nothing is recorded for {name}, so only probes are sent.", "")
+        package = find_package(spec, configured and configured.ecosystem)
+        return _Walk(package, base, selection, store, corpus, options, console).run(last)

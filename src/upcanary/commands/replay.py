@@ -1,9 +1,12 @@
 """`replay`: the verdict on a candidate."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from upcanary.experiment.baselines import finder, no_baseline
+from upcanary.experiment.baselines import finder, has_changed, no_baseline
 from upcanary.experiment.options import ReplayOptions
+from upcanary.experiment.rehearsal import Rehearsal
 from upcanary.experiment.servers import (
     Selection,
     Server,
@@ -14,25 +17,46 @@ from upcanary.experiment.servers import (
     summary_of_named,
     unused_suites,
 )
-from upcanary.experiment.verify import verify_server
-from upcanary.model.reports import Report, Summary
+from upcanary.experiment.verify import Job, rehearse_server, verify_server
+from upcanary.model.reports import Summary
+
+_Result = TypeVar("_Result")
 
 
-def replay(
-    selection: Selection, options: ReplayOptions, baseline: str | None = None, git_ref: str | None = None
-) -> Summary:
-    servers, broken = select(selection)
-    locks = read_locks(selection, servers)
-    if not selection.name:
-        options = replace(options, covers_every_server=True, progress=None)
+@dataclass(frozen=True)
+class Replay:
+    """The servers of one command line, and where their old releases come from."""
 
-    def verify(server: Server) -> Report:
-        find = finder(selection, server, baseline, git_ref) if options.runs_baseline else no_baseline
-        return verify_server(server, options, locks[server.lock_store], find).report
+    selection: Selection
+    options: ReplayOptions
+    baseline: str | None = None
+    git_ref: str | None = None
 
-    reports = for_each(servers, verify, options.stop)
-    if selection.name:
-        return Summary(tuple(reports))
-    if selection.names:
-        return summary_of_named(reports)
-    return summary_of_all("replay", [*reports, *unused_suites(selection, servers)], broken)
+    def _each(self, job: Job[_Result]) -> tuple[list[Server], list[_Result], Sequence[str]]:
+        selection, options, git_ref = self.selection, self.options, self.git_ref
+        servers, broken = select(selection)
+        locks = read_locks(selection, servers)
+        if not selection.name:
+            options = replace(options, covers_every_server=True, progress=None)
+
+        def run(server: Server) -> _Result:
+            if not options.runs_baseline:
+                return job(server, options, locks[server.lock_store], no_baseline)
+            # Among all servers, one without recordings is probed only if its entry changed.
+            may_probe = self.baseline is not None or (git_ref and (selection.names or has_changed(server, git_ref)))
+            own = replace(options, recordings="optional") if may_probe else options
+            return job(server, own, locks[server.lock_store], finder(selection, server, self.baseline, git_ref))
+
+        return servers, for_each(servers, run, options.stop), broken
+
+    def verdicts(self) -> Summary:
+        servers, checked, broken = self._each(verify_server)
+        reports = [each.report for each in checked]
+        if self.selection.name:
+            return Summary(tuple(reports))
+        if self.selection.names:
+            return summary_of_named(reports)
+        return summary_of_all("replay", [*reports, *unused_suites(self.selection, servers)], broken)
+
+    def rehearsals(self) -> list[Rehearsal]:
+        return self._each(rehearse_server)[1]

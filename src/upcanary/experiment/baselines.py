@@ -1,6 +1,7 @@
 """Where a baseline comes from: the command line, the client config at a git revision, or the recorded package."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from upcanary.experiment.servers import Selection, Server
@@ -11,6 +12,10 @@ from upcanary.packages.naming import origin_of, spec_in, words_of_target
 from upcanary.packages.specs import find_spec
 from upcanary.support.command_words import split_command
 from upcanary.support.errors import Problem, UsageError
+
+
+class NoBaseline(UsageError):
+    """Nothing is recorded, and there is no old release to probe. It says why, if there is a reason to give."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,8 @@ def _dated(
 
 def recorded_release(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
     """The candidate's own command at the recorded version, with the dependencies of the day of the recording."""
-    return _dated(candidate, words_of_target(corpus.target), corpus.origin, corpus.since, True)
+    if not corpus.is_blank:
+        yield from _dated(candidate, words_of_target(corpus.target), corpus.origin, corpus.since, True)
 
 
 def earlier_entry(old: Target, at: float, corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
@@ -68,7 +74,7 @@ def earlier_entry(old: Target, at: float, corpus: Corpus, candidate: Target) -> 
     if spec is None:
         is_same = (old.command, old.url) == (candidate.command, candidate.url)
         yield "The old entry starts the same code as the candidate." if is_same else Baseline(old, False)
-    elif not (spec.floating or (recorded and recorded.version == spec.version)):
+    elif corpus.is_blank or not (spec.floating or (recorded and recorded.version == spec.version)):
         # An old release often no longer works with today's dependencies.
         yield from _dated(old, old.command, origin_of(old), at, False)
         yield Baseline(old, False)
@@ -77,12 +83,23 @@ def earlier_entry(old: Target, at: float, corpus: Corpus, candidate: Target) -> 
         yield from () if spec.floating else [Baseline(old, False)]
 
 
+def has_changed(server: Server, git_ref: str) -> bool:
+    """Whether the server's entry was there at that revision, and said something else."""
+    from upcanary.clients.entries import at_revision
+
+    with suppress(Problem):
+        if entry := server.entry:
+            was, now = at_revision(entry, git_ref).declared, (entry.committed or entry).declared
+            return replace(was, config="") != replace(now, config="")
+    return False
+
+
 def finder(selection: Selection, server: Server, text: str | None, git_ref: str | None) -> BaselineFinder:
     """From --baseline, else from --baseline-ref, and else the recorded release."""
 
     def find(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
         if text is not None:
-            yield given_baseline(text, candidate)
+            yield replace(given_baseline(text, candidate), must_be_recorded=not corpus.is_blank)
             return
         if git_ref:
             from upcanary.clients import git
@@ -98,6 +115,12 @@ def finder(selection: Selection, server: Server, text: str | None, git_ref: str 
         yield from recorded_release(corpus, candidate)
 
     return find
+
+
+def one_of(targets: Sequence[Target | str]) -> BaselineFinder:
+    """For an old release that the user named, in each of the ways that it can be started."""
+    baselines = [each if isinstance(each, str) else Baseline(each, False, is_asked_for=True) for each in targets]
+    return lambda corpus, candidate: iter(baselines)
 
 
 def no_baseline(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:

@@ -18,7 +18,13 @@ _OWN_OPTIONS = (
     "--all-calls",
     "--max-ms",
     "--suite-only",
+    "--probe",
+    "--dry-run",
 )
+
+
+class UnknownName(UsageError):
+    """An option names a tool that is not there."""
 
 
 def _known_names(corpus: Corpus, live: Contract) -> list[str]:
@@ -36,12 +42,14 @@ def check_names(server: str, options: ReplayOptions, corpus: Corpus, look: Calla
     if unknown and (unknown := unknown.difference(each.call.name for each in corpus.calls())):
         known = _known_names(corpus, look())
         for name in sorted(unknown.difference(known)):
-            raise UsageError(f"{server} has no tool called {name!r}. {nearest(name, known)}")
+            raise UnknownName(f"{server} has no tool called {name!r}. {nearest(name, known)}")
 
 
 def remarks_on_mistakes(settings: Settings, candidate: Target, corpus: Corpus, live: Contract) -> Iterator[str]:
     known = _known_names(corpus, live)
-    for name in sorted({*settings.classes, *settings.text_is_value}.difference(known)):
+    for name in sorted(
+        {*settings.classes, *settings.text_is_value, *(tool for tool, _ in settings.probes.calls)}.difference(known)
+    ):
         yield f"config.toml names {name!r}, which is not listed. {nearest(name, known)}"
     for option in (word for word in candidate.command if word in _OWN_OPTIONS and not candidate.config):
         yield f"{option} stands after --, so it went to the server. Put upcanary's own options before --."

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from upcanary.observe.procedure import CONCURRENCY
 
@@ -21,6 +22,9 @@ class ReplayOptions:
     timeout: float | None = None
     max_ms: float | None = None
     runs_baseline: bool = True
+    probes: bool = False  # for the tools that have no recording
+    # Whether the store's recordings are needed, are used if there are any, or are left out.
+    recordings: Literal["needed", "optional", "unused"] = "needed"
     suite_only: bool = False
     release: str | None = None
     covers_every_server: bool = False

@@ -43,13 +43,15 @@ class Permission:
         """The same, once a live release has shown its definitions. They can forbid a call, and never permit one."""
         live, old = offer.contract, self._corpus.offer_to(offer.opening).contract
         kinds = {"tools", "prompts"} - offer.listing_errors.keys()
+        readable = {*live.named("resources"), *live.named("resourceTemplates")}
         gone = {(kind, name) for kind in kinds for name in old.named(kind).keys() - live.named(kind).keys()}
         tools = live.named("tools")
         redefined = {name for name, tool in tools.items() if tool != self._tools.get(name)}
 
         def decide(planned: Planned) -> Skip | bool:
             call = planned.call
-            if (CALLED_KINDS[call.method], call.name) in gone:
+            is_unlisted = call.method == "resources/read" and call.name not in readable
+            if (CALLED_KINDS[call.method], call.name) in gone or (call.is_probe and is_unlisted):
                 return Skip("it is no longer listed", "gone")
             if call.method == "tools/call" and call.name in self._corpus.volatile and call.name not in tools:
                 return Skip("the tool is listed only later in a session", "left-over")

@@ -1,7 +1,7 @@
 """Goes once through a corpus: which calls are sent, in what order, and why the others are not."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import takewhile
@@ -11,6 +11,7 @@ from upcanary.experiment.sample import Sample
 from upcanary.judge.answers.differences import Assessor
 from upcanary.model.calls import Call, Observed, Planned, Skip
 from upcanary.model.observations import Corpus, Observation, Usage
+from upcanary.model.reports import Unreached
 from upcanary.observe.created_ids import ids_created, values_given
 from upcanary.schemas.vocabulary import group_of, vocabulary_of
 from upcanary.shapes.builder import shape_of_data
@@ -26,6 +27,15 @@ class Plan:
     def first_reads(self) -> list[Planned]:
         """A write is sent only once, so on any other start the reads after it would meet other data."""
         return list(takewhile(lambda planned: planned.is_read, self.calls))
+
+    def with_probes(self, probes: Sequence[Observed], unreached: Sequence[Unreached]) -> "Plan":
+        """They go first, so that no write of the user's comes before them."""
+        recording = self.recording
+        counts = Counter(each.call.subject for each in probes)
+        usage = replace(recording.usage or Usage(), probes=counts, unreached=unreached)
+        answers = {each.call.key: each for each in probes} | recording.answers
+        calls = [*(Planned(each.call, each) for each in probes), *self.calls]
+        return Plan(calls, replace(recording, answers=answers, usage=usage))
 
 
 def variety_of(assessor: Assessor) -> Callable[[Observed], bytes]:

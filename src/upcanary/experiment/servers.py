@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from upcanary.wire.channel import LONGEST_WAIT_SECONDS
 
 if TYPE_CHECKING:
     from upcanary.clients.entry import Entry
+    from upcanary.packages.specs import PackageSpec
 
 _Result = TypeVar("_Result")
 _SERVERS_AT_ONCE = 20
@@ -95,6 +96,19 @@ def select(selection: Selection) -> tuple[list[Server], Sequence[str]]:
     if selection.names:
         return [server_of(found.find(name), selection) for name in selection.names], ()
     return [server_of(entry, selection) for entry in found.unique()], found.broken
+
+
+def configured_setup(selection: Selection) -> tuple[Target, "PackageSpec | None"]:
+    """The named entry's variables and folder, with its package's arguments as the command, and that package."""
+    from upcanary.clients.entries import NoSuchEntry, discover
+    from upcanary.packages.specs import find_spec
+
+    with suppress(NoSuchEntry):
+        if selection.name:
+            target = discover(selection.config).find(selection.name).target(selection.env)
+            spec = find_spec(target.command)
+            return replace(target, command=spec.arguments if spec else (), url=""), spec
+    return Target(env=selection.env), None
 
 
 def read_locks(selection: Selection, servers: Sequence[Server]) -> dict[Path, dict[str, Approval] | None]:

@@ -1,14 +1,14 @@
 """Runs the sides of one experiment, one after another, and keeps what their launchers have to say."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from upcanary.launch.environment import WITHHELD
 from upcanary.launch.isolation import IsolatedLauncher
 from upcanary.launch.launcher import Launch, PlainLauncher
-from upcanary.model.calls import Planned
+from upcanary.model.calls import Call, Planned
 from upcanary.model.observations import Observation
 from upcanary.model.servers import Target
 from upcanary.observe.procedure import Procedure
@@ -18,6 +18,12 @@ _VIEW_REMEDY = (
     "In a throwaway view, existing folders cannot be renamed and some files cannot be written. Point the server at a "
     "copy of its data, or back that up, and add --no-isolation."
 )
+_LONGEST_PATH = 4096
+
+
+def paths_in(calls: Iterable[Call]) -> tuple[str, ...]:
+    given = (value for call in calls for value in call.arguments.values())
+    return tuple({value for value in given if type(value) is str and value[:1] == "/" and len(value) < _LONGEST_PATH})
 
 
 @dataclass
@@ -25,7 +31,7 @@ class Sides:
     launch: Launch
     procedure: Procedure
     portable: Callable[[bytes], bytes]
-    used_paths: tuple[str, ...]
+    used_paths: tuple[str, ...] = ()
     remarks: dict[str, None] = field(default_factory=dict)  # an ordered set
 
     def observe(self, target: Target, calls: Sequence[Planned], **changes: Any) -> Observation:

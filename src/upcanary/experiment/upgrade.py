@@ -5,23 +5,25 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile, islice
 from typing import Any
 
-from upcanary.experiment.baselines import Baseline, BaselineFinder
-from upcanary.experiment.mistakes import check_names, remarks_on_mistakes
+from upcanary.experiment.baselines import Baseline, BaselineFinder, NoBaseline
+from upcanary.experiment.mistakes import UnknownName, check_names, remarks_on_mistakes
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.own_writes import touches_of
 from upcanary.experiment.permission import Permission
 from upcanary.experiment.plan import make_plan
+from upcanary.experiment.probing import PROCEDURE_OF_A_SEARCH, Probing, corpus_from
 from upcanary.experiment.reference import is_recorded_release
-from upcanary.experiment.sides import Sides
+from upcanary.experiment.rehearsal import Rehearsal, rehearsal_of
+from upcanary.experiment.sides import Sides, paths_in
 from upcanary.judge.answers.differences import SAME, Assessor
 from upcanary.judge.answers.results import reference_of, results_of
 from upcanary.judge.policy import Policy
 from upcanary.judge.upgrade import judge, with_new_revision
 from upcanary.launch.launcher import Launch
-from upcanary.model.calls import Answer, Call, Planned, Skip
+from upcanary.model.calls import Answer, Call, Planned, Send, Skip
 from upcanary.model.observations import Corpus, Noise, Observation, Offer
 from upcanary.model.reports import Report
-from upcanary.model.servers import Target, identity
+from upcanary.model.servers import Contract, Target, identity
 from upcanary.observe.procedure import Procedure
 from upcanary.redaction.redactor import Redactor
 from upcanary.report.redacting import redacted
@@ -32,7 +34,6 @@ from upcanary.support.words import listed
 from upcanary.wire.protocol import MODERN_REVISION, is_modern
 
 _SHOWN_MOVES = 5
-_LONGEST_PATH = 4096
 # A server of the older era may never answer a request of the newer one, so that is waited for only briefly.
 _LEAST_DISCOVERY_SECONDS = 2.0
 _NOT_RECORDED = (
@@ -67,30 +68,32 @@ class Experiment:
         settings: Settings,
         policy: Policy,
     ) -> None:
-        self._corpus, self._candidate, self._options, self._settings = corpus, candidate, options, settings
-        self._policy, self._assessor = policy, Assessor(corpus.tools, settings.text_is_value)
-        self._permission = Permission(corpus, settings.classes, options, in_daily_use=bool(candidate.config))
-        self._plan = make_plan(corpus, self._permission, self._assessor, options.max_calls)
+        self._candidate, self._options, self._settings, self._policy = candidate, options, settings, policy
         procedure = Procedure(
-            openings=[offer.opening for offer in corpus.offers],
-            screen=self._permission.screen,
-            concurrency=options.concurrency,
-            timeout=options.timeout,
-            patterns=settings.patterns,
-            stop=options.stop,
+            concurrency=options.concurrency, timeout=options.timeout, patterns=settings.patterns, stop=options.stop
         )
-        given = (value for each in self._plan.calls for value in each.call.arguments.values())
-        paths = {value for value in given if type(value) is str and value[:1] == "/" and len(value) < _LONGEST_PATH}
-        self._sides = Sides(launch, procedure, policy.portable, tuple(paths))
+        self._sides = Sides(launch, procedure, policy.portable)
         self._remarks: list[str] = []
         self._problem = ""
+        self._plan_for(corpus)
+        self._recorded, self._recorded_plan = corpus, self._plan
+
+    def _plan_for(self, corpus: Corpus) -> None:
+        options, settings, sides = self._options, self._settings, self._sides
+        self._corpus, self._assessor = corpus, Assessor(corpus.tools, settings.text_is_value)
+        self._permission = Permission(corpus, settings.classes, options, in_daily_use=bool(self._candidate.config))
+        self._plan = make_plan(corpus, self._permission, self._assessor, options.max_calls)
+        openings = [offer.opening for offer in corpus.offers]
+        sides.procedure = replace(sides.procedure, openings=openings, screen=self._permission.screen)
+        sides.used_paths = paths_in(each.call for each in self._plan.calls)
 
     def run(self, find_baseline: BaselineFinder) -> Checked:
+        """Raises a Problem if nothing is recorded and no baseline starts."""
+        if not self._corpus.is_blank:
+            self._check_names(lambda: self._sides.observe(self._candidate, []).contract)
+        found = self._first_baseline(find_baseline(self._corpus, self._candidate), self._observe_baseline)
         recording, calls = self._plan.recording, self._plan.calls
-        check_names(
-            self._policy.server, self._options, self._corpus, lambda: self._sides.observe(self._candidate, []).contract
-        )
-        baseline, old = self._first_baseline(find_baseline(self._corpus, self._candidate)) or (None, recording)
+        baseline, old = found or (None, recording)
         noise = Noise(recording if baseline else None)
         new = self._observe_candidate(calls, old, noise)
         if baseline and new.failed_to_start:  # the old release may have been slow to let go of a port or a lock
@@ -120,7 +123,24 @@ class Experiment:
             report = redacted(report, Redactor(target, self._settings.patterns))
         return Checked(report, new, bool(baseline) and not is_same)
 
-    def _first_baseline(self, baselines: Iterable[Baseline | str]) -> tuple[Baseline, Observation] | None:
+    def rehearse(self, find_baseline: BaselineFinder) -> Rehearsal:
+        """What `run` would send. The old release is started only to list what is to be probed."""
+        if not self._corpus.is_blank:
+            self._check_names(lambda: self._sides.observe(self._candidate, []).contract)
+        probing = Probing(self._settings, self._options, self._plan, is_rehearsal=True)
+        if self._options.probes:
+            baselines = find_baseline(self._corpus, self._candidate)
+            self._first_baseline(baselines, lambda baseline: self._explore(baseline, probing))
+        return rehearsal_of(
+            self._policy.server, self._plan, probing, Redactor(self._candidate, self._settings.patterns)
+        )
+
+    def _check_names(self, look: Callable[[], Contract]) -> None:
+        check_names(self._policy.server, self._options, self._corpus, look)
+
+    def _first_baseline(
+        self, baselines: Iterable[Baseline | str], observe: Callable[[Baseline], Observation]
+    ) -> tuple[Baseline, Observation] | None:
         reasons, tried = [], []
         for baseline in baselines:
             if isinstance(baseline, str):
@@ -128,17 +148,22 @@ class Experiment:
             elif baseline.target not in tried:
                 tried.append(baseline.target)
                 try:
-                    return baseline, self._observe_baseline(baseline)
+                    self._problem = ""
+                    return baseline, observe(baseline)
                 except Problem as unfit:
-                    if baseline.is_asked_for and isinstance(unfit, UsageError):
+                    if isinstance(unfit, UnknownName) or (baseline.is_asked_for and isinstance(unfit, UsageError)):
                         raise
-                    self._problem = str(unfit) if baseline.is_asked_for else ""
+                    self._corpus, self._plan = self._recorded, self._recorded_plan
+                    self._problem = str(unfit) if baseline.is_asked_for or self._corpus.is_blank else ""
                     reasons.append(str(unfit).splitlines()[0])
+        if self._corpus.is_blank:
+            said = "\n".join([self._problem, *self._sides.remarks])
+            raise Incomplete(said) if self._problem else NoBaseline(next(iter(reasons), ""))
         if reasons and not self._problem:
-            self._remarks.append(f"No baseline was used. {reasons[0]}")
+            self._remarks.append(f"No baseline was used{', so no probe was sent' * self._options.probes}. {reasons[0]}")
         return None
 
-    def _observe_baseline(self, baseline: Baseline) -> Observation:
+    def _run_baseline(self, baseline: Baseline, calls: Sequence[Planned], **changes: Any) -> Observation:
         """Raises unless it starts and is the release that it should be."""
 
         def screen(offer: Offer) -> Callable[[Planned], Skip | bool]:
@@ -147,14 +172,40 @@ class Experiment:
                 raise UsageError(_NOT_RECORDED)
             return self._permission.screen(offer)
 
-        old = self._sides.observe(
-            baseline.target, [each for each in self._plan.calls if each.is_read], screen=screen, passes=2
-        )
+        old = self._sides.observe(baseline.target, calls, screen=screen, **changes)
+        if self._corpus.is_blank and not self._corpus.contract.listings and old.offers and old.offers[0].refusal:
+            modern = replace(old.offers[0].opening, revision=MODERN_REVISION)
+            old = self._sides.observe(baseline.target, calls, screen=screen, **changes | {"openings": [modern]})
         if not old.offers or old.offers[0].refusal is not None:
             said = old.problem or f"It refuses your client: {old.offers[0].refusal}"
             raise Incomplete(
                 f"The baseline did not start. {Redactor(baseline.target, self._settings.patterns).shown(said)}"
             )
+        return old
+
+    def _explore(self, baseline: Baseline, probing: Probing) -> Observation:
+        def explore(offer: Offer, send: Send) -> None:
+            if self._corpus.is_blank:
+                self._check_names(lambda: offer.contract)
+            probing.search(offer, send, baseline.target, self._candidate)
+
+        return self._run_baseline(baseline, [], explore=explore, **PROCEDURE_OF_A_SEARCH)
+
+    def _observe_baseline(self, baseline: Baseline) -> Observation:
+        """Probes are found in one process of the old release, and count only if they work in a fresh one too."""
+        if not self._options.probes:
+            return self._run_baseline(baseline, [each for each in self._plan.calls if each.is_read], passes=2)
+        probing = Probing(self._settings, self._options, self._plan)
+        explored = self._explore(baseline, probing)
+        if self._corpus.is_blank:
+            self._plan_for(corpus_from(explored, self._corpus))
+        unprobed = self._plan
+        reads = [each for each in unprobed.with_probes(probing.probes, ()).calls if each.is_read]
+        old = self._run_baseline(baseline, reads, passes=2) if reads else explored
+        probing.keep_those_that_worked(old)
+        self._plan = unprobed.with_probes(probing.probes, probing.unreached)
+        if probing.obstacle and not unprobed.calls:
+            self._problem = f"No probe could get data, since {probing.obstacle}."
         return old
 
     def _observe_candidate(
@@ -177,6 +228,7 @@ class Experiment:
         recorded = identity(self._corpus.contract.server)
         if (
             baseline.is_asked_for
+            and baseline.must_be_recorded
             and recorded
             and recorded != identity(old.contract.server) == identity(new.contract.server)
         ):

@@ -2,15 +2,17 @@
 
 import json
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from upcanary.experiment.approved_entries import unapproved
-from upcanary.experiment.baselines import BaselineFinder
+from upcanary.experiment.baselines import BaselineFinder, NoBaseline
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.reference import choose_corpus, is_only_release
+from upcanary.experiment.rehearsal import Rehearsal
 from upcanary.experiment.servers import Server
 from upcanary.experiment.upgrade import Checked, Experiment
 from upcanary.judge.policy import FAILING, FAILING_WHEN_STRICT, Policy
@@ -30,6 +32,11 @@ from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.settings import read_settings
 from upcanary.support import files
 from upcanary.support.errors import Incomplete, Problem, UsageError
+from upcanary.wire.connection import OWN_OPENING
+
+_Result = TypeVar("_Result")
+# `verify_server` or `rehearse_server`.
+Job = Callable[[Server, ReplayOptions, Mapping[str, Approval] | None, BaselineFinder], _Result]
 
 
 def experiment_for(
@@ -80,30 +87,62 @@ def _ask_before_risking_data(
             raise UsageError("The new release was not started.")
 
 
-def _verify(
-    server: Server, store: Path, options: ReplayOptions, approval: Approval | None, find_baseline: BaselineFinder
-) -> Checked:
-    with open_recordings(store, server.name, suite_only=options.suite_only) as recordings:
-        target = server.target()
-        shown, origin = Redactor(target, server.patterns).shown_target(), origin_of(target)
-        _ask_before_risking_data(server, store, shown, origin, recordings, options)
+@contextmanager
+def recordings_for(store: Path, name: str, options: ReplayOptions) -> Iterator[Recordings]:
+    """Where they are optional there may be none. If there is then no baseline either, both are said to be missing."""
+    with ExitStack() as stack:
+        recordings, absence = Recordings([], None), ""
+        try:
+            if options.recordings != "unused":
+                recordings = stack.enter_context(open_recordings(store, name, suite_only=options.suite_only))
+        except NoCorpus as missing:
+            if options.recordings == "needed" or options.release:
+                raise
+            absence = str(missing)
+        try:
+            yield recordings
+        except NoBaseline as reason:
+            raise NoCorpus("\n".join(filter(None, (absence, str(reason))))) from None
 
-        def look(opening: Opening) -> Observation:
-            procedure = Procedure(
-                openings=[opening], timeout=options.timeout, patterns=server.patterns, stop=options.stop
-            )
-            with server.launch(target) as launcher:
-                return observe(launcher, [], procedure)
 
+def _prepared(
+    server: Server, target: Target, recordings: Recordings, options: ReplayOptions, approval: Approval | None
+) -> Experiment:
+    store, shown, origin = server.recordings_store, Redactor(target, server.patterns).shown_target(), origin_of(target)
+    _ask_before_risking_data(server, store, shown, origin, recordings, options)
+
+    def look(opening: Opening) -> Observation:
+        procedure = Procedure(openings=[opening], timeout=options.timeout, patterns=server.patterns, stop=options.stop)
+        with server.launch(target) as launcher:
+            return observe(launcher, [], procedure)
+
+    if recordings.releases or recordings.suite:
         corpus = choose_corpus(recordings, options.release, shown, origin, look)
-        checked = experiment_for(server.name, store, corpus, target, server.launch, options, approval).run(
-            find_baseline
-        )
-        is_chosen = options.release or checked.is_upgrade
+    else:
+        corpus, options = Corpus.blank(OWN_OPENING), replace(options, probes=True)
+    return experiment_for(server.name, store, corpus, target, server.launch, options, approval)
+
+
+def _verify(server: Server, options: ReplayOptions, approval: Approval | None, find: BaselineFinder) -> Checked:
+    with recordings_for(server.recordings_store, server.name, options) as recordings:
+        checked = _prepared(server, server.target(), recordings, options, approval).run(find)
+        is_chosen = options.release or checked.is_upgrade or not recordings.releases
         if checked.candidate and not is_chosen and is_only_release(recordings, checked.candidate):
             remark = "Only the candidate was ever recorded, so it was compared with itself."
             return replace(checked, report=replace(checked.report, remarks=(remark, *checked.report.remarks)))
         return checked
+
+
+def rehearse_server(
+    server: Server, options: ReplayOptions, lock: Mapping[str, Approval] | None, find_baseline: BaselineFinder
+) -> Rehearsal:
+    try:
+        if refusal := unapproved(server, lock):
+            raise UsageError(refusal.message)
+        with recordings_for(server.recordings_store, server.name, options) as recordings:
+            return _prepared(server, server.target(), recordings, options, None).rehearse(find_baseline)
+    except Problem as problem:
+        return Rehearsal(server.name, problem=str(problem), exit_code=problem.exit_code)
 
 
 def verify_server(
@@ -114,7 +153,7 @@ def verify_server(
     if refusal := unapproved(server, lock):
         return Checked(replace(blank, findings=(refusal,)))
     try:
-        checked = _verify(server, store, options, (lock or {}).get(server.name), find_baseline)
+        checked = _verify(server, options, (lock or {}).get(server.name), find_baseline)
     except Problem as problem:
         # Among many servers, one that has a corpus and cannot be checked must not pass as one without.
         is_unchecked = options.covers_every_server and not isinstance(problem, NoCorpus)

@@ -60,7 +60,7 @@ def judge(old: Observation, new: Observation, noise: Noise | None = None, policy
         target=new.target,
         reference=old.version,
         candidate=new.version,
-        release=f"{recording.source}, recorded from {recording.target}",
+        release=recording.source and f"{recording.source}, recorded from {recording.target}",
         baseline=_dated(old) if noise.recording else "",
         findings=settled,
         coverage=coverage,
@@ -93,7 +93,7 @@ def _remarks(old: Observation, new: Observation, results: list[Result], old_is_l
     if unknown := [f"{NOUNS[kind]}s" for kind in listings if listings[kind] and kind not in old.contract.listings]:
         yield f"Your client never listed the {' or '.join(unknown)}, so their definitions were not compared."
     if not results:
-        yield "Judged on the contract only: no recorded call could be replayed."
+        yield "Judged on the contract only: no call could be replayed."
     if not old_is_live and old.target == new.target and any(result.assessment.matters for result in results):
         yield "The command is the recorded one, so look at its data and its dependencies too."
 

@@ -1,6 +1,6 @@
 """What is sent to a server, and what comes back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -46,6 +46,8 @@ class Call:
     marks: Sequence[JsonObject] = ()  # the places in `params` whose values were taken out
     is_blanked: bool = False  # only the names and types of its arguments were kept
     at: float = 0.0
+    is_probe: bool = False  # it was made up, and not recorded
+    borrowed: Sequence[tuple[str, str]] = ()  # a probe's values from the user's data, each with where it came from
     _key: bytes = field(default=b"", init=False, compare=False)
 
     @property
@@ -104,6 +106,10 @@ class Answer:
     @property
     def result(self) -> Any:
         return self.body.get("result") if self.body else None
+
+
+# Sends reads together, and gives each one's answer, or None if it was not sent.
+Send = Callable[[Sequence[Call]], Sequence[Answer | None]]
 
 
 class Touch(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 
 from upcanary.model.calls import CALLED_KINDS, Answer, Call, Observed, Skip, Touch
+from upcanary.model.reports import Unreached
 from upcanary.model.servers import Contract, Opening, Origin
 from upcanary.support.json_values import JsonObject
 
@@ -47,6 +48,8 @@ class Usage:
     skipped: Counter[tuple[str, Skip]] = field(default_factory=Counter)
     recorded: int = 0  # with repeats
     other_releases: int = 0
+    probes: Counter[str] = field(default_factory=Counter)  # by subject; they count as no use
+    unreached: Sequence[Unreached] = ()
 
     def count(self, observed: Observed) -> None:
         call = observed.call
@@ -100,6 +103,15 @@ class Corpus(Observation):
     recorded: int = 0
     other_releases: int = 0
     since: float = 0.0  # when the release was first seen
+
+    @classmethod
+    def blank(cls, opening: Opening) -> "Corpus":
+        """For a server of which nothing is recorded."""
+        return cls(offers=[Offer(opening)], source="", calls=lambda: iter(()), every_recording=lambda: iter(()))
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.source
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,15 @@ class ToolCoverage:
 
 
 @dataclass(frozen=True)
+class Unreached:
+    """A tool that reads, and from which no probe got data."""
+
+    tool: str
+    parameters: tuple[str, ...]  # those that it lacked a value for
+    reason: str
+
+
+@dataclass(frozen=True)
 class Coverage:
     """`distinct` is always `replayed + skipped + inconclusive`."""
 
@@ -111,6 +120,8 @@ class Coverage:
     stale: int = 0  # of the replayed calls, those that now fail on the baseline too
     compared: int = 0  # those whose answers were compared
     errors_only: int = 0  # those whose answers are prose, so that only an error would have shown
+    generated: int = 0  # of the distinct calls, the probes
+    unreached: tuple[Unreached, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,6 @@ from upcanary.wire.rounds import Step
 
 _START_SECONDS = 30.0
 _DOWNLOAD_SECONDS = 180.0
-_CALL_SECONDS = 15.0
 _LONGEST_CALL_SECONDS = 600.0
 
 
@@ -84,7 +83,7 @@ class Link:
         except Incomplete as failure:
             return [Answer("unreached", "other", f"the server did not start again. {failure}")] * len(calls)
         slowest = max((each.recorded.answer.ms for each in calls if each.recorded), default=0) / 1000
-        timeout = self._procedure.timeout or min(max(_CALL_SECONDS, 5 * slowest), _LONGEST_CALL_SECONDS)
+        timeout = self._procedure.timeout or min(max(self._procedure.call_timeout, 5 * slowest), _LONGEST_CALL_SECONDS)
         self.tool_calls += sum(each.call.method == "tools/call" for each in calls)
         outcomes = channel.run([_step(each.call) for each in calls], width, timeout, on_answer)
         return [self._answer(each.call, outcome) for each, outcome in zip(calls, outcomes, strict=True)]

@@ -5,11 +5,12 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from upcanary.model.calls import Answer, Call, Planned, Skip
+from upcanary.model.calls import Answer, Call, Planned, Send, Skip
 from upcanary.model.observations import Offer
 from upcanary.model.servers import Opening
 
 CONCURRENCY = 16
+_CALL_SECONDS = 15.0
 # Given what a client is offered, says for each call why it must not be sent, or whether it is a read there.
 Screen = Callable[[Offer], Callable[[Planned], Skip | bool]]
 
@@ -19,9 +20,11 @@ class Procedure:
     openings: Sequence[Opening] = ()  # the first is listed even if it has no calls; by default, those of the calls
     screen: Screen = lambda offer: lambda planned: planned.is_read
     is_doubtful: Callable[[Call, Answer], bool] = lambda call, answer: answer.failed  # then it is sent again, alone
+    explore: Callable[[Offer, Send], None] | None = None  # sends reads that depend on the answers to earlier ones
     passes: int = 1  # how often the reads are sent
     concurrency: int = CONCURRENCY
     timeout: float | None = None
+    call_timeout: float = _CALL_SECONDS  # unless `timeout` is given, or a recording was slower
     handshake_timeout: float | None = None
     max_ms: float | None = None  # a slower call is timed again, alone
     patterns: Sequence[re.Pattern[str]] = ()  # the user's own, to take out of the contract

@@ -56,6 +56,13 @@ class Sender:
                 if not write.is_repeat:
                     self._keep(write.call, [answer])
 
+    def answers_to(self, reads: Sequence[Call]) -> list[Answer | None]:
+        """They are handed over and not kept. None is for a read that was not sent."""
+        self._reads([Planned(call) for call in reads])
+        seen = {key: each.answer for key, each in self._into.answers.items()}
+        self._into.answers.clear()
+        return [seen.get(call.key) for call in reads]
+
     def _keep(self, call: Call, tries: list[Answer]) -> None:
         earlier = self._into.answers.get(call.key)
         self._into.answers[call.key] = Observed(call, [*earlier.tries, *tries] if earlier else tries, is_live=True)

@@ -55,9 +55,11 @@ def _observe_as(
 ) -> None:
     seen.offers.append(offer := link.offer())
     calls = list(_screened(calls, procedure.screen(offer), environment, seen))
+    sender = Sender(link, procedure, environment, seen)
+    if procedure.explore:
+        procedure.explore(offer, sender.answers_to)
     if not calls:
         return
-    sender = Sender(link, procedure, environment, seen)
     offer.got_writes = not all(each.is_read for each in calls)
     prompts = [each for each in calls if each.call.method == "prompts/get"]
     early = sender.send(prompts), sender.send(prompts)

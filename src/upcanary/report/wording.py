@@ -1,13 +1,17 @@
 """The sentences that every format shares. They may hold a server's text, so each format escapes them."""
 
+import json
 import re
 import shlex
 from collections import Counter
+from collections.abc import Iterator
 
 from upcanary.judge import rules
 from upcanary.model.reports import LEVELS, Finding, Report, Summary
+from upcanary.support.grouping import grouped
 from upcanary.support.words import count, listed
 
+_UNREACHED_SHOWN = 8
 _VERDICTS = {
     "replay": {"safe": "SAFE", "safe-with-notes": "SAFE, WITH NOTES", "do-not-upgrade": "DO NOT UPGRADE"},
     "diff": {"safe": "MATCHES THE LOCK", "safe-with-notes": "PASSES, WITH NOTES", "do-not-upgrade": "NOT AS APPROVED"},
@@ -53,8 +57,10 @@ def coverage(report: Report, most: int | None) -> list[str]:
     if report.command == "diff":
         compared = f"Compared {count(seen.tools_listed, 'tool')} with the lock in {report.seconds:.1f} s."
         return [compared] if seen.tools_listed else []
+    calls = count(seen.distinct, "probe" if 0 < seen.generated == seen.distinct else "distinct call")
+    calls += f" ({seen.generated:,} of them generated)" if 0 < seen.generated < seen.distinct else ""
     sentences = [
-        f"Replayed {seen.replayed:,} of {count(seen.distinct, 'distinct call')}, covering {seen.tools_replayed:,} of "
+        f"Replayed {seen.replayed:,} of {calls}, covering {seen.tools_replayed:,} of "
         f"{count(seen.tools_listed, 'tool')}, in {report.seconds:.1f} s."
     ]
     if seen.errors_only:
@@ -69,9 +75,20 @@ def coverage(report: Report, most: int | None) -> list[str]:
     )
     if missed := [text for number, text in gaps if number]:
         sentences.append(f"Not checked: {', '.join(missed)}.")
-    if seen.tools_unchecked:
-        sentences.append(f"Judged on their definition alone: {listed(seen.tools_unchecked, most)}.")
+    sentences += _unreached(report, most and _UNREACHED_SHOWN)
+    unreached = {each.tool for each in seen.unreached}
+    if others := [name for name in seen.tools_unchecked if name not in unreached]:
+        sentences.append(f"Judged on their definition alone: {listed(others, most)}.")
     return sentences
+
+
+def _unreached(report: Report, most: int | None) -> Iterator[str]:
+    for reason, alike in grouped(report.coverage.unreached, lambda each: each.reason).items():
+        names = [each.tool + f" ({', '.join(each.parameters)})" * bool(each.parameters) for each in alike]
+        yield f"No probe got data, since {reason}: {listed(names, most)}."
+    if any(each.parameters for each in report.coverage.unreached):
+        name = report.name if re.fullmatch(r"[\w-]+", report.name, re.ASCII) else json.dumps(report.name)
+        yield f"You can give values in config.toml, under [servers.{name}.probes.values]."
 
 
 def _headline(command: str, verdict: str, exit_code: int) -> str:

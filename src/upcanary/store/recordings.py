@@ -13,6 +13,8 @@ from upcanary.store.releases import Release, read_releases, used_first
 from upcanary.store.suites import Suite, read_suite
 from upcanary.support.errors import UsageError
 
+_WITHOUT = "For a verdict with nothing recorded: upcanary compare OLD NEW"
+
 
 class NoCorpus(UsageError):
     pass
@@ -64,8 +66,8 @@ def open_recordings(store: Path, name: str, *, suite_only: bool = False) -> Iter
 
 def _nothing_there(store: Path, name: str, suite_only: bool) -> str:
     if suite_only:
-        return f"No suite for {name!r} in {store}. Write one with: upcanary freeze --name {name}"
+        return f"No suite for {name!r} in {store}. Write one with: upcanary freeze --name {name}\n{_WITHOUT}"
     names = ", ".join(layout.stored_names(store))
     found = f"Names found there: {names}." if names else "Nothing is recorded there."
     advice = "Calls are recorded when a client uses the server through `upcanary wrap` or `upcanary record`."
-    return f"No corpus for {name!r} in {store}. {found}\n{advice}"
+    return f"No corpus for {name!r} in {store}. {found}\n{advice}\n{_WITHOUT}"

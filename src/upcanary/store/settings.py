@@ -1,21 +1,18 @@
 """`config.toml`. A mistake in it is an error that names the place, never a setting that silently does nothing."""
 
+import json
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from upcanary.model.calls import EFFECTS, Effect
 from upcanary.model.reports import LEVELS, Acceptance, Level
 from upcanary.store import layout
-from upcanary.support import files
-from upcanary.support.errors import UsageError, nearest
+from upcanary.store.settings_reader import SettingsReader
+from upcanary.support import codec
 from upcanary.support.json_values import JsonObject
-
-_Choice = TypeVar("_Choice", bound=str)
-_Typed = TypeVar("_Typed")
-_TYPE_NAMES: dict[type, str] = {dict: "a table", list: "a list", str: "a string"}
 
 TEMPLATE = """\
 # upcanary's settings. Commit this file.
@@ -27,6 +24,9 @@ format = 1
 # [servers.NAME.classes]
 # run_report = "read"                 # read, write or destructive
 
+# [servers.NAME.probes.values]
+# order_id = 1042                     # for any parameter of this name
+
 # [rules]
 # tool-added = "note"                 # breaking, suspicious, warning, cosmetic or note
 
@@ -36,104 +36,94 @@ format = 1
 
 
 @dataclass(frozen=True)
+class ProbeSettings:
+    values: JsonObject = field(default_factory=dict)  # by a parameter's name
+    calls: tuple[tuple[str, JsonObject], ...] = ()  # each a tool with its arguments
+
+
+@dataclass(frozen=True)
 class Settings:
     """The settings that apply to one server."""
 
     classes: Mapping[str, Effect] = field(default_factory=dict)
     text_is_value: frozenset[str] = frozenset()
+    probes: ProbeSettings = field(default_factory=ProbeSettings)
     levels: Mapping[str, Level] = field(default_factory=dict)
     accepted: tuple[Acceptance, ...] = ()
     patterns: tuple[re.Pattern[str], ...] = ()
 
 
-class _Reader:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        text = files.read_text(path) if path.exists() else ""
-        self.top = self.table(self._parse(text) if text else {}, "", ("format", "servers", "rules", "redact", "accept"))
-        layout.check_format(self.top.get("format", layout.FORMAT), path)
+def _patterns(reader: SettingsReader) -> tuple[re.Pattern[str], ...]:
+    redact = reader.table(reader.top.get("redact", {}), "[redact]", ("patterns",))
+    try:
+        return tuple(map(re.compile, reader.strings(redact.get("patterns", []), "redact.patterns")))
+    except re.error as error:
+        raise reader.mistake("redact.patterns", f"{error.pattern!r} is not a regular expression: {error}.") from None
 
-    def _parse(self, text: str) -> JsonObject:
-        import tomllib
 
-        try:
-            return tomllib.loads(text)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise UsageError(f"{self._path} is not valid TOML: {error}") from None
+def _as_json(reader: SettingsReader, value: Any, where: str) -> JsonObject:
+    """TOML's dates become strings."""
+    plain: JsonObject = codec.loads(
+        json.dumps(reader.typed(value, where, dict), default=lambda date: date.isoformat()).encode()
+    )
+    return plain
 
-    def mistake(self, where: str, what: str) -> UsageError:
-        return UsageError(f"{self._path}: {what}" + (f" (in {where})" if where else ""))
 
-    def typed(self, value: Any, where: str, expected: type[_Typed]) -> _Typed:
-        if not isinstance(value, expected):
-            raise self.mistake("", f"{where} must be {_TYPE_NAMES[expected]}.")
-        return value
+def _probes(reader: SettingsReader, name: str, value: Any) -> ProbeSettings:
+    table = reader.table(value, f"[servers.{name}.probes]", ("values", "calls"))
+    calls, where = [], f"[[servers.{name}.probes.calls]]"
+    for entry in reader.typed(table.get("calls", []), f"calls, written as {where},", list):
+        call = reader.table(entry, where, ("tool", "arguments"))
+        if "tool" not in call:
+            raise reader.mistake(where, "the tool is missing.")
+        arguments = _as_json(reader, call.get("arguments", {}), f"arguments of {where}")
+        calls.append((reader.typed(call["tool"], f"tool of {where}", str), arguments))
+    return ProbeSettings(_as_json(reader, table.get("values", {}), f"[servers.{name}.probes.values]"), tuple(calls))
 
-    def choice(self, value: Any, where: str, known: Collection[_Choice], what: str) -> _Choice:
-        spelled = self.typed(value, where, str).strip().lower().replace("_", "-")
-        for option in known:
-            if option.replace("_", "-") == spelled:
-                return option
-        raise self.mistake(where, f"unknown {what} {value!r}. {nearest(spelled, known)}")
 
-    def table(self, value: Any, where: str, known: Collection[str], what: str = "key") -> JsonObject:
-        given = self.typed(value, where, dict)
-        table = {self.choice(key, where, known, what): item for key, item in given.items()}
-        if len(table) < len(given):
-            raise self.mistake(where, "a key is there twice, in two spellings.")
-        return table
+def _server(reader: SettingsReader, name: str, value: Any) -> Settings:
+    where = f"[servers.{name}]"
+    server = reader.table(value, where, ("classes", "text_is_value", "probes"))
+    classes = reader.typed(server.get("classes", {}), f"classes of {where}", dict)
+    return Settings(
+        {tool: reader.choice(effect, f"the class of {tool}", EFFECTS, "class") for tool, effect in classes.items()},
+        frozenset(reader.strings(server.get("text_is_value", []), f"text_is_value of {where}")),
+        _probes(reader, name, server.get("probes", {})),
+    )
 
-    def strings(self, value: Any, where: str) -> list[str]:
-        return [self.typed(item, f"each item of {where}", str) for item in self.typed(value, where, list)]
 
-    def patterns(self) -> tuple[re.Pattern[str], ...]:
-        redact = self.table(self.top.get("redact", {}), "[redact]", ("patterns",))
-        try:
-            return tuple(map(re.compile, self.strings(redact.get("patterns", []), "redact.patterns")))
-        except re.error as error:
-            raise self.mistake("redact.patterns", f"{error.pattern!r} is not a regular expression: {error}.") from None
-
-    def server(self, name: str, value: Any) -> tuple[dict[str, Effect], frozenset[str]]:
-        where = f"[servers.{name}]"
-        server = self.table(value, where, ("classes", "text_is_value"))
-        classes = self.typed(server.get("classes", {}), f"classes of {where}", dict)
-        return (
-            {tool: self.choice(effect, f"the class of {tool}", EFFECTS, "class") for tool, effect in classes.items()},
-            frozenset(self.strings(server.get("text_is_value", []), f"text_is_value of {where}")),
-        )
-
-    def acceptance(self, number: int, value: Any, rules: Collection[str]) -> Acceptance:
-        where = f"[[accept]] number {number}"
-        entry = self.table(value, where, ("server", "rule", "subject", "path", "fingerprint", "reason"))
-        entry = {key: self.typed(item, f"{key} of {where}", str) for key, item in entry.items()}
-        for key in ("rule", "reason"):
-            if not entry.get(key, "").strip():
-                raise self.mistake(where, f"the {key} is missing.")
-        rule = entry["rule"] if "*" in entry["rule"] else self.choice(entry["rule"], where, rules, "rule")
-        return Acceptance(**entry | {"rule": rule})
+def _acceptance(reader: SettingsReader, number: int, value: Any, rules: Collection[str]) -> Acceptance:
+    where = f"[[accept]] number {number}"
+    entry = reader.table(value, where, ("server", "rule", "subject", "path", "fingerprint", "reason"))
+    entry = {key: reader.typed(item, f"{key} of {where}", str) for key, item in entry.items()}
+    for key in ("rule", "reason"):
+        if not entry.get(key, "").strip():
+            raise reader.mistake(where, f"the {key} is missing.")
+    rule = entry["rule"] if "*" in entry["rule"] else reader.choice(entry["rule"], where, rules, "rule")
+    return Acceptance(**entry | {"rule": rule})
 
 
 def read_patterns(store: Path) -> tuple[re.Pattern[str], ...]:
     """All that a proxy needs. A mistake in another section does not stop a recording."""
-    return _Reader(layout.settings_file(store)).patterns()
+    return _patterns(SettingsReader(layout.settings_file(store)))
 
 
 def read_settings(store: Path, name: str) -> Settings:
     from upcanary.judge.rules import RULES
 
-    reader = _Reader(layout.settings_file(store))
+    reader = SettingsReader(layout.settings_file(store))
     top = reader.top
     servers = {
-        key: reader.server(key, value) for key, value in reader.typed(top.get("servers", {}), "servers", dict).items()
+        key: _server(reader, key, value) for key, value in reader.typed(top.get("servers", {}), "servers", dict).items()
     }
     for key in servers:
         if key != name and key.lower() == name.lower():
             raise reader.mistake(f"[servers.{key}]", f"the server is called {name!r}, and letter case matters.")
     rules = reader.table(top.get("rules", {}), "[rules]", RULES, "rule")
     entries = reader.typed(top.get("accept", []), "accept, written as [[accept]],", list)
-    return Settings(
-        *servers.get(name, ({}, frozenset())),
+    return replace(
+        servers.get(name, Settings()),
         levels={rule: reader.choice(level, f"the level of {rule}", LEVELS, "level") for rule, level in rules.items()},
-        accepted=tuple(reader.acceptance(number, entry, RULES) for number, entry in enumerate(entries, 1)),
-        patterns=reader.patterns(),
+        accepted=tuple(_acceptance(reader, number, entry, RULES) for number, entry in enumerate(entries, 1)),
+        patterns=_patterns(reader),
     )

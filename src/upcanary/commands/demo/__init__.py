@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 from mcp import Client, StdioServerParameters
 
-from upcanary.commands.replay import replay
+from upcanary.commands.replay import Replay
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.servers import Selection
 from upcanary.model.reports import Summary
@@ -44,7 +44,9 @@ def demo(console: Console) -> None:
     with tempfile.TemporaryDirectory() as store, ThreadPoolExecutor() as pool:
 
         def judge(version: str) -> Summary:
-            return replay(Selection(Path(store), ["shop"], Target(_shop(version))), ReplayOptions(runs_baseline=False))
+            return Replay(
+                Selection(Path(store), ["shop"], Target(_shop(version))), ReplayOptions(runs_baseline=False)
+            ).verdicts()
 
         console.say("1. A client works with shop 1.0.0, through: upcanary record --name shop -- SERVER")
         anyio.run(_work, store, console)

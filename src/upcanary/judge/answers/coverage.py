@@ -63,12 +63,14 @@ def coverage_of(usage: Usage, results: Sequence[Result], skipped: int, tools: se
         {result.call.subject for result in covering},
         sum(_is_compared(each, assessor) for each in covering),
     )
-    subjects: Counter[str] = Counter()
+    subjects = usage.probes.copy()
     for (_, name), number in usage.distinct.items():
         subjects[name] += number
     distinct, done = subjects.total(), sum(map(len, replayed.values()))
     return Coverage(
-        recorded=max(usage.recorded, distinct),
+        recorded=max(usage.recorded, usage.distinct.total()),
+        generated=usage.probes.total(),
+        unreached=tuple(usage.unreached),
         stale=sum(result.excuse is rules.STALE_DATA for result in results),
         compared=compared,
         errors_only=len(covering) - compared,

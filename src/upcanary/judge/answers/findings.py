@@ -11,7 +11,7 @@ from upcanary.classify.error_kinds import error_kind
 from upcanary.judge import rules
 from upcanary.judge.answers.collapses import ignored_arguments
 from upcanary.judge.answers.differences import Assessor
-from upcanary.judge.answers.messages import declared_words, message_of
+from upcanary.judge.answers.messages import declared_words, message_of, without_borrowed
 from upcanary.judge.answers.results import Result
 from upcanary.judge.answers.shapes import Difference, shown_path
 from upcanary.judge.policy import Policy
@@ -32,6 +32,7 @@ _QUALIFIED: dict[str, tuple[Level, str]] = {
     "failed-too": ("warning", "; the old version has failed on it too"),
     "carried": ("warning", "; it was frozen from an earlier release, so record it again"),
     "emptied-too": ("warning", "; the old release has no data either since the candidate ran, so look at your data"),
+    "unused": ("warning", "; none of your own calls shows it"),
     "damage": ("breaking", "; the old release does the same since the candidate ran, so look at your data"),
 }
 _ON_FIELDS = (
@@ -176,15 +177,18 @@ class AnswerFindings:
             is_quotable = first.answer.failed or (rule is rules.JSON_BECAME_PROSE and not private.has_data)
             said = "\n".join(texts(first.answer.result)) if is_quotable or is_empty(first.answer.result) else ""
             now = shortened(first.answer.said or said, limits.STORED_RESPONSE_BYTES)
+        are_probes = all(sign.result.call.is_probe for sign in signs)
         finding = rule.finding(
             name,
-            message_of(rule, differences, calls, worked, private),
+            message_of(rule, differences, calls, worked, "probe" if are_probes else "recorded call", private),
             state=[_paths(signs), error or sorted({each.now for each in differences})],
             calls=calls,
-            example=codec.readable(first.call.arguments) if first.call.arguments else "",
-            now=now,
+            example=codec.readable(without_borrowed(first.call.arguments, first.call)) if first.call.arguments else "",
+            now=without_borrowed(now, first.call),
             hint=self.hint if rule.may_be_data and not first.reference.is_live else "",
         )
+        if are_probes and self.policy.only_used and rule.level == "breaking" and not qualifier:
+            qualifier = "unused"
         return finding.lowered(*_QUALIFIED[qualifier]) if qualifier else finding
 
 

@@ -1,9 +1,13 @@
 """What a finding on answers says."""
 
+import re
 from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
 
 from upcanary.judge import rules
 from upcanary.judge.answers.shapes import Difference
+from upcanary.model.calls import Call
 from upcanary.model.reports import Rule
 from upcanary.schemas.vocabulary import vocabulary_of
 from upcanary.shapes.concealment import DataSteps
@@ -48,9 +52,25 @@ def declared_words(tool: JsonObject) -> set[object]:
     return {*vocabulary.names, *vocabulary.choices}
 
 
-def message_of(rule: Rule, differences: Sequence[Difference], hit: int, worked: int, private: DataSteps) -> str:
+def without_borrowed(value: Any, call: Call) -> Any:
+    """What a probe took from an answer is the user's data, so a report says only where it came from."""
+    if not call.borrowed:
+        return value
+    if isinstance(value, dict):
+        return {key: without_borrowed(item, call) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_borrowed(item, call) for item in value]
+    sources = {spelled: source for taken, source in call.borrowed for spelled in (taken, quote(taken, ""))}
+    taken = "|".join(map(re.escape, sorted(sources, key=len, reverse=True)))
+    shown = re.sub(rf"(?<![^\W_])(?:{taken})(?![^\W_])", lambda found: f"<from {sources[found[0]]}>", str(value))
+    return value if shown == str(value) else shown
+
+
+def message_of(
+    rule: Rule, differences: Sequence[Difference], hit: int, worked: int, noun: str, private: DataSteps
+) -> str:
     """`hit` of the `worked` calls show these differences."""
-    found, calls = differences[0], f"{hit:,} of {count(max(hit, worked), 'recorded call')}"
+    found, calls = differences[0], f"{hit:,} of {count(max(hit, worked), noun)}"
     if rule in _PLAIN:
         return _PLAIN[rule].format(calls=calls, was=found.was, now=found.now)
     if rule is rules.CALL_NOW_FAILS:

@@ -1,0 +1,1 @@
+"""Makes calls up, for the tools, prompts and resources that have no recording."""

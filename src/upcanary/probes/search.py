@@ -1,0 +1,221 @@
+"""Looks for calls that give data on the old release. It sends nothing itself, and only ever asks to send a read.
+
+The same listing, files and answers lead to the same probes. No clock and no chance has a say.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain, islice
+
+from upcanary.classify.arguments import is_choice_key, is_query_key
+from upcanary.classify.calls import Classes
+from upcanary.model.calls import OUTSIDE_CAUSES, Answer, Call, Observed, Send
+from upcanary.model.reports import Unreached
+from upcanary.probes import caution, misses
+from upcanary.probes.subjects import Subject
+from upcanary.probes.tries import Tries, Try
+from upcanary.probes.values import Values
+from upcanary.schemas.parameters import parameters
+from upcanary.schemas.validation import Checker
+from upcanary.support.errors import LimitExceeded
+from upcanary.support.json_values import JsonObject
+
+MOST_CALLS = 3000  # to one server
+_TRIES = 20  # of one subject, for its first data
+_TRIES_ON_THE_WEB = 3  # which may be billed
+_TRIES_FOR_A_SECOND = 2
+_VARIATIONS = 12
+_PLAIN_BEFORE_VARIED = 3
+_OUTSIDE = {
+    "credentials": "the credentials were refused",
+    "authorisation": "an account has to be connected",
+    "rate-limit": "a rate limit was hit",
+    "unreachable": "a service could not be reached",
+}
+
+
+@dataclass
+class _Quest:
+    """The search on one subject."""
+
+    subject: Subject
+    tries: Tries
+    is_read: bool  # whatever its arguments
+    room: int
+    seen: set[bytes] = field(default_factory=set)
+    kept: list[tuple[Try, Answer]] = field(default_factory=list)
+    last: Answer | None = None
+
+    @cached_property
+    def checker(self) -> Checker:
+        return Checker(self.subject.schema)
+
+
+class Search:
+    def __init__(self, subjects: Iterable[Subject], values: Values, classes: Classes, send: Send) -> None:
+        self._values, self._classes, self._send = values, classes, send
+        self._room = MOST_CALLS
+        self._controls: dict[bytes, Answer | None] = {}
+        self._quests: list[_Quest] = []
+        self._given: list[Observed] = []
+        self._too_complex: list[Unreached] = []
+        for subject in subjects:
+            is_read = not subject.is_tool or classes.of_tool(subject.name).effect == "read"
+            is_general = any(is_choice_key(key) or is_query_key(key) for key in parameters(subject.definition))
+            if (is_read or is_general) and not (subject.method == "resources/read" and _is_off_limits(subject)):
+                try:
+                    tries = Tries(subject, values, is_general=not is_read)
+                except LimitExceeded as error:
+                    self._too_complex += [Unreached(subject.name, (), str(error))] * is_read
+                else:
+                    room = _TRIES_ON_THE_WEB if caution.reaches_the_web(subject) else _TRIES
+                    self._quests.append(_Quest(subject, tries, is_read, room))
+        self._quests.sort(key=lambda quest: len(quest.tries.slots))
+
+    def run(self, given: Sequence[tuple[Subject, JsonObject]] = ()) -> None:
+        """Each wave has one call for each subject, so what one answer shows can serve the others' next tries.
+
+        The user's own whole calls go first, and need only to work.
+        """
+        own = [(subject, subject.call(arguments)) for subject, arguments in given]
+        own = [(subject, call) for subject, call in own if self._classes.of_call(call).effect == "read"]
+        for (subject, call), answer in zip(own, self._sent([call for _, call in own]), strict=True):
+            if answer and not answer.failed:
+                self._given.append(Observed(call, [answer]))
+                self._values.harvest.take_from(subject, call, answer.result)
+        reached = {each.call.name for each in self._given}
+        self._quests = [quest for quest in self._quests if quest.subject.name not in reached]
+        while self._wave(self._first_tries(blind=False)) or self._wave(self._first_tries(blind=True)):
+            pass
+        solved = [quest for quest in self._quests if quest.kept and quest.subject.is_tool and quest.room >= 0]
+        for _ in range(_TRIES_FOR_A_SECOND):
+            lone = (quest for quest in solved if len(quest.kept) == 1 and not caution.reaches_the_web(quest.subject))
+            self._wave((quest, each) for quest in lone for each in self._fresh(quest, _sighted(quest.tries.plain()), 1))
+        self._wave(
+            (quest, each)
+            for quest in solved
+            for each in self._fresh(quest, quest.tries.varied(quest.kept[0][0]), min(_VARIATIONS, quest.room + 1))
+        )
+
+    def _first_tries(self, *, blind: bool) -> Iterator[tuple[_Quest, Try]]:
+        for quest in (quest for quest in self._quests if not quest.kept and quest.room > 0):
+            with suppress(LimitExceeded):
+                plain = quest.tries.plain() if blind else _sighted(quest.tries.plain())
+                first = list(islice(plain, _PLAIN_BEFORE_VARIED))
+                varied = quest.tries.varied(first[0]) if first else ()
+                for each in self._fresh(quest, chain(first, varied, plain), 1):
+                    quest.room -= 1
+                    yield quest, each
+
+    def _fresh(self, quest: _Quest, tries: Iterable[Try], most: int) -> list[Try]:
+        """Those not yet made that fit the schema and only read."""
+        found: list[Try] = []
+        with suppress(LimitExceeded):
+            for each in (each for each in tries if each.call.key not in quest.seen):
+                quest.seen.add(each.call.key)
+                if self._may_be_sent(quest, each):
+                    found.append(each)
+                if len(found) >= most:
+                    break
+        return found
+
+    def _may_be_sent(self, quest: _Quest, attempt: Try) -> bool:
+        fits = not (quest.subject.is_tool and quest.checker.misfits(attempt.arguments))
+        return fits and self._classes.of_call(attempt.call).effect == "read"
+
+    def _sent(self, calls: list[Call]) -> list[Answer | None]:
+        answers = list(self._send(calls[: self._room])) if self._room and calls else []
+        is_limited = any(answer and answer.error == "rate-limit" for answer in answers)
+        self._room = 0 if is_limited else self._room - len(answers)
+        return answers + [None] * (len(calls) - len(answers))
+
+    def _wave(self, tries: Iterable[tuple[_Quest, Try]]) -> bool:
+        """Returns whether there was anything to send."""
+        pending = list(tries) if self._room else []
+        hits = []
+        for (quest, each), answer in zip(pending, self._sent([each.call for _, each in pending]), strict=True):
+            quest.last = answer or quest.last
+            if answer and (answer.ending != "answered" or answer.error in OUTSIDE_CAUSES):
+                quest.room = -1
+            elif answer and (misses.has_data(answer) if quest.subject.method != "prompts/get" else not answer.failed):
+                hits.append((quest, each, answer))
+        for quest, each, answer in self._without_complaints(hits):
+            quest.kept.append((each, answer))
+            self._learn(each, answer)
+        return bool(pending)
+
+    def _without_complaints(self, hits: list[tuple[_Quest, Try, Answer]]) -> Iterator[tuple[_Quest, Try, Answer]]:
+        """The negative control: what a server also says of nonsense is no data."""
+        controls = {}
+        for quest, each, answer in hits:
+            if (
+                (slot := each.least_trusted)
+                and quest.subject.method != "prompts/get"
+                and misses.may_be_a_complaint(answer)
+            ):
+                nonsense = replace(each.chosen[slot], value=misses.nonsense_like(each.chosen[slot].value))
+                if self._classes.of_call((control := each.plus({}, {slot: nonsense})).call).effect == "read":
+                    controls[each.call.key] = slot, control
+        unsent = {control.call.key: control.call for _, control in controls.values()}
+        unsent = {key: call for key, call in unsent.items() if key not in self._controls}
+        self._controls |= zip(unsent, self._sent([*unsent.values()]), strict=True)
+        for quest, each, answer in hits:
+            if each.call.key in controls:
+                slot, control = controls[each.call.key]
+                said = self._controls[control.call.key]
+                values = each.chosen[slot].value, control.chosen[slot].value
+                if said is None or misses.is_said_of_nonsense(answer, values[0], said, values[1]):
+                    continue
+            yield quest, each, answer
+
+    def _learn(self, attempt: Try, answer: Answer) -> None:
+        for slot, candidate in attempt.chosen.items():
+            self._values.note_success(slot, candidate)
+        given = {slot.name: replace(each, beside={}) for slot, each in attempt.chosen.items()}
+        self._values.harvest.take(attempt.subject, attempt.arguments, answer.result, given)
+
+    @property
+    def probes(self) -> list[Observed]:
+        return self._given + [Observed(each.call, [answer]) for quest in self._quests for each, answer in quest.kept]
+
+    @property
+    def unreached(self) -> list[Unreached]:
+        missed = (quest for quest in self._quests if quest.is_read and quest.subject.is_tool and not quest.kept)
+        return sorted([*self._too_complex, *map(self._why_unreached, missed)], key=lambda each: each.tool)
+
+    @property
+    def obstacle(self) -> str:
+        """If no tool gave data, the cause outside the server that may be to blame."""
+        tools = [quest for quest in self._quests if quest.subject.is_tool]
+        causes = (_OUTSIDE.get(str(quest.last and quest.last.error), "") for quest in tools)
+        return "" if self._given or any(quest.kept for quest in tools) else next(filter(None, causes), "")
+
+    def _why_unreached(self, quest: _Quest) -> Unreached:
+        name, last = quest.subject.name, quest.last
+        if last and last.error and last.error in OUTSIDE_CAUSES:
+            return Unreached(name, (), _OUTSIDE[last.error])
+        if last and last.ending != "answered":
+            return Unreached(name, (), "the old release hangs or crashes")
+        if not self._room:
+            return Unreached(name, (), "a limit on calls was reached")
+        with suppress(LimitExceeded):
+            if lacking := quest.tries.lacking():
+                return Unreached(name, tuple(lacking), "a parameter lacked a good value")
+        return Unreached(name, (), "the old release gave none" if last else "its arguments might write")
+
+
+def _sighted(tries: Iterator[Try]) -> Iterator[Try]:
+    return (each for each in tries if not each.is_blind)
+
+
+def _is_off_limits(resource: Subject) -> bool:
+    """A private file, or a template whose variable would choose a host."""
+    scheme, _, rest = resource.name.partition("://")
+    picks_a_host = (
+        bool(resource.schema)
+        and "{" in scheme + rest.partition("/")[0]
+        and ("{" in scheme or caution.holds_an_address(f"{scheme}://"))
+    )
+    return picks_a_host or caution.is_private_file(resource.name)
