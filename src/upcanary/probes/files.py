@@ -53,13 +53,18 @@ class Entry:
         return [str(self.path), self.path.relative_to(self.root).as_posix()]
 
 
+def is_a_place(slot: Slot) -> bool:
+    """Whether it says where to work, and not what to do."""
+    return slot.name in ("path", "schema", "database", "db") or not _ROOT_WORDS.isdisjoint(slot.words)
+
+
 def wants_a_path(slot: Slot) -> bool:
     last = set(slot.words[-1:])
     is_named_so = last & {"path", "file", "filename", "filepath", "cwd", "workdir", *_FOLDER_WORDS}
     is_told = re.search(r"(?i)\b(?:paths?|file ?names?|directory)\b", slot.description[:120])
     is_of_another_kind = re.search(r"(?i)json ?path|x-?path|dot[ -]notation|field path", slot.key + slot.description)
     is_a_place = (
-        is_named_so or (is_told and last.isdisjoint({"pattern", "query", "id", "glob"})) or "file_name" in slot.name
+        is_named_so or (is_told and last.isdisjoint({"pattern", "query", "id", "glob", "url", "uri"})) or "file_name" in slot.name
     )
     return slot.form.type == "string" and bool(is_a_place) and not is_of_another_kind
 
@@ -104,8 +109,10 @@ class Files:
     def for_slot(self, slot: Slot, subject: Subject) -> Iterator[Candidate]:
         told = f"{' '.join(slot.words)} {slot.description.lower()} {subject.told}"
         own, is_of_git = set(slot.words), "git" in subject.words and slot.name == "path"
-        wants_the_root = bool(own & _ROOT_WORDS) or is_of_git or "repository" in slot.description
-        is_of_folders = subject.words & (_FOLDER_WORDS | {"list", "search", "find"}) or "directory" in slot.description
+        is_told = "repository" in slot.description and not own & _FILE_WORDS
+        wants_the_root = bool(own & _ROOT_WORDS) or is_of_git or is_told
+        searches = subject.words & {"list", "search", "find"} and not re.search("|".join(_KINDS), told)
+        is_of_folders = searches or subject.words & _FOLDER_WORDS or "directory" in slot.description
         wants_a_folder = wants_the_root or own & _FOLDER_WORDS or (is_of_folders and not own & _FILE_WORDS)
         kinds = self.files_for(told), self.folders_for(wants_the_root)
         is_sure = own & (_FOLDER_WORDS | _FILE_WORDS)

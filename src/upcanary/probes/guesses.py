@@ -63,6 +63,13 @@ def is_free_text(slot: Slot) -> bool:
     return slot.form.type == "string" and re.fullmatch(_FREE_TEXT, slot.name) is not None
 
 
+def names_a_thing(slot: Slot) -> bool:
+    """As opposed to a text or an amount, for which an answer's values would be junk."""
+    if slot.form.type == "number":
+        return not {"id", "iid", "number", "num", "no", "key"}.isdisjoint(slot.words[-1:]) and not by_name(slot)
+    return not is_free_text(slot) or slot.words[-1] == "code"
+
+
 def examples_in(description: str) -> list[str]:
     """What a description quotes, or names after words such as "e.g."."""
     quoted = [text for _, text in re.findall(_QUOTED, description)]
@@ -103,11 +110,11 @@ def guesses(slot: Slot, subject: Subject, position: int) -> Iterator[Candidate]:
     if re.fullmatch(_REVISION, slot.name) and re.search(r"\b(?:git|commit|branch|revision)", subject.told):
         yield from (Candidate(name, LIKELY + 1, is_lookup=True) for name in ("HEAD~1", "HEAD", "main", "master"))
     if slot.form.type == "number":
-        is_an_id = not {"id", "number", "iid", "pid"}.isdisjoint(slot.words[-1:])
+        is_an_id = names_a_thing(slot)
         yield Candidate(slot.bounded(1 if is_an_id else position + 2), BLIND, is_lookup=is_an_id)
         yield Candidate(slot.bounded(position + 1), BLIND, is_lookup=is_an_id)
         return
-    yield from (Candidate(text, PLAUSIBLE + 1, is_lookup=True) for text in examples_in(slot.description))
+    yield from (Candidate(text, PLAUSIBLE + 1, is_lookup=names_a_thing(slot)) for text in examples_in(slot.description))
     if is_free_text(slot) or subject.method == "prompts/get":
         yield Candidate("A short example.", BLIND)
     yield from (Candidate(text, BLIND, is_lookup=True) for text in ("1", "example"))

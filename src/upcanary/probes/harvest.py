@@ -35,6 +35,8 @@ _SYNONYMS = (
     word_set("dir directory folder"),
 )
 _LABELLED = r"(?<![\w/])([A-Za-z][\w ]{0,24}?)\**: ?\**[`'\"]?([^\s,;|)`'\"*][^\n,;|)`'\"*]{0,80})"
+_OFFER = (r"(?i)\b(?:(?:available|valid|known|supported|allowed)\b[\w ]{0,30}:|one of:?|did you mean:?)"
+    r" ?(.+?)(?:[.?)]? *$|[.?] |\n)")
 _LISTED = r"(?m)^\s*(?:[-*•]|\d+[.)]|\[\w+\])?\s*[`*'\"]*([\w][\w ./@-]{0,80}?)[`*'\"]*(?: [(-].*|:.*)?$"
 
 
@@ -80,6 +82,12 @@ class Harvest:
             )
             self._keep(self._walk(clean, "", subject.words - _VERBS, model, 0))
         self.take(subject, call.arguments, result, {})
+
+    def offered_in(self, error: str, subject: Subject, slot: Slot) -> list[Candidate]:
+        offer = re.search(_OFFER, self._redactor.shown(error[:2000]))
+        names = re.findall(r"[^\s,'\"`\[\]][^,'\"`\[\]]*", offer[1]) if offer else []
+        usable = (name.strip() for name in names[:_ITEMS] if self._is_usable(slot.key, name.strip()))
+        return [Candidate(name, LIKELY + 0.5, subject.name, True) for name in usable]
 
     def _keep(self, found: Iterator[_Found]) -> None:
         for each in islice(found, _VALUES_OF_AN_ANSWER):

@@ -105,7 +105,7 @@ class Search:
                 plain = quest.tries.plain() if blind else _sighted(quest.tries.plain())
                 first = list(islice(plain, _PLAIN_BEFORE_VARIED))
                 varied = quest.tries.varied(first[0]) if first else ()
-                for each in self._fresh(quest, chain(first, varied, plain), 1):
+                for each in self._fresh(quest, chain(first, map(quest.tries.placed, first), varied, plain), 1):
                     quest.room -= 1
                     yield quest, each
 
@@ -141,6 +141,8 @@ class Search:
                 quest.room = -1
             elif answer and (misses.has_data(answer) if quest.subject.method != "prompts/get" else not answer.failed):
                 hits.append((quest, each, answer))
+            elif answer and answer.failed and (slot := each.least_trusted):
+                self._values.note_refusal(quest.subject, slot, answer.said)
         for quest, each, answer in self._without_complaints(hits):
             quest.kept.append((each, answer))
             self._learn(each, answer)

@@ -23,7 +23,9 @@ _CATALOGUES = (
 
 def wants_sql(slot: Slot, subject: Subject) -> bool:
     is_named_so = slot.words[-1:] in (("query",), ("statement",), ("q",))
-    is_told = re.search(r"sql\b|sqlite|duckdb|postgres|\bselect\b", f"{slot.description.lower()} {subject.told}")
+    runs_one = subject.words & {"query", "sql", "execute", "exec", "run", "select", "explain"}
+    told = f"{slot.description.lower()} {subject.told if runs_one else ''}"
+    is_told = re.search(r"sql\b|sqlite|duckdb|postgres|\bselect\b", told)
     return slot.form.type == "string" and ("sql" in slot.words or bool(is_named_so and is_told))
 
 

@@ -9,6 +9,7 @@ from itertools import islice
 from upcanary.classify.arguments import is_choice_key, is_query_key
 from upcanary.model.calls import Call
 from upcanary.probes.candidates import BLIND, GIVEN, Candidate
+from upcanary.probes.files import is_a_place
 from upcanary.probes.guesses import is_a_wait
 from upcanary.probes.slots import Parameters, Slot, filled, slots_in
 from upcanary.probes.subjects import Subject
@@ -63,6 +64,7 @@ class Tries:
         ]
         self._outline = parameters.outline([*parameters.required, *always])
         self._optional = [outline for name, outline in optional.items() if name not in always]
+        self._is_general = is_general
         self.slots = list(slots_in(self._outline))
 
     def _candidates(self, slots: list[Slot]) -> list[list[Candidate]]:
@@ -91,9 +93,21 @@ class Tries:
                 chosen[slot] = self._values.fitted(beside, slot, self._subject) or chosen[slot]
         return chosen
 
+    def placed(self, base: Try) -> Try:
+        """With the optional parameters that other tools needed, such as the repository to work in."""
+        for outline in self._optional:
+            slot = next(iter(outline.values()))
+            if isinstance(slot, Slot) and self._values.has_worked(slot) and is_a_place(slot):
+                base = next((base.plus(outline, {slot: each}) for each in self._candidates([slot])[0]), base)
+        return base
+
     def varied(self, base: Try) -> Iterator[Try]:
-        """Each optional parameter alone, where more than a blind guess is known for it, and each other choice."""
-        for outline in (each for each in self._optional if each.keys().isdisjoint(base.outline)):
+        """Each optional parameter alone, where more than a blind guess is known for it, and each other choice.
+
+        Most parameters of a general tool are for its writes, so they are left alone.
+        """
+        unused = (each for each in self._optional if each.keys().isdisjoint(base.outline))
+        for outline in () if self._is_general else unused:
             slots = list(slots_in(outline))
             lists = [[each for each in found if each.cost < BLIND] for found in self._candidates(slots)]
             if len(slots) == 1:

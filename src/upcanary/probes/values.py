@@ -1,5 +1,6 @@
 """Gathers the candidates for a slot from every source, and keeps each from where it could do harm."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -9,7 +10,7 @@ from upcanary.answers.parts import name_of
 from upcanary.probes import caution
 from upcanary.probes.candidates import BLIND, GIVEN, LIKELY, PLAUSIBLE, Candidate
 from upcanary.probes.files import Files, wants_a_path
-from upcanary.probes.guesses import guesses
+from upcanary.probes.guesses import guesses, names_a_thing
 from upcanary.probes.harvest import Harvest
 from upcanary.probes.slots import Slot
 from upcanary.probes.statements import TABLE, statements, wants_sql
@@ -29,10 +30,21 @@ class Values:
         self.given = {name_of(name): value for name, value in given.items()}
         self.harvest, self._files = harvest, files
         self._worked: dict[str, dict[bytes, Candidate]] = {}
+        self._suggested: dict[tuple[Subject, str], list[Candidate]] = {}
+        self._reads_files = False  # one of the user's paths has given data, so they are no news to this server
+
+    def has_worked(self, slot: Slot) -> bool:
+        return slot.name in self._worked
+
+    def note_refusal(self, subject: Subject, slot: Slot, said: str) -> None:
+        """An error often lists what would have been right."""
+        if not caution.shows_settings(subject, {}, None) and names_a_thing(slot):
+            self._suggested.setdefault((subject, slot.name), []).extend(self.harvest.offered_in(said, subject, slot))
 
     def note_success(self, slot: Slot, candidate: Candidate) -> None:
         """A value that one tool took is likely to suit another's parameter of the same name."""
         if candidate.is_lookup and candidate.cost < BLIND:
+            self._reads_files |= wants_a_path(slot) and not candidate.source and os.path.isabs(str(candidate.value))
             self._worked.setdefault(slot.name, {}).setdefault(codec.dumps(candidate.value), candidate)
 
     def for_slot(self, slot: Slot, subject: Subject, position: int = 0) -> list[Candidate]:
@@ -69,7 +81,7 @@ class Values:
         return replace(candidate, value=value) if slot.takes(value) and not is_unsafe else None
 
     def _gathered(self, slot: Slot, subject: Subject, position: int) -> Iterator[Candidate]:
-        is_local = self._files.are_named or not caution.reaches_the_web(subject)
+        is_local = self._files.are_named or self._reads_files or not caution.reaches_the_web(subject)
         if slot.form.values is not None:
             yield from guesses(slot, subject, position)
         elif wants_sql(slot, subject):
@@ -83,8 +95,10 @@ class Values:
         else:
             if slot.form.type == "string" and re.fullmatch(_SEARCH, slot.name):
                 yield from self._search_terms(slot, subject)
-            yield from self.harvest.for_slot(slot, subject.words)
-            yield from (replace(each, cost=each.cost + 1) for each in self._worked.get(slot.name, {}).values())
+            if names_a_thing(slot):
+                yield from self._suggested.get((subject, slot.name), ())
+                yield from self.harvest.for_slot(slot, subject.words)
+                yield from (replace(each, cost=each.cost + 1) for each in self._worked.get(slot.name, {}).values())
             yield from guesses(slot, subject, position)
 
     def _local_addresses(self, slot: Slot, subject: Subject) -> Iterator[Candidate]:
