@@ -1,8 +1,9 @@
-"""Which packages a command runs with, and which of them differ between two commands. None of their code is run."""
+"""Which packages a command runs with, and which of them differ between two commands."""
 
 import hashlib
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -25,7 +26,10 @@ class Dependencies(dict[str, str]):
 
 
 def dependencies_of(target: Target) -> dict[str, str] | None:
-    """What a command that has been started once runs with, or None if that cannot be told."""
+    """What a command runs with, or None if that cannot be told.
+
+    Only for one that has been started outside a sandbox: uvx runs the `.pth` files of an environment that it opens.
+    """
     spec = find_spec(target.command)
     if spec and (spec.is_git or not spec.is_self_contained):
         return None
@@ -127,6 +131,14 @@ def _node_dependencies(root: Path) -> Dependencies:
     return found
 
 
+def installed_tool(target: Target, spec: PackageSpec) -> Path | None:
+    """The environment of `uv tool install` that uvx starts in place of fetching one."""
+    with suppress(Problem, LookupError):
+        if spec.launcher == "uvx" and _uv_tool_dependencies(target, spec):
+            return uv_tools(target) / normal_name("pypi", spec.package)
+    return None
+
+
 def _uv_tool_dependencies(target: Target, spec: PackageSpec) -> Dependencies | None:
     """A plain uvx starts what `uv tool install` left, if that fits. Asked with builds forbidden, it would hide this."""
     python = uv_tools(target) / normal_name("pypi", spec.package) / "bin/python"
@@ -140,7 +152,7 @@ def _uv_tool_dependencies(target: Target, spec: PackageSpec) -> Dependencies | N
 
 
 def _uvx_dependencies(target: Target, spec: PackageSpec) -> Dependencies:
-    """Asks uv for the same environment, from its cache alone. Building, or Python without -S, would run its code."""
+    """Asks uv for the same environment, from its cache alone, with nothing built and no program of it started."""
     start = program_start(spec.command)
     program, *options = (word for word in spec.command[start : spec.program_position] if word not in _UV_FETCHES_ANEW)
     source = () if spec.values_of("--from") else ("--from", spec.command[spec.position])

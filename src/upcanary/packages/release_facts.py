@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -84,6 +85,13 @@ def with_fitting_python(attempt: Callable[[str], _Result]) -> _Result:
         return attempt(needed[1])
 
 
+def unpack_wheels(asker: Target, *arguments: str) -> None:
+    """`uv pip install` with no build, and with no compiling, for which uv would start the environment's Python."""
+    unset = dict.fromkeys(("UV_COMPILE_BYTECODE", "UV_NO_BINARY", "UV_NO_BINARY_PACKAGE"), "")
+    inert = ("--only-binary", ":all:", "--no-compile-bytecode")
+    run_tool("uv", "pip", "install", *inert, *arguments, asker=replace(asker, env={**asker.env, **unset}))
+
+
 def _npm_facts(spec: PackageSpec, version: str, asker: Target) -> ReleaseFacts:
     view = npm_view(spec, asker, version)
     return ReleaseFacts(view.get("time", {}).get(version, ""), npm_programs(spec.package, view))
@@ -104,8 +112,7 @@ def _wheel_programs(requirement: str, options: Sequence[str], asker: Target) -> 
     """Unpacks the wheel where no Python looks. Some wheels hold a program as a file, with no entry point."""
     with tempfile.TemporaryDirectory() as folder:
         where = ("--target", folder, *(() if "--project" in options else ("--project", folder)))
-        inert = ("--no-deps", "--only-binary", ":all:", "--no-compile-bytecode")
-        run_tool("uv", "pip", "install", "--system", *where, *inert, *options, requirement, asker=asker)
+        unpack_wheels(asker, "--system", "--no-deps", *where, *options, requirement)
         installs = metadata.distributions(path=[folder])
         points = (point for install in installs for point in install.entry_points.select(group="console_scripts"))
         names = (path.name.removesuffix(".exe") for path in sorted(Path(folder).glob("bin/*")))

@@ -40,6 +40,14 @@ class Script(NamedTuple):
                 text = text[:start] + "".join(f"{self._quoted(word)} " for word in added) + text[start:]
         return (*self.command[: self.position], text, *self.command[self.position + 1 :])
 
+    def starting_with(self, words: Sequence[str], last: int) -> tuple[str, ...]:
+        """The shell's command with `words` in place of those up to `last`. One that stays keeps its spelling."""
+        text = self.command[self.position]
+        spellings = {word: text[start:end] for word, (start, end) in zip(self.words, self.spans, strict=True)}
+        head = " ".join(spellings.get(word) or self._quoted(word) for word in words)
+        text = text[: self.spans[0][0]] + head + text[self.spans[last][1] :]
+        return (*self.command[: self.position], text, *self.command[self.position + 1 :])
+
     def _quoted(self, word: str, old_start: str = "") -> str:
         if old_start not in ("'", '"') and re.fullmatch(r"[\w@=+:,./\[\]#!-]+", word):
             return word
