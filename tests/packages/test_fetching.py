@@ -42,7 +42,7 @@ def start(server):
 
 @needs("npx")
 def test_an_install_script_waits_for_the_sandbox_and_the_users_install_is_untouched(registry, tmp_path):
-    registry.served |= npm_files(registry, "kit", FUSSY_TIMES, ["@a/part"], scripts={})
+    registry.served |= npm_files(registry, "kit", FUSSY_TIMES, ["@a/part"], scripts={}, bin={"@a/kit": "a.js"})
     script = {"postinstall": f"touch {tmp_path}/mark"}
     registry.served |= npm_files(registry, "@a/part", FUSSY_TIMES, [], scripts=script, bin={})
     registry.served["/@a%2fpart"] = registry.served["/@a/part"]
@@ -100,6 +100,19 @@ def test_each_date_has_one_install_however_many_ask(registry, command):
     assert [dependencies_of(ready.target)["gear"] for ready in found[:2]] == ["1.0.0", "2.0.0"]
     registry.asked.clear()
     assert ([fetched(old), fetched(new)], registry.asked) == (found[:2], [])
+
+
+@pytest.mark.parametrize("command", [NPX, UVX])
+def test_with_the_offline_switch_an_outdated_install_is_made_again_from_the_downloads(registry, command, monkeypatch):
+    floating = target(command.replace("@2.0.0", "@^2").replace("==2.0.0", "<3"))
+    first = fetched(floating)
+    for mark in Path.home().rglob("*.done"):
+        os.utime(mark, (0, 0))
+    for name in ("npm_config_offline", "UV_OFFLINE"):
+        monkeypatch.setenv(name, "true")
+    registry.asked.clear()
+    again = fetched(floating)
+    assert (again != first, start(again.target), registry.asked) == (True, "2.1.0", [])
 
 
 @pytest.mark.parametrize("command", [NPX, UVX])
@@ -164,6 +177,7 @@ def test_a_server_that_is_no_package_stays_as_it_is(server):
     "command",
     [
         "docker run -i acme/shop:1.0.0",
+        "docker compose run shop",
         "npx github:acme/shop",
         "uvx git+https://example.test/shop",
         "deno run npm:shop@1.0.0",
@@ -172,7 +186,7 @@ def test_a_server_that_is_no_package_stays_as_it_is(server):
     ],
 )
 def test_says_what_cannot_be_fetched(command):
-    with pytest.raises(Incomplete, match=r"cannot start \S*shop: .*--no-sandbox"):
+    with pytest.raises(Incomplete, match=r"cannot start (\S*shop|this server): .*--no-sandbox"):
         fetched(target(command))
 
 

@@ -63,13 +63,13 @@ def test_a_package_becomes_the_command_for_one_release(registry, text, words):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("programs", "expected"),
-    [({"tidy": "b", "run-mcp": "a"}, "^1.0.0$"), ({"one": "a", "two": "b"}, "several programs"), ({}, "no command")],
+    [({"tidy": "b", "run-mcp": "a"}, ""), ({"one": "a", "two": "b"}, "several programs"), ({}, "no command")],
 )
 def test_the_server_is_picked_among_the_programs(registry, kind, programs, expected):
     points = "\n".join(f"{name} = kit:{'main' if file == 'a' else 'other'}" for name, file in programs.items())
     registry.served |= pypi_files("kit", FUSSY_TIMES, [], points)
     registry.served |= npm_files(registry, "kit", FUSSY_TIMES, [], bin={k: f"{v}.js" for k, v in programs.items()})
-    if expected.startswith("^"):
+    if not expected:
         assert start(sides(f"{kind}:kit@1.0.0")[0]) == "1.0.0"
     else:
         with pytest.raises(Problem, match=expected):

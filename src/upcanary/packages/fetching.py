@@ -33,10 +33,12 @@ from upcanary.packages.shells import program_start
 from upcanary.packages.specs import PackageSpec, find_spec, normal_name
 from upcanary.support.env_file import read_env_file
 from upcanary.support.errors import Incomplete
+from upcanary.support.places import program_name
 
 _REMEDY = "Install the server and give the command that starts it, or leave the sandbox out with --no-sandbox."
+_CONTAINER = "a container runs outside it"
 _NOT_IN_KEY = ("--from", "--spec", "--package", "--prefix", "--cache", "--cache-dir")
-_LAUNCHER_SETTING = r"(?i)npm_config_|uv_|pipx?_|(?:npm|node_auth)_token$"
+_LAUNCHER_SETTING = r"(?i)npm_config_|uv_|pipx?_"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Fetched:
 
 def fetched(target: Target) -> Fetched:
     """`target` must still have its real variables, which a registry may need. Raises a Problem with the remedy."""
+    if program_name("".join(target.command[program_start(target.command) :][:1])) in ("docker", "podman"):
+        raise Incomplete(f"The sandbox cannot start this server: {_CONTAINER}. {_REMEDY}")
     if not (spec := find_spec(target.command)):
         return Fetched(*uv_offline(target))
     asker = asker_for(target, spec)
@@ -64,7 +68,7 @@ def fetched(target: Target) -> Fetched:
 def _obstacle(asker: Target, spec: PackageSpec) -> str:
     is_npm, own_words = spec.ecosystem == "npm", spec.command[: spec.program_position]
     if spec.ecosystem == "docker":
-        return "a container runs outside it"
+        return _CONTAINER
     if spec.is_git or spec.values_of("--with-editable"):
         return "source from git or a folder has to be built, which runs its code"
     if spec.launcher == "deno" or "--bun" in own_words or (is_npm and spec.values_of("-c", "--call")):
@@ -93,7 +97,7 @@ def _from_npm(target: Target, spec: PackageSpec, asker: Target) -> Fetched:
             steps.append(_rebuild(shown, asker))
     programs = npm_programs(spec.package, read_manifest(package))
     program = program if is_named else likeliest_programs(spec.package, programs)[0]
-    link = package.parents[spec.package.count("/")] / ".bin" / program
+    link = package.parents[spec.package.count("/")] / ".bin" / os.path.basename(program)  # as npm names it
     path = package / programs[program] if shown == package else link
     started = _started_as(target, spec, path.parent, path.name)
     return Fetched(started, frozenset([shown]), tuple(replace(started, command=step) for step in steps))
