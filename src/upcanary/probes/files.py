@@ -64,7 +64,9 @@ def wants_a_path(slot: Slot) -> bool:
     is_told = re.search(r"(?i)\b(?:paths?|file ?names?|directory)\b", slot.description[:120])
     is_of_another_kind = re.search(r"(?i)json ?path|x-?path|dot[ -]notation|field path", slot.key + slot.description)
     is_a_place = (
-        is_named_so or (is_told and last.isdisjoint({"pattern", "query", "id", "glob", "url", "uri"})) or "file_name" in slot.name
+        is_named_so
+        or (is_told and last.isdisjoint({"pattern", "query", "id", "glob", "url", "uri"}))
+        or "file_name" in slot.name
     )
     return slot.form.type == "string" and bool(is_a_place) and not is_of_another_kind
 

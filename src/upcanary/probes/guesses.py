@@ -106,7 +106,7 @@ def guesses(slot: Slot, subject: Subject, position: int) -> Iterator[Candidate]:
         return
     yield from (Candidate(value, STATED) for value in (() if is_a_wait(slot) else slot.stated))
     yield from (Candidate(value, STATED + 0.1) for value in slot.choices)
-    yield from (Candidate(value, LIKELY + 1) for value in by_name(slot))
+    yield from (Candidate(value, LIKELY + 0.5) for value in by_name(slot))
     if re.fullmatch(_REVISION, slot.name) and re.search(r"\b(?:git|commit|branch|revision)", subject.told):
         yield from (Candidate(name, LIKELY + 1, is_lookup=True) for name in ("HEAD~1", "HEAD", "main", "master"))
     if slot.form.type == "number":

@@ -35,8 +35,10 @@ _SYNONYMS = (
     word_set("dir directory folder"),
 )
 _LABELLED = r"(?<![\w/])([A-Za-z][\w ]{0,24}?)\**: ?\**[`'\"]?([^\s,;|)`'\"*][^\n,;|)`'\"*]{0,80})"
-_OFFER = (r"(?i)\b(?:(?:available|valid|known|supported|allowed)\b[\w ]{0,30}:|one of:?|did you mean:?)"
-    r" ?(.+?)(?:[.?)]? *$|[.?] |\n)")
+_OFFER = (
+    r"(?i)\b(?:(?:available|valid|known|supported|allowed)\b[\w ]{0,30}:|one of:?|did you mean:?)"
+    r" ?(.+?)(?:[.?)]? *$|[.?] |\n)"
+)
 _LISTED = r"(?m)^\s*(?:[-*•]|\d+[.)]|\[\w+\])?\s*[`*'\"]*([\w][\w ./@-]{0,80}?)[`*'\"]*(?: [(-].*|:.*)?$"
 
 
@@ -50,7 +52,7 @@ class _Found:
 def _leaves_of_prose(text: str, is_a_listing: bool) -> Any:
     """Labelled values, and the lines of a listing. Other words in prose are junk."""
     head = text[:5000]
-    items = re.findall(_LISTED, re.sub(r", (?=\w)", "\n", head.rpartition(": ")[2]) if "\n" not in head else head)
+    items = re.findall(_LISTED, re.sub(r", ?(?=\w)", "\n", head.rpartition(": ")[2]) if "\n" not in head else head)
     labelled: defaultdict[str, list[str]] = defaultdict(list)
     for label, value in re.findall(_LABELLED, head):
         labelled[label].append(value.strip())

@@ -141,8 +141,11 @@ class Search:
                 quest.room = -1
             elif answer and (misses.has_data(answer) if quest.subject.method != "prompts/get" else not answer.failed):
                 hits.append((quest, each, answer))
-            elif answer and answer.failed and (slot := each.least_trusted):
-                self._values.note_refusal(quest.subject, slot, answer.said)
+            elif answer and answer.failed and not quest.kept:
+                if quest.is_read:
+                    quest.tries.note_refusal(answer.said)
+                if slot := each.least_trusted:
+                    self._values.note_refusal(quest.subject, slot, answer.said)
         for quest, each, answer in self._without_complaints(hits):
             quest.kept.append((each, answer))
             self._learn(each, answer)

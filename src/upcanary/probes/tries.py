@@ -1,6 +1,7 @@
 """The calls that are worth trying on one subject, likeliest first."""
 
 import heapq
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,6 +67,17 @@ class Tries:
         self._optional = [outline for name, outline in optional.items() if name not in always]
         self._is_general = is_general
         self.slots = list(slots_in(self._outline))
+
+    def note_refusal(self, said: str) -> None:
+        """A schema cannot always say that a parameter is needed, so the error does."""
+        for outline in (each for each in self._optional if each.keys().isdisjoint(self._outline)):
+            name = re.escape(next(iter(outline)))
+            if re.search(
+                rf"(?i)\b{name}\W{{0,3}}(?:\w+ ){{0,2}}required|(?:missing|requires)\W[^.]{{0,30}}\b{name}\b",
+                said[:500],
+            ):
+                self._outline = self._outline | outline
+                self.slots += slots_in(outline)
 
     def _candidates(self, slots: list[Slot]) -> list[list[Candidate]]:
         return [self._values.for_slot(slot, self._subject, position) for position, slot in enumerate(slots)]
