@@ -1,14 +1,42 @@
-"""What the scripts here share: installs, a bare client, and checks that print what they saw."""
+"""What the scripts here share: installs, a run with no network, a bare client, and checks that print what they saw."""
 
 import json
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-WORK = ROOT / "repro" / ".work"
+WORK = Path(os.environ.get("UPCANARY_REPRO_WORK") or ROOT / "repro" / ".work").resolve()
 UPCANARY = [sys.executable, "-m", "upcanary"]
+WORKERS = 2
+# Servers see no other processes there, and none outlives the script. The shell stays, to reap orphans.
+ONLY_LOOPBACK = [
+    *("unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"),
+    *("sh", "-c", 'ip link set lo up && "$@"; exit', "sh"),
+]
+
+
+def run_offline(install, work):
+    """Calls `install(scratch)` here, and `work(scratch, installed)` in a namespace that has only loopback.
+
+    The script starts again for that, so what `install` returns must be JSON. Exits with what `work` returns.
+    """
+    if handed_over := os.environ.pop("UPCANARY_REPRO_OFFLINE", ""):
+        scratch, installed = json.loads(handed_over)
+        sys.exit(work(Path(scratch), installed))
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder).resolve()
+        handed_over = json.dumps([scratch, install(scratch)], default=str)
+        env = os.environ | {"UPCANARY_REPRO_OFFLINE": handed_over}
+        sys.stdout.flush()
+        sys.exit(subprocess.run([*ONLY_LOOPBACK, sys.executable, "-u", *sys.argv], env=env).returncode)
+
+
+def bare_environment():
+    """Leaves the shell's settings and secrets out, and runs this checkout's upcanary."""
+    return {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "PYTHONPATH": str(ROOT / "src")}
 
 
 def npm_install(folder, *specs):
@@ -24,6 +52,11 @@ def filesystem_server(version, before):
         f"filesystem-{version}", f"--before={before}", f"@modelcontextprotocol/server-filesystem@{version}"
     )
     return str(packages / ".bin/mcp-server-filesystem")
+
+
+def contents(folder):
+    """Everything below a folder, to tell later whether any of it changed."""
+    return {(path, path.is_file() and path.read_bytes()) for path in folder.rglob("*")}
 
 
 def pip_install(folder, *requirements):
@@ -50,6 +83,13 @@ def upcanary(*arguments, show=False):
     return done
 
 
+def described(found):
+    """A finding of a JSON report, in a few lines."""
+    head = " ".join(found[key] for key in ("rule", "subject", "path", "example") if found[key])
+    sides = [f"{side}: {' '.join(found[side].split())[:200]}" for side in ("was", "now") if found[side]]
+    return "\n        ".join([f"{head}: {found['message']}", *sides])
+
+
 def check(holds, claim):
     print(f"{'ok    ' if holds else 'FAILED'}  {claim}")
     if not holds:
@@ -72,7 +112,15 @@ class BareClient:
         return self
 
     def __exit__(self, *_):
-        self.process.communicate(timeout=120)
+        if self.process.returncode is None:
+            self.process.communicate(timeout=120)
+
+    def stop(self):
+        """For a server that may run on when its input has ended."""
+        try:
+            self.process.communicate(timeout=3)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
 
     def exchange(self, request):
         os.write(self.process.stdin.fileno(), request)
@@ -80,10 +128,13 @@ class BareClient:
 
     def request(self, method, params=None):
         self.last_id += 1
-        answer = json.loads(self.exchange(line(self.last_id, method, params or {})))
-        while answer.get("id") != self.last_id or "method" in answer:
-            answer = json.loads(self.process.stdout.readline())
-        return answer
+        text = self.exchange(line(self.last_id, method, params or {}))
+        while text:
+            answer = json.loads(text) if text.startswith(b"{") else {}  # some servers log on stdout
+            if answer.get("id") == self.last_id and "method" not in answer:
+                return answer
+            text = self.process.stdout.readline()
+        raise OSError(f"{self.process.args[0]} ended without an answer to {method}")
 
     def greet(self):
         client = {"name": "bare", "version": "1"}

@@ -2,11 +2,9 @@
 
 import json
 import sys
-import tempfile
-from pathlib import Path
 
 import anyio
-from common import ROOT, UPCANARY, check, filesystem_server, upcanary
+from common import ROOT, UPCANARY, check, filesystem_server, run_offline, upcanary
 from mcp import Client, MCPError, StdioServerParameters
 
 
@@ -55,11 +53,8 @@ def turn(how, store):
     check(caught and report["exit_code"] == 1, f"{how}: replay catches it")
 
 
-def filesystem(store, files):
-    where, server = (
-        ["--name", "files", "--store", str(store)],
-        [filesystem_server("2026.1.14", "2026-01-16"), str(files)],
-    )
+def filesystem(store, files, program):
+    where, server = ["--name", "files", "--store", str(store)], [program, str(files)]
     files.mkdir()
     (files / "a.txt").write_text("tea")
 
@@ -83,8 +78,11 @@ def filesystem(store, files):
     check("not valid JSON" in refusal(), f"a corrupt lock is refused: {refusal()}")
 
 
+def main(scratch, program):
+    for way in ("description", "parameter", "hint", "prompt", "second-page"):
+        turn(way, scratch / "turning")
+    filesystem(scratch / "store", scratch / "files", program)
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for way in ("description", "parameter", "hint", "prompt", "second-page"):
-            turn(way, Path(scratch) / "turning")
-        filesystem(Path(scratch) / "store", Path(scratch).resolve() / "files")
+    run_offline(lambda _: filesystem_server("2026.1.14", "2026-01-16"), main)

@@ -22,6 +22,7 @@ class Server:
     arguments: tuple[str, ...] = ()  # $DATA, here and in `env`, is the folder with the data
     env: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # below data/ or home/
+    prepare: Callable | None = None  # given the folder with the data, makes what is not text
     seed: Callable | None = None  # an unrecorded session that makes the rest of the data
     throws: dict[Callable, str] = field(default_factory=dict)  # a session, and its exception once the data has changed
 
@@ -109,7 +110,7 @@ def erase_customer(call, data):
 # Git: JSON, and a working directory that one call sets for the rest.
 
 
-def seed_repository(call, data):
+def make_repository(data):
     git = ["git", "-C", data, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     subprocess.run([*git, "init", "-q", "--initial-branch=main"], check=True)
     for name in ("README.md", "app.py"):
@@ -407,7 +408,7 @@ SERVERS = {
             "data/README.md": "# Greeter\n", "data/app.py": "print('hello')\n", "data/TODO.md": "- tests\n",
             "home/.gitconfig": "[user]\nname = test\nemail = test@example.com\n",
         },
-        seed=seed_repository,
+        prepare=make_repository,
     ),
     "excel": Server(
         "pypi", "excel-mcp-server", "2.2.2", "2026-11-01", "excel-mcp-server",
