@@ -1,6 +1,7 @@
 """Installs every release of the official reference servers, records each, and replays it against the next.
 
-`backtest.py [NAME...]` needs npm, uv and git. It prints each pair that fails, and then a table.
+`backtest.py [NAME...]` needs Linux, npm, uv and git. It also compares each pair with nothing recorded, to show what
+probes alone find. It prints each pair that fails, and then a table.
 """
 
 import json
@@ -8,15 +9,15 @@ import os
 import shlex
 import subprocess
 import sys
-import tempfile
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
-from pathlib import Path
 
-from common import UPCANARY, WORK, BareClient, upcanary
+from common import UPCANARY, WORK, WORKERS, BareClient, bare_environment, described, run_offline
 
 from upcanary.commands.history import find_package
 from upcanary.support.errors import Problem
@@ -33,6 +34,19 @@ NEEDS_REPLAY = (
     "response-",
     "text-",
 )
+COLUMNS = {
+    "releases": "Releases",
+    "pairs": "Pairs",
+    "safe": "Safe",
+    "contract": "Contract breaks",
+    "only replay": "Only replay sees a break",
+    "both": "Both",
+    "no verdict": "No verdict",
+    "probes fail": "Probes alone fail",
+    "only probes": "Of those, not in the listings",
+    "false alarm": "False alarms",
+    "probes undecided": "Probes give no verdict",
+}
 
 
 def workloads(files, page):
@@ -86,10 +100,28 @@ def make_files(files):
         subprocess.run([*git, "commit", "-qm", f"Add {name}"], check=True)
 
 
-def recorded(name, store, command, calls):
+def install(name, ecosystem):
+    """Returns the command of each release, oldest first, or None for one that does not install."""
+    package = find_package(f"@modelcontextprotocol/server-{name}" if ecosystem == "npm" else f"pypi:mcp-server-{name}")
+    commands = dict.fromkeys(release.version for release in package.releases)
+    for release in package.releases:
+        with suppress(Problem):
+            commands[release.version] = package.install(release)
+    return commands
+
+
+def install_all(scratch):
+    os.environ["XDG_CACHE_HOME"] = str(WORK / "cache")
+    ecosystems = {name: workload[0] for name, workload in workloads(scratch, "").items()}
+    names = sys.argv[1:] or list(ecosystems)
+    with ThreadPoolExecutor(WORKERS) as pool:
+        return dict(zip(names, pool.map(lambda name: install(name, ecosystems[name]), names), strict=True))
+
+
+def recorded(name, store, command, calls, process):
     """Whether the release starts."""
     try:
-        with BareClient([*UPCANARY, "record", "--name", name, "--store", store, "--", *command]) as client:
+        with BareClient([*UPCANARY, "record", "--name", name, "--store", store, "--", *command], **process) as client:
             listed = client.open()
             for tool, arguments in calls:
                 if tool in listed:
@@ -99,32 +131,59 @@ def recorded(name, store, command, calls):
     return True
 
 
-def backtest(name, ecosystem, arguments, calls, scratch):
-    package = find_package(f"@modelcontextprotocol/server-{name}" if ecosystem == "npm" else f"pypi:mcp-server-{name}")
-    counts, working = Counter(releases=len(package.releases)), []
-    for release in package.releases:
-        store = scratch / name / release.version
-        try:
-            command = [*package.install(release), *arguments]
-        except Problem:
-            command = None
-        if command and recorded(name, store, command, calls):
-            working.append((release.version, store, command))
+def judged(action, arguments, process):
+    """Returns the verdict, the failing findings, and the problem that kept a verdict back."""
+    command = [*UPCANARY, action, "--format", "json", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, **process)
+    report = json.loads(done.stdout or "{}")
+    failing = [found for found in report.get("findings", []) if found["failing"]]
+    seen_by = {"only replay" if found["rule"].startswith(NEEDS_REPLAY) else "contract" for found in failing}
+    verdict = "both" if len(seen_by) > 1 else next(iter(seen_by), "no verdict" if done.returncode else "safe")
+    return verdict, failing, report.get("problem") or done.stderr.strip()
+
+
+def causes(failing):
+    subjects = {}
+    for found in failing:
+        subjects.setdefault(found["rule"], {})[found["subject"]] = None
+    return "; ".join(f"{rule}: {', '.join(names)}" for rule, names in subjects.items())
+
+
+def try_pair(title, recording, old, new, process):
+    """Returns the columns in which the pair counts."""
+    verdict, failing, problem = judged("replay", [*recording, "--baseline", shlex.join(old), "--", *new], process)
+    lines = [f"{title} ({verdict}): {causes(failing) or problem}"] if verdict != "safe" else []
+    options = ["--no-sandbox", "--pass-env", "MEMORY_FILE_PATH"]
+    probed, failing, problem = judged("compare", [shlex.join(old), shlex.join(new), *options], process)
+    holds = {
+        "probes fail": bool(failing),
+        "only probes": probed == "only replay",
+        "false alarm": bool(failing) and verdict == "safe",
+        "probes undecided": probed == "no verdict",
+    }
+    if holds["false alarm"]:
+        lines.append("\n    ".join([f"{title}, probes alone: FALSE ALARM", *map(described, failing)]))
+    elif probed != "safe" or lines:
+        lines.append(f"{title}, probes alone ({probed}): {causes(failing) or problem or 'nothing fails'}")
+    print("".join(f"{each}\n" for each in lines), end="")
+    return ["pairs", verdict, *(column for column in holds if holds[column])]
+
+
+def backtest(name, programs, arguments, calls, folder, files):
+    """The recorded writes leave the memory server's data in its file, where the probes find it."""
+    (folder / "home").mkdir(parents=True)
+    own = {"HOME": folder / "home", "UPCANARY_STORE": folder / "empty", "MEMORY_FILE_PATH": folder / "memory.json"}
+    process = {"cwd": files, "env": bare_environment() | own}
+    counts, working = Counter(releases=len(programs)), []
+    for version, program in programs.items():
+        command = program and [*program, *map(str, arguments)]
+        if command and recorded(name, folder / version, command, calls, process):
+            working.append((version, command))
         else:
-            print(f"{name} {release.version} does not install or start", flush=True)
-    for (old, store, old_command), (new, _, command) in pairwise(working):
-        baseline = shlex.join(map(str, old_command))
-        options = ["--name", name, "--store", store, "--format", "json", "--baseline", baseline]
-        report = json.loads(upcanary("replay", *options, "--", *command).stdout)
-        failing = {}
-        for found in (found for found in report["findings"] if found["failing"]):
-            failing.setdefault(found["rule"], {})[found["subject"]] = None
-        seen_by = {"only replay" if rule.startswith(NEEDS_REPLAY) else "contract" for rule in failing}
-        verdict = "both" if len(seen_by) > 1 else next(iter(seen_by), "no verdict" if report["exit_code"] else "safe")
-        counts.update(["pairs", verdict])
-        if verdict != "safe":
-            causes = "; ".join(f"{rule}: {', '.join(subjects)}" for rule, subjects in failing.items())
-            print(f"{name} {old} → {new} ({verdict}): {causes or report['problem']}", flush=True)
+            print(f"{name} {version} does not install or start")
+    for (old, old_command), (new, command) in pairwise(working):
+        recording = ["--name", name, "--store", folder / old]
+        counts.update(try_pair(f"{name} {old} → {new}", recording, old_command, command, process))
     return counts
 
 
@@ -133,22 +192,21 @@ class QuietHandler(SimpleHTTPRequestHandler):
         pass
 
 
-def main(scratch):
+def main(scratch, programs):
     make_files(files := scratch / "files")
     site = ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=files))
     threading.Thread(target=site.serve_forever, daemon=True).start()
-    os.environ |= {"XDG_CACHE_HOME": str(WORK / "cache"), "MEMORY_FILE_PATH": str(scratch / "memory.json")}
     chosen = workloads(files, f"http://127.0.0.1:{site.server_port}/README.md")
-    rows = {name: backtest(name, *chosen[name], scratch) for name in sys.argv[1:] or chosen}
-    rows["all"] = sum(rows.values(), Counter())
-    print("\n| Server | Releases | Pairs | Safe | Contract breaks | Only replay sees a break | Both | No verdict |")
-    print("|---" * 8 + "|")
+    with ThreadPoolExecutor(WORKERS) as pool:
+        done = pool.map(lambda name: backtest(name, programs[name], *chosen[name][1:], scratch / name, files), programs)
+        rows = dict(zip(programs, done, strict=True))
+    total = rows["all"] = sum(rows.values(), Counter())
+    print(f"\n| Server | {' | '.join(COLUMNS.values())} |")
+    print("|---" * (len(COLUMNS) + 1) + "|")
     for name, counts in rows.items():
-        cells = (counts[key] for key in ("releases", "pairs", "safe", "contract", "only replay", "both", "no verdict"))
-        print(f"| {name} | {' | '.join(map(str, cells))} |")
-    return int(rows["all"]["no verdict"] > 0 or not rows["all"]["pairs"])
+        print(f"| {name} | {' | '.join(str(counts[key]) for key in COLUMNS)} |")
+    return int(total["no verdict"] + total["probes undecided"] + total["false alarm"] > 0 or not total["pairs"])
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        sys.exit(main(Path(folder).resolve()))
+    run_offline(install_all, main)
