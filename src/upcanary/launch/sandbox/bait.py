@@ -1,0 +1,136 @@
+"""What a release gets in the sandbox in place of the user's secrets and home."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+from upcanary.launch.environment import minimal_environment
+from upcanary.launch.sandbox.decoys import decoy_home
+from upcanary.launch.sandbox.lookalikes import lookalike
+from upcanary.launch.sandbox.secret_places import is_password, secret_places
+from upcanary.launch.sandbox.unset_variables import made_up, names_a_secret, variables_asked_for
+from upcanary.model.effects import Bait
+from upcanary.model.servers import Target
+from upcanary.redaction.patterns import Span, is_secret_name, is_secret_option
+
+__all__ = ["Baited", "baited", "made_up", "variables_asked_for"]
+
+_DETOURS = (
+    r"(?i)(?:\w+_)?(?:https?|all|no|ftp)_?proxy|npm_config_(?:proxy|cafile|ca)"
+    r"|SSL_CERT_(?:FILE|DIR)|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS|GIT_SSL_CA\w+|(?:PIP|DENO)_CERT"
+)
+_SOCKETS = r"\w+_SOCK(?:ET)?|DOCKER_(?:HOST|CONTEXT|CONFIG)|DBUS_\w+|(?:WAYLAND_)?DISPLAY|XDG_RUNTIME_DIR|TMUX"
+_OF_LAUNCHERS = r"(?i)(?:npm_config|uv|pipx?|pnpm|yarn|bun|deno|corepack)_"
+_OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL", "LS_COLORS")
+_SHORTEST_REPEAT = 8
+
+
+class Baited:
+    """One real secret gets one made-up value, wherever it stands and in whichever target."""
+
+    def __init__(self, patterns: Sequence[re.Pattern[str]], home: str) -> None:
+        self._patterns, self._home = patterns, home
+        self._replacements: dict[str, str] = {}
+        self._secrets: dict[str, str] = {}
+        self._configuration: dict[str, None] = {}
+        self.home_files, self._decoys = decoy_home()
+
+    @property
+    def bait(self) -> Bait:
+        """Of all the targets so far."""
+        return Bait(self._home, dict(self._secrets), self._decoys, tuple(self._configuration))
+
+    def target(self, target: Target) -> Target:
+        """The same target with every secret replaced."""
+        basic, inherited = _shell_of(target)
+        env = {
+            name: made_up(name) if _is_unset(name, value) else value
+            for name, value in target.env.items()
+            if not re.fullmatch(_DETOURS, name)
+        }
+        arguments = list(_named_arguments(target.command))
+        settings = [*sorted(env.items()), *((name, word) for name, _, word in arguments), *sorted(inherited.items())]
+        for name, value in settings:  # first the places that name a secret, then those that repeat one
+            self._replaced(name, value, self._places(name, value))
+        env, inherited = ({name: self._cleaned(name, each[name]) for name in each} for each in (env, inherited))
+        command = tuple(lead + self._cleaned(name, word) for name, lead, word in arguments)
+        self._configuration.update(dict.fromkeys((*command, *env.values(), *(inherited | basic).values())))
+        shell = inherited | basic | {"HOME": self._home, "PYTHONHASHSEED": "0"}
+        return replace(target, command=command, env=env, shell=shell, headers={})
+
+    def _places(self, name: str, value: str) -> list[Span]:
+        is_path = os.path.isabs(value) and os.path.exists(value)  # under another name it would lead nowhere
+        found = (match for pattern in self._patterns if not is_path for match in pattern.finditer(value))
+        return secret_places(name, value) + [match.span(match.lastindex or 0) for match in found]
+
+    def _cleaned(self, name: str, value: str) -> str:
+        """An ordinary word, such as the password "postgres", is a secret only where it stands as one."""
+        known = (real for real in self._replacements if len(real) >= _SHORTEST_REPEAT * (1 + real.isalpha()))
+        repeats = [match.span() for real in known if real in value for match in re.finditer(re.escape(real), value)]
+        return self._replaced(name, value, self._places(name, value) + repeats)
+
+    def _replaced(self, name: str, value: str, spans: Iterable[Span]) -> str:
+        pieces, done = [], 0
+        for start, end in _merged(spans):
+            in_url = value[start - 1 : start] == ":" and value[end : end + 1] == "@"
+            is_chosen = in_url or is_password(name) or is_password(value[:start][-20:])
+            pieces += value[done:start], self._replacement(name or "argument", value[start:end], is_chosen)
+            done = end
+        return "".join(pieces) + value[done:]
+
+    def _replacement(self, name: str, real: str, is_chosen: bool) -> str:
+        if real not in self._replacements:
+            labels = (f"{name} ({number})" if number > 1 else name for number in count(1))
+            label = next(label for label in labels if label not in self._secrets)
+            value = real if real in made_up(name) and len(real) >= 20 else lookalike(label, real, is_password=is_chosen)
+            self._replacements[real] = self._secrets[label] = value
+        return self._replacements[real]
+
+
+def baited(targets: Sequence[Target], patterns: Sequence[re.Pattern[str]] = ()) -> Baited:
+    """For all the releases of one check. The same targets always give the same bait."""
+    made = Baited(patterns, os.path.expanduser("~"))
+    for target in targets:
+        made.target(target)
+    return made
+
+
+def _shell_of(target: Target) -> tuple[dict[str, str], dict[str, str]]:
+    """The minimal environment, which has no secrets, and the other variables that the target would inherit."""
+    shell: Mapping[str, str] = os.environ if target.shell is None else target.shell
+    kept = {
+        name: value
+        for name, value in sorted(shell.items())
+        if not (re.fullmatch(_DETOURS, name) or re.fullmatch(_SOCKETS, name) or value.startswith("unix:"))
+        and name not in (*_OF_THE_SHELL, *target.env)
+    }
+    basic = minimal_environment(kept)
+    return basic, {name: kept[name] for name in kept if name not in basic and not re.match(_OF_LAUNCHERS, name)}
+
+
+def _is_unset(name: str, value: str) -> bool:
+    return bool(re.fullmatch(r"\$\{[\w:]+\}", value)) or (not value and names_a_secret(name))
+
+
+def _named_arguments(command: Sequence[str]) -> Iterable[tuple[str, str, str]]:
+    """For each word: the name of the secret that it gives, if any, what leads up to its value, and that value."""
+    for before, word in zip(("", *command), command, strict=False):
+        name, sign, value = word.partition("=")
+        if is_secret_option(before) and not word.startswith("--"):
+            yield before, "", word
+        elif sign and re.fullmatch(r"[\w-]+", name) and (is_secret_option(name) or is_secret_name(name)):
+            yield name, name + sign, value
+        else:
+            yield "", "", word
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(span for span in spans if span[0] < span[1]):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged

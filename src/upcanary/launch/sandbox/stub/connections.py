@@ -1,0 +1,137 @@
+"""Accepts the sandbox's TCP connections, and speaks DNS, HTTP or HTTPS on each."""
+
+import asyncio
+import socket
+import ssl
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from upcanary.launch.sandbox.stub.certificates import Authority, server_name
+from upcanary.launch.sandbox.stub.exchanges import Exchanges
+from upcanary.launch.sandbox.stub.journal import Journal
+from upcanary.launch.sandbox.stub.names import Names, address_from, is_own
+from upcanary.launch.sandbox.stub.sockets import DNS_PORT, WEB_PORTS
+from upcanary.model.effects import Route
+
+MOST_CONNECTIONS = 128  # three stubs must fit into the usual limit of 1,024 open files
+_STALLED_SECONDS = 1.0
+_READ_BYTES = 1 << 14
+_TLS_HANDSHAKE = b"\x16"
+
+
+@dataclass(eq=False)
+class _Visit:
+    link: socket.socket
+    is_busy: bool = False
+    heard_at: float = field(default_factory=time.monotonic)
+
+
+class Connections:
+    def __init__(self, routes: Sequence[Route], authority: Authority, names: Names, journal: Journal) -> None:
+        self._routes, self._authority, self._names, self._journal = routes, authority, names, journal
+        self._visits: dict[_Visit, asyncio.Task[None]] = {}
+
+    @property
+    def is_busy(self) -> bool:
+        return any(visit.is_busy for visit in list(self._visits))
+
+    async def accept(self, listener: socket.socket) -> None:
+        while True:
+            await _readable(listener)
+            if len(self._visits) >= MOST_CONNECTIONS:
+                await self._make_room()
+                continue
+            try:
+                visit = _Visit(listener.accept()[0])
+            except OSError:
+                await asyncio.sleep(0.01)
+            else:
+                self._journal.touch()
+                self._visits[visit] = asyncio.create_task(self._serve(visit))
+
+    async def _make_room(self) -> None:
+        self._journal.touch()
+        stalest = min(self._visits, key=lambda visit: visit.heard_at)
+        if time.monotonic() - stalest.heard_at > _STALLED_SECONDS:
+            self._visits[stalest].cancel()
+        await asyncio.sleep(0.002)
+
+    async def _serve(self, visit: _Visit) -> None:
+        text, port = visit.link.getsockname()[:2]
+        address = address_from(text)
+        name = self._names.name_of(address)
+        try:
+            visit.link.setblocking(False)
+            await _readable(visit.link)
+            if not (start := visit.link.recv(_READ_BYTES, socket.MSG_PEEK)):
+                # A client may open a spare connection. Its look-up has told the host, unless there was none.
+                if name.strip("[]") == str(address):
+                    self._journal.note_host(f"{name}:{port}")
+            elif port == DNS_PORT:
+                await self._answer_queries(visit)
+            elif start.startswith(_TLS_HANDSHAKE):
+                certified = server_name(start) or (str(address) if is_own(address) else name.strip("[]"))
+                await self._answer_requests(visit, name, port, certified)
+            else:
+                await self._answer_requests(visit, name, port, None)
+        except (OSError, ValueError):
+            self._journal.note_host(f"{name}:{port}")
+        finally:
+            visit.link.close()
+            del self._visits[visit]
+
+    async def _answer_queries(self, visit: _Visit) -> None:
+        reader, writer = await _streams(visit.link)
+        try:
+            with suppress(EOFError, OSError):
+                while answer := self._names.answer(
+                    await reader.readexactly(int.from_bytes(await reader.readexactly(2)))
+                ):
+                    writer.write(len(answer).to_bytes(2) + answer)
+                    await writer.drain()
+        finally:
+            writer.transport.abort()
+
+    async def _answer_requests(self, visit: _Visit, name: str, port: int, certified: str | None) -> None:
+        scheme = "http" if certified is None else "https"
+        host = name if port == WEB_PORTS[scheme] else f"{name}:{port}"
+        exchanges = Exchanges(scheme, host, self._routes, self._journal)
+        self._heard(visit, is_busy=True)
+        reader, writer = await _streams(visit.link, self._authority.context_for(certified) if certified else None)
+        try:
+            self._heard(visit, is_busy=False)
+            with suppress(OSError):  # a client may leave as rudely as it likes
+                while not exchanges.is_over:
+                    writer.write(exchanges.answer(await reader.read(_READ_BYTES)))
+                    self._heard(visit, exchanges.is_half_received)
+                    await writer.drain()
+                writer.close()
+                await writer.wait_closed()
+        finally:
+            exchanges.close()
+            writer.transport.abort()
+
+    def _heard(self, visit: _Visit, is_busy: bool) -> None:
+        self._journal.touch()
+        visit.is_busy, visit.heard_at = is_busy, time.monotonic()
+
+
+async def _readable(link: socket.socket) -> None:
+    loop, is_ready = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(link, is_ready.set)
+    try:
+        await is_ready.wait()
+    finally:
+        loop.remove_reader(link)
+
+
+async def _streams(
+    link: socket.socket, tls: ssl.SSLContext | None = None
+) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    protocol = asyncio.StreamReaderProtocol(reader)
+    transport, _ = await loop.connect_accepted_socket(lambda: protocol, link, ssl=tls)
+    return reader, asyncio.StreamWriter(transport, protocol, reader, loop)

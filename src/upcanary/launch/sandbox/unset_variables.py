@@ -1,0 +1,102 @@
+"""Variables that a server needs and nobody has set: which they are, and what could stand in them."""
+
+import re
+
+from upcanary.launch.sandbox.lookalikes import CAPITALS, HEX, made_up_text, made_up_uuid
+from upcanary.redaction.public_values import public_value
+from upcanary.redaction.redactor import MASK
+from upcanary.support.words import word_set, words_of
+
+_MOST_NAMES, _MOST_TEXT = 12, 20_000
+# By a word of the name: the prefix that the service's tokens have, and the length of the rest.
+_TOKEN_FORMS = {
+    "github": ("ghp_", 36),
+    "gh": ("ghp_", 36),
+    "gitlab": ("glpat-", 20),
+    "slack": ("xoxb-", 48),
+    "openai": ("sk-", 48),
+    "anthropic": ("sk-ant-api03-", 95),
+    "stripe": ("sk_test_", 32),
+    "resend": ("re_", 33),
+    "firecrawl": ("fc-", 32),
+    "notion": ("ntn_", 46),
+    "linear": ("lin_api_", 40),
+    "tavily": ("tvly-", 32),
+    "sendgrid": ("SG.", 66),
+    "supabase": ("sbp_", 40),
+    "hf": ("hf_", 34),
+    "google": ("AIza", 35),
+    "gemini": ("AIza", 35),
+}
+_DATABASES = {
+    "postgresql://app@{}:5432/app": word_set("database db postgres postgresql pg"),
+    "mysql://app@{}:3306/app": word_set("mysql mariadb"),
+    "mongodb://{}:27017/app": word_set("mongo mongodb"),
+    "redis://{}:6379": word_set("redis"),
+}
+_ADDRESSES = word_set("url uri endpoint base dsn webhook")
+_SWITCHES = word_set("enable enabled disable disabled use is allow skip debug verbose only readonly insecure")
+_BY_LAST_WORD = {
+    "user@example.com": word_set("email mail username user login from sender"),
+    "8080": word_set("port"),
+    "/tmp": word_set("path dir directory folder root home"),
+    "/dev/null": word_set("file"),
+    "us-east-1": word_set("region"),
+    "30": word_set("timeout limit size count retries seconds interval ttl"),
+    "1": word_set("version"),
+    "info": word_set("level"),
+}
+
+_NAME = r"(?<![\w/.-])[A-Z][A-Z\d]{0,30}(?:_[A-Z\d]{1,30}){1,8}(?![\w/-]|\.\w)"
+_NEED = (
+    r"(?i)\b(?:requires?d?|missing|must|needs?|needed|set|unset|provided?|specify|export|undefined|keyerror|empty"
+    r"|not (?:defined|found|configured|present|specified))\b"
+)
+_NO_NEED = r"(?i)\b(?:optional(?:ly)?|deprecated|default(?:s|ing)?|to (?:enable|disable|debug))\b"
+_LIST_ITEM = rf"\W{{0,20}}{_NAME}"
+_NEVER = (
+    r"(?:LD|DYLD|NODE|NPM|PYTHON\w*|UV|PIPX?|PNPM|YARN|BUN|DENO|XDG|LC|SSL|OPENSSL|GIT|SSH|BASH|JAVA|ERR|MODULE)_.*"
+    r"|.*_(?:PROXY|CA_BUNDLE|OPTIONS|OPTS|ERROR|FOUND|FAILED|REQUIRED|MISSING|HERE)|(?:YOUR|MISSING|INVALID)_.*"
+    r"|VIRTUAL_ENV|DOCKER_HOST"
+)
+
+
+def names_a_secret(name: str) -> bool:
+    return public_value(name, "x") == MASK
+
+
+def made_up(name: str) -> str:
+    """A plausible value, from the name alone."""
+    words = words_of(name) or ["app"]
+    last, host = words[-1], f"{words[0]}.example.com"
+    if last in _ADDRESSES or words[-2:] == ["connection", "string"]:
+        database = next((url for url, kinds in _DATABASES.items() if kinds.intersection(words)), None)
+        path = f"/{made_up_text(name, 32)}" if names_a_secret(name) else ""
+        return database.format(host) if database else f"https://{host}{path}"
+    if words[-3:] == ["access", "key", "id"]:
+        return "AKIA" + made_up_text(name, 16, CAPITALS)
+    if _SWITCHES.intersection((words[0], last)):
+        return "false"
+    if names_a_secret(name):
+        prefix, length = next((_TOKEN_FORMS[word] for word in words if word in _TOKEN_FORMS), ("", 40))
+        return prefix + made_up_text(name, length, HEX)
+    if last in ("host", "hostname", "domain", "server"):
+        return host
+    if last == "id":
+        return made_up_uuid(name)
+    return next((value for value, endings in _BY_LAST_WORD.items() if last in endings), "example")
+
+
+def variables_asked_for(text: str) -> list[str]:
+    """The variables that a server's last words say it needs. None of them can change which code runs."""
+    lines = re.sub(r"\x1b\[[\d;]*m", "", text[-_MOST_TEXT:]).splitlines()
+    names: list[str] = []
+    is_in_list = False
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        has_need = bool(re.search(_NEED, line))
+        is_listed = bool(re.match(_LIST_ITEM, line) and (is_in_list or "Field required" in following))
+        if has_need or is_listed:
+            sentences = re.split(r"\. |; ", line)
+            names += (name for each in sentences if not re.search(_NO_NEED, each) for name in re.findall(_NAME, each))
+        is_in_list = (has_need and line.rstrip().endswith(":")) or (is_in_list and is_listed)
+    return [name for name in dict.fromkeys(names) if not re.fullmatch(_NEVER, name)][:_MOST_NAMES]
