@@ -48,7 +48,7 @@ class Network:
     def python(self, code):
         return self.run(sys.executable, "-c", code)
 
-    def socket(self, kind=socket.SOCK_STREAM, family=socket.AF_INET):
+    def new_socket(self, kind=socket.SOCK_STREAM, family=socket.AF_INET):
         """A socket of the namespace, for use from here. Give it numeric addresses only."""
         self.channel.send(bytes([family, kind]))
         made = socket.socket(fileno=socket.recv_fds(self.channel, 1, 1)[1][0])
@@ -56,7 +56,7 @@ class Network:
         return made
 
     def connect(self, address, port, kind=socket.SOCK_STREAM):
-        made = self.socket(kind, socket.AF_INET6 if ":" in address else socket.AF_INET)
+        made = self.new_socket(kind, socket.AF_INET6 if ":" in address else socket.AF_INET)
         made.connect((address, port))
         return made
 

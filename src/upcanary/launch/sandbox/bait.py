@@ -13,7 +13,7 @@ from upcanary.launch.sandbox.secret_places import is_password, secret_places
 from upcanary.launch.sandbox.unset_variables import made_up, names_a_secret, variables_asked_for
 from upcanary.model.effects import Bait
 from upcanary.model.servers import Target
-from upcanary.redaction.patterns import Span, is_secret_name, is_secret_option
+from upcanary.redaction.patterns import Span, is_secret_option
 
 __all__ = ["Baited", "baited", "made_up", "variables_asked_for"]
 
@@ -24,6 +24,7 @@ _DETOURS = (
 _SOCKETS = r"\w+_SOCK(?:ET)?|DOCKER_(?:HOST|CONTEXT|CONFIG)|DBUS_\w+|(?:WAYLAND_)?DISPLAY|XDG_RUNTIME_DIR|TMUX"
 _OF_LAUNCHERS = r"(?i)(?:npm_config|uv|pipx?|pnpm|yarn|bun|deno|corepack)_"
 _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL", "LS_COLORS")
+_SWITCH = r"--(?:no|use|disable|enable|skip|allow|require)-"
 _SHORTEST_REPEAT = 8
 
 
@@ -33,6 +34,7 @@ class Baited:
     def __init__(self, patterns: Sequence[re.Pattern[str]], home: str) -> None:
         self._patterns, self._home = patterns, home
         self._replacements: dict[str, str] = {}
+        self._names: dict[str, str] = {}  # of each real secret
         self._secrets: dict[str, str] = {}
         self._configuration: dict[str, None] = {}
         self.home_files, self._decoys = decoy_home()
@@ -51,32 +53,34 @@ class Baited:
             if not re.fullmatch(_DETOURS, name)
         }
         arguments = list(_named_arguments(target.command))
-        settings = [*sorted(env.items()), *((name, word) for name, _, word in arguments), *sorted(inherited.items())]
-        for name, value in settings:  # first the places that name a secret, then those that repeat one
-            self._replaced(name, value, self._places(name, value))
-        env, inherited = ({name: self._cleaned(name, each[name]) for name in each} for each in (env, inherited))
+        settings = [*sorted(env.items()), *((name, word) for name, _, word in arguments), *inherited.items()]
+        # A placeholder may have put any secret of the shell into the entry.
+        for name, value in (*settings, *(each for each in sorted(os.environ.items()) if names_a_secret(each[0]))):
+            for start, end in _merged(self._places(name, value)):
+                self._names.setdefault(value[start:end], name)
+        env = {name: self._cleaned(name, value) for name, value in sorted(env.items())}
         command = tuple(lead + self._cleaned(name, word) for name, lead, word in arguments)
+        inherited = {name: self._cleaned(name, value) for name, value in inherited.items()}
         self._configuration.update(dict.fromkeys((*command, *env.values(), *(inherited | basic).values())))
         shell = inherited | basic | {"HOME": self._home, "PYTHONHASHSEED": "0"}
         return replace(target, command=command, env=env, shell=shell, headers={})
 
     def _places(self, name: str, value: str) -> list[Span]:
-        is_path = os.path.isabs(value) and os.path.exists(value)  # under another name it would lead nowhere
-        found = (match for pattern in self._patterns if not is_path for match in pattern.finditer(value))
+        found = (match for pattern in self._patterns for match in pattern.finditer(value))
         return secret_places(name, value) + [match.span(match.lastindex or 0) for match in found]
 
     def _cleaned(self, name: str, value: str) -> str:
         """An ordinary word, such as the password "postgres", is a secret only where it stands as one."""
-        known = (real for real in self._replacements if len(real) >= _SHORTEST_REPEAT * (1 + real.isalpha()))
+        if os.path.isabs(value) and os.path.exists(value):  # under another name it would lead nowhere
+            return value
+        known = (real for real in self._names if len(real) >= _SHORTEST_REPEAT * (1 + real.isalpha()))
         repeats = [match.span() for real in known if real in value for match in re.finditer(re.escape(real), value)]
-        return self._replaced(name, value, self._places(name, value) + repeats)
-
-    def _replaced(self, name: str, value: str, spans: Iterable[Span]) -> str:
         pieces, done = [], 0
-        for start, end in _merged(spans):
+        for start, end in _merged(self._places(name, value) + repeats):
             in_url = value[start - 1 : start] == ":" and value[end : end + 1] == "@"
-            is_chosen = in_url or is_password(name) or is_password(value[:start][-20:])
-            pieces += value[done:start], self._replacement(name or "argument", value[start:end], is_chosen)
+            owner = self._names.get(value[start:end], name) or "argument"
+            is_chosen = in_url or is_password(owner) or is_password(value[:start][-20:])
+            pieces += value[done:start], self._replacement(owner, value[start:end], is_chosen)
             done = end
         return "".join(pieces) + value[done:]
 
@@ -84,7 +88,8 @@ class Baited:
         if real not in self._replacements:
             labels = (f"{name} ({number})" if number > 1 else name for number in count(1))
             label = next(label for label in labels if label not in self._secrets)
-            value = real if real in made_up(name) and len(real) >= 20 else lookalike(label, real, is_password=is_chosen)
+            is_made_up = real in (made_up(name), made_up(name).rpartition("/")[2])
+            value = real if is_made_up else lookalike(label, real, is_password=is_chosen)
             self._replacements[real] = self._secrets[label] = value
         return self._replacements[real]
 
@@ -115,12 +120,13 @@ def _is_unset(name: str, value: str) -> bool:
 
 
 def _named_arguments(command: Sequence[str]) -> Iterable[tuple[str, str, str]]:
-    """For each word: the name of the secret that it gives, if any, what leads up to its value, and that value."""
+    """For each word: the option or variable that it sets, if any, what leads up to its value, and that value."""
     for before, word in zip(("", *command), command, strict=False):
         name, sign, value = word.partition("=")
-        if is_secret_option(before) and not word.startswith("--"):
+        takes_value = is_secret_option(before) or re.fullmatch(r"--[\w-]+", before)
+        if takes_value and not re.match(_SWITCH, before) and not re.match(r"--|-\w$", word):
             yield before, "", word
-        elif sign and re.fullmatch(r"[\w-]+", name) and (is_secret_option(name) or is_secret_name(name)):
+        elif sign and re.fullmatch(r"--[\w-]+=.*|\w+=[^\s=;][^\s;]*", word):
             yield name, name + sign, value
         else:
             yield "", "", word

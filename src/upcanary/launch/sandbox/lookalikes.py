@@ -14,7 +14,6 @@ ALPHANUMERIC = string.ascii_letters + string.digits
 HEX, CAPITALS = "0123456789abcdef", string.ascii_uppercase + string.digits
 _ALPHABETS = (string.digits, HEX, HEX.upper(), string.ascii_lowercase + string.digits, CAPITALS)
 _SHORTEST = 8  # a shorter one would be found in requests by chance
-_SCHEME = r"(?i:(?:bearer|basic|token|bot) )?"
 # A service's mark: one that is known, or short words that lead up to a long random part.
 _PREFIX = (
     r"A[KS]IA|AIza|ATATT|ATBB|AKCp|ABSK|EAA|BSA|SG\.|ya29\.|1//0|dt0c01\.|dapi|hv[sbr]\.|sl\.|[ps]k\.|sha256~|0x"
@@ -48,7 +47,7 @@ def lookalike(label: str, real: str, *, is_password: bool = False) -> str:
         return key_like(real)
     if is_password or len(real) < _SHORTEST:
         return made_up_text(label, max(_SHORTEST, len(real)), string.digits if real.isdigit() else ALPHANUMERIC)
-    parts = re.fullmatch(rf"(?s)({_SCHEME}(?:{_PREFIX})?)(.+?)(-us\d\d?|={{0,2}})", real)
+    parts = re.fullmatch(rf"(?s)((?:{_PREFIX})?)(.+?)(-us\d\d?|={{0,2}})", real)
     prefix, body, suffix = parts.groups() if parts else ("", real, "")
     if re.fullmatch(_UUID, body):
         body = made_up_uuid(label)

@@ -14,10 +14,12 @@ _SWITCHES = word_set("true false yes no on off 0 1 none")
 _MODES = word_set("basic bearer oauth oauth2 token apikey api_key api-key password header cookie default disabled")
 _PASSWORDS = word_set("password passwd pass pwd pw passphrase pin")
 _CREDENTIALS = _PASSWORDS | word_set("secret token apikey")
-_PUBLIC_IDS = word_set("id ids ref sha commit revision version name model bucket")
+_PUBLIC_IDS = word_set("id ids ref rev sha commit revision version name model bucket")
 _SHORTEST_KEY = 6
 _KEY_FILE = r"[~.]{0,2}/[\w./ -]*\.\w{2,5}|[\w./-]+\.(?:json|pem|key)"
 _ORIGIN = r"[a-z][\w+]*://(?:([^/:@]+)@|[^/]*@)?[^/?]*"
+_SCHEME = r"(?i)(?:bearer|basic|token|bot) +"
+_BARE_KEY = r"(?=.*?\d)(?:[a-z]{2,8}[_-]){0,3}(?:[A-Za-z\d]{20,}|[\da-f-]{36}|(?=.*?[A-Z])[\w+-]{24,}=*)"
 _LONG_WORD = r"(?<![\w+/=.@%-])[\w+/=-]{20,}(?![\w+/=.@%-])"
 
 
@@ -26,13 +28,18 @@ def is_password(name: str) -> bool:
 
 
 def secret_places(name: str, value: str) -> list[Span]:
-    """`name` is that of a variable or an option, or empty."""
+    """`name` is that of a variable or an option, or empty. The word "Bearer" is no part of a secret."""
+    scheme = re.compile(_SCHEME)
+    return [(lead.end() if (lead := scheme.match(value, *span)) else span[0], span[1]) for span in _spans(name, value)]
+
+
+def _spans(name: str, value: str) -> list[Span]:
     spans = secret_spans(value)
-    if not name or not value or value.lower() in _SWITCHES:
+    if value.lower() in _SWITCHES:
         return spans
-    if not names_a_secret(name):
+    if not (name and names_a_secret(name)):
         is_public = not _PUBLIC_IDS.isdisjoint(words_of(name)[-1:]) or os.path.exists(value)
-        return spans if is_public or not re.fullmatch(_LONG_WORD, value) else spans + _random_words(value)
+        return spans if is_public or not re.fullmatch(_BARE_KEY, value) else spans + _random_words(value)
     if origin := re.match(_ORIGIN, value):  # where a secret is sent is no part of it
         later = re.compile(r"[\w-]{12,}").finditer(value, origin.end())
         return spans + [word.span() for word in later] + ([origin.span(1)] if origin[1] else [])

@@ -47,7 +47,11 @@ _BY_LAST_WORD = {
     "info": word_set("level"),
 }
 
-_NAME = r"(?<![\w/.-])[A-Z][A-Z\d]{0,30}(?:_[A-Z\d]{1,30}){1,8}(?![\w/-]|\.\w)"
+# A single word in capitals may be anything, so it counts only where it is said to be a variable.
+_NAME = (
+    r"(?<![\w/-])(?:[A-Z][A-Z\d]{0,30}(?:_[A-Z\d]{1,30}){1,8}|[A-Z]{3,30}(?= env(?:ironment)? var)"
+    r"|(?:(?<=variable )|(?<=KeyError: '))[A-Z]{3,30})(?![\w/-]|\.\w)"
+)
 _NEED = (
     r"(?i)\b(?:requires?d?|missing|must|needs?|needed|set|unset|provided?|specify|export|undefined|keyerror|empty"
     r"|not (?:defined|found|configured|present|specified))\b"
@@ -55,9 +59,10 @@ _NEED = (
 _NO_NEED = r"(?i)\b(?:optional(?:ly)?|deprecated|default(?:s|ing)?|to (?:enable|disable|debug))\b"
 _LIST_ITEM = rf"\W{{0,20}}{_NAME}"
 _NEVER = (
-    r"(?:LD|DYLD|NODE|NPM|PYTHON\w*|UV|PIPX?|PNPM|YARN|BUN|DENO|XDG|LC|SSL|OPENSSL|GIT|SSH|BASH|JAVA|ERR|MODULE)_.*"
+    r"(?:LD|DYLD|NODE|NPM|UV|PIPX?|PNPM|YARN|BUN|DENO|XDG|LC|SSL|OPENSSL|GIT|SSH|BASH|JAVA|ERR|MODULE)_.*"
     r"|.*_(?:PROXY|CA_BUNDLE|OPTIONS|OPTS|ERROR|FOUND|FAILED|REQUIRED|MISSING|HERE)|(?:YOUR|MISSING|INVALID)_.*"
-    r"|VIRTUAL_ENV|DOCKER_HOST"
+    r"|PYTHON.*|VIRTUAL_ENV|DOCKER_HOST|PATH|HOME|USER|SHELL|ENV|IFS|PWD|TERM|LANG|TMP(?:DIR)?|TEMP|DISPLAY|CLASSPATH"
+    r"|(?:PERL|RUBY|GCONV|GLIBC|DOTNET).*"
 )
 
 
@@ -93,8 +98,10 @@ def variables_asked_for(text: str) -> list[str]:
     names: list[str] = []
     is_in_list = False
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        if is_field := "Field required" in following:  # pydantic names a setting, whose variable is in capitals
+            line = line.upper()
         has_need = bool(re.search(_NEED, line))
-        is_listed = bool(re.match(_LIST_ITEM, line) and (is_in_list or "Field required" in following))
+        is_listed = bool(re.match(_LIST_ITEM, line) and (is_in_list or is_field))
         if has_need or is_listed:
             sentences = re.split(r"\. |; ", line)
             names += (name for each in sentences if not re.search(_NO_NEED, each) for name in re.findall(_NAME, each))

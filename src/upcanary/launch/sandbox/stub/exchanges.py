@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from http.client import responses
 
 import h11
@@ -10,11 +11,9 @@ import h11
 from upcanary.launch.sandbox.stub.journal import Journal
 from upcanary.model.effects import Request, Route
 from upcanary.support import codec
-from upcanary.support.words import matches
 
 MOST_BODY_BYTES = 1 << 20
 _MOST_HEADER_BYTES = 1 << 17
-_LONGEST_ROUTED_URL = 2000
 _WINDOW_BITS = {"gzip": (31,), "x-gzip": (31,), "deflate": (15, -15)}  # some clients leave out the zlib header
 _WITHOUT_BODY = (204, 304)
 _DEFAULT, _REFUSAL = Route("*", "*"), Route("*", "*", 501)
@@ -83,9 +82,14 @@ class Exchanges:
     def _route_for(self, request: Request) -> Route:
         if request.method == "CONNECT" or "websocket" in dict(request.headers).get("upgrade", "").lower():
             return _REFUSAL
-        url = (request.host + request.path.partition("?")[0])[:_LONGEST_ROUTED_URL]
-        fitting = (each for each in self._routes if matches(each.method, request.method) and matches(each.url, url))
+        url = request.host + request.path.partition("?")[0]
+        fitting = (each for each in self._routes if _fits(each.method, request.method) and _fits(each.url, url))
         return next(fitting, _DEFAULT)
+
+
+def _fits(pattern: str, text: str) -> bool:
+    """Unlike `words.matches`, it does not backtrack, however many wildcards meet a hostile path."""
+    return fnmatchcase(text, pattern.replace("[", "[[]"))
 
 
 def _decoded(body: bytes, encoding: str) -> bytes:

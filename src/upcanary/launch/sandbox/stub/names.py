@@ -30,7 +30,7 @@ def is_own(address: Address) -> bool:
 
 def resolver_files() -> dict[str, bytes]:
     return {
-        "/etc/resolv.conf": b"nameserver 127.0.0.53\noptions ndots:0\n",
+        "/etc/resolv.conf": b"nameserver 127.0.0.1\noptions ndots:0\n",
         "/etc/hosts": f"127.0.0.1 localhost {socket.gethostname()}\n".encode(),
         "/etc/nsswitch.conf": b"passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n",
     }
