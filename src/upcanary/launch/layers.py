@@ -15,7 +15,7 @@ from upcanary.support.limits import MIB
 LARGEST_COPY = 256 * MIB
 SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 _EMPTY_WAL_BYTES = 32
-_MARKS_OF_ANOTHER_FOLDER = frozenset(["user.overlay.opaque", "trusted.overlay.opaque", "trusted.overlay.redirect"])
+MARKS_OF_ANOTHER_FOLDER = frozenset(["user.overlay.opaque", "trusted.overlay.opaque", "trusted.overlay.redirect"])
 _NOISE = (
     r"/(__pycache__|node_modules|site-packages|\.venv)/"
     r"|/\.git/(.*/)?(index|FETCH_HEAD|logs/.*)$"
@@ -117,5 +117,5 @@ def _hides_what_is_below(written: Path) -> bool:
     """An overlay marks a folder that was removed and made again as opaque, and one that was renamed as redirected."""
     if sys.platform == "linux" and _is_folder(written):
         with suppress(OSError):
-            return not _MARKS_OF_ANOTHER_FOLDER.isdisjoint(os.listxattr(written))
+            return not MARKS_OF_ANOTHER_FOLDER.isdisjoint(os.listxattr(written))
     return not _is_folder(written)

@@ -27,8 +27,10 @@ class MountTable:
     def has_mounts_below(self, folder: Path) -> bool:
         return folder in self._above_a_mount
 
+    def holds_no_data(self, path: Path) -> bool:
+        return self.file_system(path) in _WITHOUT_DATA
+
     def needs_no_cover(self, folder: Path) -> bool:
-        file_system, is_read_only = self._mount_of(folder)
-        if folder in _KERNEL_FOLDERS or file_system in _WITHOUT_DATA:
+        if folder in _KERNEL_FOLDERS or self.holds_no_data(folder):
             return True
-        return is_read_only and not self.has_mounts_below(folder)
+        return self._mount_of(folder)[1] and not self.has_mounts_below(folder)

@@ -60,8 +60,12 @@ class Surroundings(NamedTuple):
         return cls(target.environment, resolved(target.cwd or "."), resolved(home))
 
     def locate(self, text: str) -> Path:
+        return resolved(self.spell_out(text))
+
+    def spell_out(self, text: str) -> Path:
+        """An absolute path, with its links left as they are."""
         expanded = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=[/\\]|$)", lambda _: str(self.home), text)
-        return resolved(os.path.join(self.cwd, expanded))
+        return self.cwd / expanded
 
     def xdg(self, kind: str) -> Path:
         usual = {"CONFIG": "~/.config", "DATA": "~/.local/share", "STATE": "~/.local/state", "CACHE": "~/.cache"}

@@ -15,11 +15,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-_NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
-_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _SLAVE = 0x1, 0x20, 0x1000, 0x4000, 0x80000
+_NEW_MOUNTS, NEW_USERS = 0x20000, 0x10000000
+READ_ONLY, REMOUNT, BIND, RECURSIVE, _SLAVE = 0x1, 0x20, 0x1000, 0x4000, 0x80000
 _LOCKED_FLAGS = 0xE  # nosuid, nodev and noexec, which a remount must repeat
-_DETACH = 2
+DETACH = 2
 _REPLY_BYTES = 1 << 16
+_FUNCTIONS = (
+    *("unshare", "setns", "mount", "umount2", "prctl", "capset", "syscall", "process_vm_readv"),
+    *("inotify_init1", "inotify_add_watch"),
+)
 # Only so can a folder that was already there be renamed. The kernel refuses it together with `userxattr`.
 _ROOT_OPTIONS = "redirect_dir=on,metacopy=off,index=off"
 
@@ -32,18 +36,26 @@ class Mount(NamedTuple):
     scratch: Path | None = None
 
 
-class _Kernel:
+class Kernel:
+    """The calls that Python lacks, looked up before any fork."""
+
     def __init__(self) -> None:
         library = ctypes.CDLL(None, use_errno=True)
-        self._functions = {name: library[name] for name in ("unshare", "setns", "mount", "umount2")}
+        self._functions = {name: library[name] for name in _FUNCTIONS}
 
-    def call(self, name: str, *arguments: object) -> None:
-        if self._functions[name](*arguments):
+    def call(self, name: str, *arguments: object) -> int:
+        words = (ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)
+        if (result := int(self._functions[name](*words))) < 0:
             raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+        return result
 
     def mount(self, source: str, target: str, flags: int, file_system: bytes = b"", options: str = "") -> None:
         names = os.fsencode(source), os.fsencode(target)
-        self.call("mount", *names, file_system, ctypes.c_ulong(flags), options.encode())
+        self.call("mount", *names, file_system, flags, options.encode())
+
+    def make_read_only(self, target: str) -> None:
+        if sys.platform == "linux":
+            self.mount("none", target, BIND | REMOUNT | READ_ONLY | os.statvfs(target).f_flag & _LOCKED_FLAGS)
 
 
 class Namespace(NamedTuple):
@@ -56,13 +68,13 @@ def namespace(mounts: Sequence[Mount], scratch: Path) -> Iterator[Namespace]:
     """Raises OSError if there can be none. It lives as long as this block, or a process in it."""
     if sys.platform != "linux":
         raise NotImplementedError
-    kernel = _Kernel()
+    kernel = Kernel()
     (real_root := scratch / "real").mkdir()
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
 
     def build_and_exit() -> None:
         try:
-            kinds = _unshare(kernel)
+            kinds = unshare(kernel)
             failures = _mount_all(kernel, mounts, real_root)
             handles = [os.open(path, os.O_RDONLY) for path in ("/..", *(f"/proc/self/ns/{kind}" for kind in kinds))]
             socket.send_fds(theirs, ["\n".join(["made", *failures]).encode()], handles)
@@ -95,15 +107,15 @@ def namespace(mounts: Sequence[Mount], scratch: Path) -> Iterator[Namespace]:
             os.close(handle)
 
 
-def _unshare(kernel: _Kernel) -> tuple[str, ...]:
+def unshare(kernel: Kernel, more_kinds: int = 0) -> tuple[str, ...]:
     """Returns the kinds of namespace that it made. Root needs no user namespace, which would cost it its rights."""
     if sys.platform != "linux":
         raise NotImplementedError
     user, group = os.geteuid(), os.getegid()
     with suppress(OSError):
-        kernel.call("unshare", _NEW_MOUNTS)
+        kernel.call("unshare", _NEW_MOUNTS | more_kinds)
         return ("mnt",)
-    kernel.call("unshare", _NEW_USERS | _NEW_MOUNTS)
+    kernel.call("unshare", NEW_USERS | _NEW_MOUNTS | more_kinds)
     for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
         handle = os.open(f"/proc/self/{name}", os.O_WRONLY)
         os.write(handle, text.encode())
@@ -111,10 +123,10 @@ def _unshare(kernel: _Kernel) -> tuple[str, ...]:
     return "user", "mnt"
 
 
-def _mount_all(kernel: _Kernel, mounts: Sequence[Mount], real_root: Path) -> list[str]:
+def _mount_all(kernel: Kernel, mounts: Sequence[Mount], real_root: Path) -> list[str]:
     """Sources are relative to a second copy of the tree, which stays real as the first is covered."""
-    kernel.mount("none", "/", _RECURSIVE | _SLAVE)  # or the mounts would spread to the whole machine
-    kernel.mount("/", str(real_root), _BIND | _RECURSIVE)
+    kernel.mount("none", "/", RECURSIVE | _SLAVE)  # or the mounts would spread to the whole machine
+    kernel.mount("/", str(real_root), BIND | RECURSIVE)
     os.chdir(real_root)
     failures = []
     for index, mount in enumerate(mounts):
@@ -125,7 +137,7 @@ def _mount_all(kernel: _Kernel, mounts: Sequence[Mount], real_root: Path) -> lis
             if mount.kind == "overlay":  # in a replica, it would be an empty folder
                 with suppress(OSError):
                     _mount(kernel, Mount("real", mount.target))
-    kernel.call("umount2", b".", _DETACH)
+    kernel.call("umount2", b".", DETACH)
     return failures
 
 
@@ -138,22 +150,26 @@ def _may_set_trusted_attributes(folder: str) -> bool:
     return False
 
 
-def _mount(kernel: _Kernel, mount: Mount) -> None:
-    if sys.platform != "linux":
-        raise NotImplementedError
+def _mount(kernel: Kernel, mount: Mount) -> None:
     target = f"/..{mount.target}"  # `..` leads into whatever has been mounted on `/`
     if mount.kind != "overlay":
-        kernel.mount(f".{mount.scratch or mount.target}", target, _BIND | _RECURSIVE)
+        kernel.mount(f".{mount.scratch or mount.target}", target, BIND | RECURSIVE)
         if mount.kind == "read-only":
-            kernel.mount("none", target, _BIND | _REMOUNT | _READ_ONLY | os.statvfs(target).f_flag & _LOCKED_FLAGS)
-        return
+            kernel.make_read_only(target)
+    else:
+        mount_overlay(kernel, f".{mount.target}", f".{mount.scratch}", target)
+
+
+def mount_overlay(kernel: Kernel, lower: str, upper: str, target: str, flags: int = 0) -> None:
+    if sys.platform != "linux":
+        raise NotImplementedError
     # Descriptors spare the escaping of commas and colons. Without `volatile`, unmounting syncs the whole disk.
-    os.mkdir(f".{mount.scratch}-work")
-    handles = [os.open(f".{path}", os.O_PATH) for path in (mount.target, mount.scratch, f"{mount.scratch}-work")]
+    os.mkdir(f"{upper}-work")
+    handles = [os.open(path, os.O_PATH) for path in (lower, upper, f"{upper}-work")]
     options = "lowerdir=/proc/self/fd/{},upperdir=/proc/self/fd/{},workdir=/proc/self/fd/{},volatile,"
-    options += _ROOT_OPTIONS if _may_set_trusted_attributes(f".{mount.scratch}-work") else "userxattr"
+    options += _ROOT_OPTIONS if _may_set_trusted_attributes(f"{upper}-work") else "userxattr"
     try:
-        kernel.mount("overlay", target, 0, b"overlay", options.format(*handles))
+        kernel.mount("overlay", target, flags, b"overlay", options.format(*handles))
     finally:
         for handle in handles:
             os.close(handle)

@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -34,14 +34,14 @@ def view_of(reach: Reach) -> Iterator[View]:
     with ExitStack() as stack:
         try:
             table = MountTable()
-            scratch = stack.enter_context(scratch_folder(_place_for_scratch(reach, table)))
+            scratch = stack.enter_context(scratch_folder(place_for_scratch(reach, table)))
             plan = ViewPlan(reach, table, scratch)
             made = stack.enter_context(namespace(plan.mounts, scratch))
         except OSError as error:
-            raise NoView(_explained(str(error.strerror))) from None
+            raise NoView(explained(str(error.strerror))) from None
         failures = {mount.target: reason for mount, reason in made.failures.items() if mount.kind != "real"}
         if plan.layers and failures.keys() >= plan.layers.keys():
-            raise NoView(_explained(next(iter(failures.values()))))
+            raise NoView(explained(next(iter(failures.values()))))
         yield View(made.enter, list(plan.layers.values()), plan.uncovered | failures)
 
 
@@ -50,7 +50,7 @@ def require_linux() -> None:
         raise NoView("Throwaway views need Linux, so run the check there or point the entry at a copy of its data.")
 
 
-def _place_for_scratch(reach: Reach, table: MountTable) -> Path:
+def place_for_scratch(reach: Reach, table: MountTable) -> Path:
     """An overlay cannot write to another overlay or a network share. In a covered folder, the server would see it."""
     places = [resolved(place) for place in (tempfile.gettempdir(), "/var/tmp", "/dev/shm")]
     usable = [place for place in places if os.access(place, os.W_OK)]
@@ -63,11 +63,12 @@ def _place_for_scratch(reach: Reach, table: MountTable) -> Path:
     return min(usable, key=drawbacks)
 
 
-def _explained(reason: str) -> str:
+def explained(reason: str, refused: str = "throwaway views", docker_needs: Sequence[str] = ()) -> str:
     if os.access(_APPARMOR_SWITCH, os.R_OK) and _APPARMOR_SWITCH.read_bytes().strip() == b"1":
         remedy = f"allow them with `sudo sysctl kernel.{_APPARMOR_SWITCH.name}=0`"
     elif os.path.exists("/.dockerenv"):
-        remedy = "start the container with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`"
+        options = (f"--security-opt {each}=unconfined" for each in ("seccomp", "apparmor", *docker_needs))
+        remedy = f"start the container with `{' '.join(options)}`"
     else:
         remedy = "they need Linux 5.11 or later, with user namespaces allowed"
-    return f"This system refuses throwaway views ({reason}); {remedy}."
+    return f"This system refuses {refused} ({reason}); {remedy}."

@@ -1,0 +1,193 @@
+"""Runs one release where it can reach nothing, and tells what it did."""
+
+import os
+import platform
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from upcanary.launch import outside
+from upcanary.launch.sandbox.bait import Baited
+from upcanary.launch.views import explained
+from upcanary.model.effects import Effects, Route
+from upcanary.model.servers import Target
+from upcanary.support.errors import Incomplete
+from upcanary.wire.peer import Peer
+from upcanary.wire.process import CHUNK_BYTES, CannotStart, Process
+
+_TAIL_BYTES = 4096
+_NO_ENTRANCE = "the sandbox, or its working directory there, cannot be entered"
+TIMED_OUT, NOT_STARTED = 124, 127  # as `timeout` and shells have them
+
+
+class NoSandbox(Exception):
+    """Says in one sentence why there is none, and what would help."""
+
+
+class _Sandbox(Protocol):
+    """What `watched.py` makes. Only Linux can import that."""
+
+    variables: dict[str, str]
+
+    def enter(self, cwd: Path) -> None:
+        """For a child between its fork and its exec."""
+
+    def take(self, wait: bool) -> Effects: ...
+
+    def is_overrun(self) -> bool: ...
+
+
+class SandboxLauncher:
+    """Starts one release in its sandbox. Each start sees what the earlier ones wrote."""
+
+    def __init__(self, target: Target, sandbox: _Sandbox, afterwards: ExitStack) -> None:
+        self.target = target
+        self._sandbox, self._afterwards = sandbox, afterwards
+        self._has_ended = False
+        self._lock = threading.Lock()
+
+    @property
+    def is_overrun(self) -> bool:
+        """Whether it has sent or written more than could be looked at, so that some effects are missing."""
+        return self._sandbox.is_overrun()
+
+    def start(self) -> Peer:
+        try:
+            with self._entrance(None) as enter:
+                process = Process(self.target.command, self._env({}), shell={}, keep_stderr=True, before_exec=enter)
+                self._afterwards.callback(process.stop)
+        except subprocess.SubprocessError:
+            raise CannotStart(f"Cannot start {self.target.command[0]!r}: {_NO_ENTRANCE}.") from None
+        return process
+
+    def run(
+        self, command: Sequence[str], env: Mapping[str, str], cwd: str | Path | None, timeout: float
+    ) -> tuple[int, str]:
+        """Runs another command, with `env` on top of the server's. Returns its status and the end of its output.
+
+        What it leaves in the background goes on, so that its effects are seen.
+        """
+        try:
+            with self._entrance(cwd) as enter:
+                process = subprocess.Popen(
+                    command,
+                    bufsize=0,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    env=self._env(env),
+                    start_new_session=True,
+                    preexec_fn=enter,
+                )
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            cause = _NO_ENTRANCE if isinstance(error, subprocess.SubprocessError) else getattr(error, "strerror", error)
+            return NOT_STARTED, f"Cannot start {command[0]!r}: {cause}."
+        return _outcome(process, timeout)
+
+    def take_effects(self, wait: bool = True) -> Effects:
+        """All since the last take. With `wait`, also what follows until the sandbox is quiet, within a bound."""
+        with self._lock:
+            return Effects() if self._has_ended else self._sandbox.take(wait)
+
+    def _env(self, more: Mapping[str, str]) -> dict[str, str]:
+        # Compiled modules would be thousands of writes that say nothing.
+        return {"PYTHONDONTWRITEBYTECODE": "1", **self.target.environment, **more, **self._sandbox.variables}
+
+    @contextmanager
+    def _entrance(self, cwd: str | Path | None) -> Iterator[Callable[[], None]]:
+        with self._lock:
+            if self._has_ended:
+                raise Incomplete("The check has ended, so its server is not started again.")
+            yield partial(self._sandbox.enter, Path(cwd or self.target.cwd or ".").absolute())
+
+    def _end(self) -> None:
+        with self._lock:
+            self._has_ended = True
+
+
+def _outcome(process: "subprocess.Popen[bytes]", timeout: float) -> tuple[int, str]:
+    tail = bytearray()
+
+    def drain() -> None:
+        assert process.stdout
+        with process.stdout as output:
+            while chunk := output.read(CHUNK_BYTES):
+                tail[:] = (tail + chunk)[-_TAIL_BYTES:]
+
+    (reader := threading.Thread(target=drain, daemon=True)).start()
+    try:
+        status = process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        if sys.platform == "linux":
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        status = TIMED_OUT
+    reader.join(1)  # what it left in the background may hold the pipe
+    return status, bytes(tail).decode(errors="replace")
+
+
+@contextmanager
+def sandboxed(
+    target: Target,
+    project: Path,
+    baited: Baited,
+    routes: Sequence[Route],
+    needed: Collection[Path] = (),
+    private: Collection[Path] = (),
+) -> Iterator[SandboxLauncher]:
+    """One run of one release, starting from the real state. All that runs in it is killed when the block ends.
+
+    `needed` are more paths to show, and `private` more to hide, such as a store that an option names.
+    """
+    if (reason := _why_unfit(target)) or sys.platform != "linux":
+        raise NoSandbox(reason)
+    if sys.platform == "linux":
+        from upcanary.launch.sandbox.watched import watched
+
+        with ExitStack() as afterwards, ExitStack() as stack:
+            try:
+                inside = stack.enter_context(watched(target, project, baited, routes, needed, private))
+            except OSError as error:
+                cause = f"The sandbox cannot be set up ({_cause(error)}); to check without it, add --no-sandbox."
+                raise NoSandbox(why_no_sandbox(target) or cause) from None
+            launcher = SandboxLauncher(target, inside, afterwards)
+            stack.callback(launcher._end)
+            yield launcher
+
+
+def why_no_sandbox(target: Target) -> str:
+    """Returns "" if the server can run in a sandbox here, else a sentence with the cause and the remedy."""
+    reason = _why_unfit(target)
+    if sys.platform == "linux" and not reason:
+        from upcanary.launch.sandbox.watched import try_the_system
+
+        try:
+            try_the_system()
+        except OSError as error:
+            return explained(_cause(error), "sandboxes", docker_needs=["systempaths"])
+    return reason
+
+
+def _why_unfit(target: Target) -> str:
+    if not target.command:
+        return "A server at a URL runs elsewhere, so to see what it does, check the command that starts it."
+    if sys.platform != "linux":
+        place = "WSL 2" if sys.platform == "win32" else "a Linux virtual machine"
+        return f"The sandbox needs Linux, so run the check in CI or in {place}."
+    if platform.machine() not in ("x86_64", "aarch64") or sys.maxsize < 2**32:
+        return "The sandbox needs a 64-bit Python on x86 or ARM, so run the check on such a machine."
+    if outside.starts_container(target):
+        return "A container would run outside the sandbox, so check the command that its image starts."
+    if program := outside.privileged_program(target):
+        return f"{program} cannot run in the sandbox, so start the server without it."
+    return ""
+
+
+def _cause(error: OSError) -> str:
+    return f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error.strerror)

@@ -1,0 +1,120 @@
+"""One sandbox on Linux, put together: its root, its confinement, its stub, and all that watches it."""
+
+import os
+import sys
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from upcanary.launch.mount_table import MountTable
+from upcanary.launch.named_paths import resolved
+from upcanary.launch.reach import Reach
+from upcanary.launch.sandbox.allowed import Allowed, allowed_paths
+from upcanary.launch.sandbox.bait import Baited
+from upcanary.launch.sandbox.confinement import HOST_NAME, Confinement, confined
+from upcanary.launch.sandbox.decoy_reads import DecoyWatch
+from upcanary.launch.sandbox.file_changes import FileWatch
+from upcanary.launch.sandbox.programs import ProgramWatch
+from upcanary.launch.sandbox.quiet import Quiet
+from upcanary.launch.sandbox.root_plan import RootPlan
+from upcanary.launch.sandbox.stub import Stub, open_sockets, ports_named, stub
+from upcanary.launch.scratch import scratch_folder
+from upcanary.launch.views import place_for_scratch
+from upcanary.model.effects import Effects, Route
+from upcanary.model.servers import Target
+
+if sys.platform != "linux":
+    raise ImportError("The sandbox needs Linux.")
+
+
+class Watched:
+    """`decoys` has the name of each, by its path."""
+
+    def __init__(
+        self, inside: Confinement, plan: RootPlan, network: Stub, decoys: dict[Path, str], stack: ExitStack
+    ) -> None:
+        self.variables = network.variables
+        self._inside, self._network, self._decoys = inside, network, decoys
+        self._programs = stack.enter_context(closing(ProgramWatch(inside.root)))
+        self._files = FileWatch(plan.layers.values())
+        self._reads = stack.enter_context(closing(DecoyWatch(inside.root, decoys)))
+        self._quiet = Quiet(inside.root, self._catch_up_with_the_stub)
+        self._effects = Effects()
+
+    def is_overrun(self) -> bool:
+        return self._network.is_overrun or self._files.is_overrun
+
+    def enter(self, cwd: Path) -> None:
+        self._inside.enter(cwd, self._programs.inbox)
+
+    def take(self, wait: bool) -> Effects:
+        if wait:
+            self._quiet.wait()
+        self._catch_up_with_the_stub()
+        effects, self._effects = self._effects, Effects()
+        read = self._reads.take()
+        effects.files, effects.programs = self._files.take(), self._programs.take()
+        read |= {path for path in self._reads.take() if str(path) not in self._files.opened}  # not our own reads
+        effects.decoys_read = {self._decoys[path] for path in read}
+        return effects
+
+    def _catch_up_with_the_stub(self) -> float:
+        """Returns when it was last active. A take runs on its thread, so after all that it has begun."""
+        taken = self._network.take()
+        self._effects.requests += taken.requests
+        self._effects.hosts |= taken.hosts
+        return time.monotonic() if self._network.is_busy else self._network.last_activity
+
+
+@contextmanager
+def watched(
+    target: Target,
+    project: Path,
+    baited: Baited,
+    routes: Sequence[Route],
+    needed: Collection[Path],
+    private: Collection[Path],
+) -> Iterator[Watched]:
+    """Raises OSError if there can be none."""
+    home = Path(baited.bait.home)
+    files = {resolved(home) / name: content for name, content in baited.home_files.items()}
+    decoys = {path: name for name in baited.bait.decoys if (path := resolved(home) / name.removeprefix("~/")) in files}
+    allowed = allowed_paths(target, project, home, needed, [*private, *decoys])
+    with ExitStack() as stack:
+        plan = stack.enter_context(_planned(allowed, files))
+        inside = stack.enter_context(confined(plan.mounts, partial(open_sockets, ports_named(target))))
+        network = stack.enter_context(stub(inside.sockets, routes))
+        for name, content in (network.files | _system_files(home)).items():
+            plan.write(Path(name), content)
+        yield Watched(inside, plan, network, decoys, stack)
+
+
+def try_the_system() -> None:
+    """Makes the smallest sandbox. Raises OSError if that is refused."""
+    allowed = Allowed({Path("/usr/bin")}, set(), set())
+    with _planned(allowed, {}) as plan, confined(plan.mounts, open_sockets) as inside:
+        for descriptor in inside.sockets:
+            os.close(descriptor)
+
+
+@contextmanager
+def _planned(allowed: Allowed, files: dict[Path, bytes]) -> Iterator[RootPlan]:
+    table = MountTable()
+    with scratch_folder(place_for_scratch(Reach(frozenset()), table)) as scratch:
+        yield RootPlan(allowed, files, table, scratch)
+
+
+def _system_files(home: Path) -> dict[str, bytes]:
+    user, group = os.geteuid(), os.getegid()
+    name = "user" if user else "root"
+    texts = {
+        "passwd": f"{name}:x:{user}:{group}::{home}:/bin/sh\n",
+        "group": f"{name}:x:{group}:\n",
+        "hostname": f"{HOST_NAME}\n",
+        "hosts": f"127.0.0.1 localhost {HOST_NAME}\n",
+        "resolv.conf": "nameserver 127.0.0.1\noptions ndots:0\n",
+        "machine-id": "5d1c0a7e43b94f6c8a2e7b90c4d3f618\n",
+    }
+    return {f"/etc/{file}": os.fsencode(text) for file, text in texts.items()}
