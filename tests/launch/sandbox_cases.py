@@ -100,6 +100,7 @@ def test_the_real_home_never_shows(tmp_path, wide, role):
 
 def test_keys_and_traces_in_the_project_do_not_show(tmp_path):
     (tmp_path / "home/.ssh").symlink_to(write("dotfiles/ssh/id_rsa", "private\n").parent)
+    write("apps/shop/.upcanary/traces/shop", "private\n")
     with box(private=[write("store/traces/shop", "private\n").parents[1]]) as launcher:
         assert sh(launcher, "grep -rl private .; cat ~/.ssh/id_rsa") == "decoy key\n"
     assert Path("dotfiles/ssh/id_rsa").read_text() == "private\n"
@@ -267,6 +268,19 @@ for line in sys.stdin:
             peer.read()
             effects = launcher.take_effects()
             assert ([each.content for each in effects.files], effects.hosts) == ([line], {"late.test"})
+
+
+def test_the_wait_ends_though_the_server_never_rests(monkeypatch):
+    monkeypatch.setattr("upcanary.launch.sandbox.quiet._PATIENCE_SECONDS", 0.1)
+    with box("sh", "-c", "echo > busy; echo; while :; do :; done") as launcher:
+        launcher.start().read()
+        assert changes(launcher) == {"busy": "written"}
+
+
+def test_what_a_script_leaves_in_the_background_is_seen():
+    with box() as launcher:
+        sh(launcher, "(sleep 0.02; echo x > late) > /dev/null 2>&1 &")
+        assert changes(launcher) == {"late": "written"}
 
 
 def test_https_reaches_the_stub():

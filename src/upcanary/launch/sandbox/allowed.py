@@ -5,7 +5,8 @@ import os
 import pwd
 import sys
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ _HOME_SECRETS = """
 # Each holds the files of every program, so to name it is not to name what is in it.
 _SHARED_IN_A_HOME = (".config", ".cache", ".local", ".local/share", ".local/state")
 _SHARED = ("/", "/etc", "/home", "/run", "/var", "/var/lib", "/opt")
+_MOST_SEARCHED = 2000
 
 
 class Allowed(NamedTuple):
@@ -68,7 +70,9 @@ def allowed_paths(
     side_files = {Path(f"{resolved(path)}{side}") for path in named for side in SQLITE_SIDE_FILES}
 
     secrets = [*private, *_found(_SYSTEM_SECRETS), *(each / name for each in homes for name in _HOME_SECRETS.split())]
-    hidden = {resolved(path) for path in (*secrets, *_stores(named - emptied)) if os.path.exists(path)}
+    folders = {path for path in map(resolved, named) if os.path.isdir(path)} - emptied
+    stores = [data_directory(), find_store(None), *_stores(folders), *(each / STORE_FOLDER for each in installs.paths)]
+    hidden = {resolved(path) for path in (*secrets, *stores) if os.path.exists(path)}
     shown = {*_found(_SYSTEM), *named, *installs.paths, *filter(os.path.isfile, side_files), home}
     return Allowed({path for path in shown if "\0" not in str(path)}, emptied, hidden - emptied)
 
@@ -88,8 +92,12 @@ def _is_a_users_data(path: Path, homes: set[Path]) -> bool:
     return not path.is_relative_to("/etc") and not any(parts and parts[0].startswith(".") for parts in in_homes)
 
 
-def _stores(folders: Iterable[Path]) -> list[Path]:
-    """Upcanary's own, and those of the projects in and just below the folders."""
-    patterns = (f"{glob.escape(str(each))}/{inner}" for each in folders if os.path.isdir(each) for inner in ("", "*/"))
-    nearby = (Path(store) for pattern in patterns for store in glob.glob(pattern + STORE_FOLDER))
-    return [data_directory(), find_store(None), *nearby]
+def _stores(folders: Iterable[Path]) -> Iterator[Path]:
+    """Where the projects in the folders would have theirs, nearest first, as far as a quick search goes."""
+    pending = sorted(folders)
+    for folder in pending:
+        yield folder / STORE_FOLDER
+        if len(pending) < _MOST_SEARCHED:
+            with suppress(OSError), os.scandir(folder) as entries:
+                inner = (each.name for each in entries if each.is_dir(follow_symlinks=False))
+                pending += [folder / name for name in sorted(inner) if name[0] != "." and name != "node_modules"]

@@ -35,29 +35,29 @@ _TIMESPECS = (
 )
 _FUTEX_COMMAND, _FUTEX_WALL_CLOCK = 0x7F, 0x100
 _STATUS = r"(?s)\nState:\t(\w).*\nvoluntary_ctxt_switches:\t(\d+)"
-_UNREAD = r" (?!0{8}:0{8})[0-9A-F]{8}:[0-9A-F]{8} \d\d:"
 
 
 class Quiet:
+    """`last_activity` lets the stub deal with what has reached it, and then says when it last did anything."""
+
     def __init__(self, root: int, last_activity: Callable[[], float]) -> None:
         self._proc, self._last_activity = f"/proc/self/fd/{root}/proc", last_activity
         self._names = {number: name for name, number in call_numbers().items()}
         self._patience = _PATIENCE_SECONDS
-        self._packets = ""
 
     def wait(self) -> None:
         started = active = looked = time.monotonic()
         earlier = None
         while (now := time.monotonic()) < started + self._patience:
             threads = self._threads()
-            if any(state not in "SZTt" for state, _ in threads.values()):
+            was_starved = now - looked > _QUIET_SECONDS / 2  # then so were the threads that the server may wait for
+            if was_starved or any(state not in "SZTt" for state, _ in threads.values()):
                 active = now
             stub_active = self._last_activity()
             if now - max(active, stub_active) >= _QUIET_SECONDS or (threads == earlier and stub_active < looked):
                 self._patience = min(self._patience * 2, _PATIENCE_SECONDS)
                 return
-            any_pid = next(iter(threads), "").partition("/")[0]
-            is_idle = active != now and self._all_wait_long(threads) and not self._has_unread_data(any_pid)
+            is_idle = active != now and self._all_wait_long(threads)
             earlier, looked = threads if is_idle else None, now
             time.sleep(_LOOK_SECONDS)
         self._patience = max(self._patience / 4, 2 * _QUIET_SECONDS)  # some servers never rest
@@ -107,14 +107,3 @@ class Quiet:
         if name == "clock_nanosleep" and arguments[1]:
             return limit - time.clock_gettime(arguments[0])
         return limit
-
-    def _has_unread_data(self, pid: str) -> bool:
-        """What is on its way to the stub. The tables are slow to read, so they are only after some traffic."""
-        try:
-            if pid and (packets := self._read(f"{pid}/net/dev")) != self._packets:
-                if any(re.search(_UNREAD, self._read(f"{pid}/net/{table}")) for table in ("tcp", "udp")):
-                    return True
-                self._packets = packets
-        except OSError:
-            return True
-        return False

@@ -127,8 +127,9 @@ class RootPlan:
         if os.path.lexists(place := self._place(file)):
             return
         size = file.stat().st_size
-        is_program = size > MIB and os.access(file, os.X_OK) and file.suffix not in DATA_SUFFIXES
-        if size > self._room or file.is_relative_to("/usr") or is_program:
+        is_program = os.access(file, os.X_OK) and file.suffix not in DATA_SUFFIXES
+        is_unfit_to_copy = is_program and (size > MIB or os.statvfs(self._scratch).f_flag & os.ST_NOEXEC)
+        if size > self._room or file.is_relative_to("/usr") or is_unfit_to_copy:
             self._bind(file)
         else:
             self._room -= size
