@@ -40,6 +40,7 @@ def bait_for(*arguments, patterns=(), shell=None, **env):
         ("API_KEY", "123e4567-e89b-42d3-a456-426614174000", r"\w{8}-\w{4}-4\w{3}-[89ab]\w{3}-\w{12}"),
         ("AUTH_HEADER_TOKEN", f"Bearer {RANDOM}", r"Bearer \w{24}"),
         ("DB_PASSWORD", "my-dog-is-called-Rex-the-3rd", r"[^\W_]{28}"),
+        ("DB_PASSWORD_PROD", "rex", r"\w{8}"),
         ("API_TOKEN", "abc", r"\w{8}"),
         ("UNNAMED", RANDOM, r"\w{24}"),
         ("DATABASE_URL", "postgres://postgres:postgres@db:5432/app", r"postgres://postgres:\w{8}@db:5432/app"),

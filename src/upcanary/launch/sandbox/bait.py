@@ -75,7 +75,8 @@ class Baited:
             return value
         known = (real for real in self._names if len(real) >= _SHORTEST_REPEAT * (1 + real.isalpha()))
         repeats = [match.span() for real in known if real in value for match in re.finditer(re.escape(real), value)]
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for start, end in _merged(self._places(name, value) + repeats):
             in_url = value[start - 1 : start] == ":" and value[end : end + 1] == "@"
             owner = self._names.get(value[start:end], name) or "argument"

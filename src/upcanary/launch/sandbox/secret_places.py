@@ -60,4 +60,5 @@ def _is_setting(name: str, value: str) -> bool:
         return True
     words = words_of(name)
     is_credential = not _CREDENTIALS.isdisjoint(words[-1:]) or words[-2:] == ["api", "key"]
+    is_credential = is_credential or not (value.isdigit() or _PASSWORDS.isdisjoint(words))
     return not is_credential and (len(value) < _SHORTEST_KEY or value.lower() in _MODES)

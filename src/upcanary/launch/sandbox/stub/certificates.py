@@ -38,6 +38,7 @@ class Authority:
                 self._contexts.clear()
             context = self._contexts[name] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.set_alpn_protocols(["http/1.1"])
+            context.num_tickets = 0  # writing one to a client that has left would lose its request
             with suppress(ValueError):  # no certificate can bear this name, so the handshake fails
                 self._issuer.issue_cert(name).configure_cert(context)
         return self._contexts[name]

@@ -4,8 +4,8 @@ import asyncio
 import socket
 import ssl
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
 
 from upcanary.launch.sandbox.stub.certificates import Authority, server_name
@@ -83,35 +83,26 @@ class Connections:
             del self._visits[visit]
 
     async def _answer_queries(self, visit: _Visit) -> None:
-        reader, writer = await _streams(visit.link)
-        try:
-            with suppress(EOFError, OSError):
-                while answer := self._names.answer(
-                    await reader.readexactly(int.from_bytes(await reader.readexactly(2)))
-                ):
+        async with _streams(visit.link) as (reader, writer):
+            while True:
+                query = await reader.readexactly(int.from_bytes(await reader.readexactly(2)))
+                if answer := self._names.answer(query):
                     writer.write(len(answer).to_bytes(2) + answer)
                     await writer.drain()
-        finally:
-            writer.transport.abort()
 
     async def _answer_requests(self, visit: _Visit, name: str, port: int, certified: str | None) -> None:
         scheme = "http" if certified is None else "https"
         host = name if port == WEB_PORTS[scheme] else f"{name}:{port}"
         exchanges = Exchanges(scheme, host, self._routes, self._journal)
         self._heard(visit, is_busy=True)
-        reader, writer = await _streams(visit.link, self._authority.context_for(certified) if certified else None)
-        try:
-            self._heard(visit, is_busy=False)
-            with suppress(OSError):  # a client may leave as rudely as it likes
+        tls = self._authority.context_for(certified) if certified else None
+        with closing(exchanges):
+            async with _streams(visit.link, tls) as (reader, writer):
+                self._heard(visit, is_busy=False)
                 while not exchanges.is_over:
                     writer.write(exchanges.answer(await reader.read(_READ_BYTES)))
                     self._heard(visit, exchanges.is_half_received)
                     await writer.drain()
-                writer.close()
-                await writer.wait_closed()
-        finally:
-            exchanges.close()
-            writer.transport.abort()
 
     def _heard(self, visit: _Visit, is_busy: bool) -> None:
         self._journal.touch()
@@ -127,11 +118,21 @@ async def _readable(link: socket.socket) -> None:
         loop.remove_reader(link)
 
 
+@asynccontextmanager
 async def _streams(
     link: socket.socket, tls: ssl.SSLContext | None = None
-) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
+    """Raises OSError only if the TLS handshake fails. After it, a client may leave as rudely as it likes."""
     loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
     link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     protocol = asyncio.StreamReaderProtocol(reader)
     transport, _ = await loop.connect_accepted_socket(lambda: protocol, link, ssl=tls)
-    return reader, asyncio.StreamWriter(transport, protocol, reader, loop)
+    writer = asyncio.StreamWriter(transport, protocol, reader, loop)
+    with suppress(OSError, EOFError):
+        try:
+            yield reader, writer
+            writer.close()
+            await writer.wait_closed()
+        except BaseException:
+            transport.abort()
+            raise

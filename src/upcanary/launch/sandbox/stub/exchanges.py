@@ -72,7 +72,7 @@ class Exchanges:
         body = _decoded(bytes(self._body), named.get("content-encoding", "").lower())
         # The sandbox's own address has several names, and the user's routes have the one that the server uses.
         spellings = (self._host.replace("localhost", each, 1) for each in ("127.0.0.1", "[::1]", "0.0.0.0"))
-        is_respelled = self._host.partition(":")[0] == "localhost" and named.get("host") in spellings
+        is_respelled = self._host.partition(":")[0] == "localhost" and named.get("host", "") in spellings
         host = named["host"] if is_respelled else self._host
         request = Request(head.method.decode(), self._scheme, host, head.target.decode(), headers, body)
         self._head, self._body = None, bytearray()

@@ -67,14 +67,13 @@ def open_sockets(ports: Collection[int] = ()) -> list[int]:
 
 
 def _raise_loopback() -> None:
-    if sys.platform != "linux":
-        raise NotImplementedError
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
-        for _, name in socket.if_nameindex():
-            reply = fcntl.ioctl(control, _GET_FLAGS, struct.pack(_INTERFACE, os.fsencode(name), 0))
-            if name not in _BORN_WITH or struct.unpack(_INTERFACE, reply)[1] & _UP:
-                raise OSError(0, "the network namespace is not a new one")
-        fcntl.ioctl(control, _SET_FLAGS, struct.pack(_INTERFACE, b"lo", _UP))
+    if sys.platform == "linux":
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as control:
+            for _, name in socket.if_nameindex():
+                reply = fcntl.ioctl(control, _GET_FLAGS, struct.pack(_INTERFACE, os.fsencode(name), 0))
+                if name not in _BORN_WITH or struct.unpack(_INTERFACE, reply)[1] & _UP:
+                    raise OSError(0, "the network namespace is not a new one")
+            fcntl.ioctl(control, _SET_FLAGS, struct.pack(_INTERFACE, b"lo", _UP))
 
 
 def _make_all_local(family: int) -> None:
