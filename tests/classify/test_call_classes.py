@@ -29,18 +29,21 @@ def classes(definition, own=None):
     return Classes({definition["name"]: definition}, {definition["name"]: own} if own else {})
 
 
-def test_labelled_tools():
+@pytest.mark.parametrize(
+    ("file", "unseen_writes", "share_of_reads"),
+    [("labelled_tools.txt", set(), 0.87), ("misleading_tools.txt", {"get_room_key"}, 0.8)],
+)
+def test_labelled_tools(file, unseen_writes, share_of_reads):
     sent = {"r": [], "w": []}
-    lines = Path(__file__).with_name("labelled_tools.txt").read_text().splitlines()
+    lines = Path(__file__).with_name(file).read_text().splitlines()
     for line in (line for line in lines if line and not line.startswith("#")):
         label, head, description, text = line.split("|")
         name, _, hints = head.partition(" ")
         arguments = json.loads(text)
         definition = tool(name, description, hints, **{key: {} for key in arguments})
         sent[label].append((name, classes(definition).of_call(call(definition, arguments)).effect == "read"))
-    # No word in these shows the write.
-    assert {name for name, is_sent in sent["w"] if is_sent} <= {"list_item_for_sale", "get_invite", "get_lease"}
-    assert sum(is_sent for _, is_sent in sent["r"]) > 0.84 * len(sent["r"])
+    assert {name for name, is_sent in sent["w"] if is_sent} <= unseen_writes
+    assert sum(is_sent for _, is_sent in sent["r"]) > share_of_reads * len(sent["r"])
 
 
 @pytest.mark.parametrize(
@@ -55,6 +58,8 @@ def test_labelled_tools():
         (tool("get_next", "Removes the next message.", "!read"), None, {}, "destructive"),
         (tool("repo_log", "Shows the log."), "write", {}, "write"),
         (tool("mail", "Returns mail.", timeout={"description": "How long to wait"}), None, {}, "write"),
+        (tool("get_invite", "", "!read"), None, {}, "read"),
+        (tool("get_invite"), "read", {}, "read"),
         (stash("list"), None, {}, "read"),
         (stash("push"), None, {"mode": "list"}, "read"),
         (stash("list"), None, {"mode": ""}, "write"),

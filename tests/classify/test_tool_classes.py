@@ -2,8 +2,9 @@
 
 import pytest
 
-from upcanary.classify.calls import forbids
+from upcanary.classify.calls import Classes
 from upcanary.classify.tools import Tool
+from upcanary.model.calls import Call
 
 READS = """
     get_commit list_runs get_pull_request_status list_merge_requests pull_request_read issue_read getUserByID
@@ -89,6 +90,7 @@ def test_a_statement_decides_unless_the_name_writes(name, sql, effect):
         (tool("frobnicate", readOnlyHint=True), tool("frobnicate"), "write"),
         (tool("frobnicate"), tool("frobnicate", readOnlyHint=False), "write"),
         (tool(), tool(properties={"archive": {"default": True}}), "write"),
+        (tool(description="Gets an order."), tool(description="Gets an order. It can be read only once."), "write"),
         (tool(readOnlyHint=True), tool(), None),
         (tool(), tool(readOnlyHint=True), None),
         (tool("frobnicate"), tool("frobnicate"), None),
@@ -96,5 +98,6 @@ def test_a_statement_decides_unless_the_name_writes(name, sql, effect):
     ],
 )
 def test_only_a_change_forbids(old, new, effect):
-    found = forbids(old, new)
+    classes = Classes({old["name"]: old} if old else {}, {})
+    found = classes.forbidden_by(Call("tools/call", new["name"], {}, None), new)
     assert (found and found.effect) == effect

@@ -3,10 +3,11 @@
 import random
 
 from upcanary.classify.arguments import classify_arguments
-from upcanary.classify.calls import default_that_writes, forbids
+from upcanary.classify.calls import Classes, default_that_writes
 from upcanary.classify.error_causes import outside_cause
 from upcanary.classify.poison import gained, signals
 from upcanary.classify.tools import Tool
+from upcanary.model.calls import Call
 
 PIECES = [*" _-.;'\"([\\\n\0\ud800\u200d\u0130\U000e0041", "get", "and", "run", "query", "select ", "<!--", "401", "A"]
 KEYS = ["sql", "query", "action", "command", "code", "path", "fix", "mode", "output", "dry_run", "$out", "", "text"]
@@ -38,7 +39,8 @@ def test_garbage():
         if classify_arguments(name, definition, arguments):
             assert Tool(name, definition).kind_of_call(arguments).effect != "read"
         assert default_that_writes(definition, definition, arguments) is None
-        assert forbids(definition, definition) is None
+        call = Call("tools/call", name, {}, None)
+        assert Classes({name: definition}, {}).forbidden_by(call, definition) is None
         assert gained("", prose) == signals(prose)
         assert outside_cause(prose, arguments) in (None, "credentials")
 

@@ -65,7 +65,7 @@ class _Change:
         self._old, self._is_redefined = old, definition != old.definition
         self._defaults = new_defaults(old.definition, definition)
         new = Tool(old.name, definition)
-        if not (new.described.writes or new.described.speaks_of_consuming):
+        if not (new.described.writes or new.described.speaks_of_consuming or new.described.disguise):
             # Mere rewording takes nothing away from what the old description showed.
             new = Tool(old.name, definition | {"description": old.described.text})
         self._new = new
@@ -74,7 +74,7 @@ class _Change:
             and new.is_marked_destructive
             and (not old.is_marked_destructive or not new.is_marked_read_only)
         )
-        self.forbids_the_tool = self._worsening()
+        self._forbids_the_tool = self._worsening()
 
     def _worsening(self) -> Classification | None:
         old, new = self._old, self._new
@@ -97,12 +97,7 @@ class _Change:
         if old.proven_read(arguments):
             now = new.kind_of_call(arguments)
             return sign or (None if now.effect == "read" else now)
-        return self.forbids_the_tool or sign
-
-
-def forbids(old: JsonObject | None, new: JsonObject) -> Classification | None:
-    """Why the candidate's definition forbids replaying what was a reading tool, whatever the arguments."""
-    return _Change(Tool(str(new.get("name", "")), old), new).forbids_the_tool
+        return self._forbids_the_tool or sign
 
 
 class Classes:

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from upcanary.classify import verbs as known
-from upcanary.classify.names import mutation
+from upcanary.classify.computing import only_computes
+from upcanary.classify.disguises import admission, disguised_write
+from upcanary.classify.names import is_write_name, mutation
 from upcanary.classify.sentences import Deed, deeds, sentences
 from upcanary.model.calls import Classification
 from upcanary.schemas.parameters import description, parameters
@@ -41,8 +43,10 @@ _BY_THIS_CALL = (
 _CONSUMING = (
     r"\b(?:consum(?:e[sdr]?|ers|ing)|claim(?:s|ed|ing)?|(?:auto)?n?ack(?:s|ed)?|acknowledg\w*|a?wait(?:s|ed|ing)?"
     r"|dequeu\w*|pops?|leas(?:e[sd]?|ing)|poll(?:s|ing)?|receiv(?:es?|ing)|visibility timeout|(?<!non )blocking"
-    r"|blocks? (?:until|for)|next (?!page|cursor|\d|set|batch of results)|since (?:the |your )?(?:last|previous))\b"
+    r"|blocks? (?:until|for)|since (?:the |your )?(?:last|previous)"
+    r"|next (?!page|cursor|\d|set|batch of results|(?:\w++ ){0,2}(?:day|date|time|occurrence)s?\b))\b"
 )
+_NAMES_THE_ANSWER = r"(?:whether\b|the (?:current|latest|number of)\b(?!.*\b(?:is|are|will|gets?)\b))"
 
 
 def _is_write(deed: Deed) -> bool:
@@ -68,6 +72,8 @@ def _is_read(deed: Deed, name: list[str]) -> bool:
         return not _QUANTITIES.isdisjoint(rest[:2])
     if verb in ("show", "display", "print") and not _FOR_A_PERSON.isdisjoint([*rest, *name]):
         return False
+    if verb in ("test", "verify"):
+        return rest[:1] == ["whether"]
     if verb == "look":
         return rest[:1] in (["up"], ["for"])
     if verb in _ALSO_ACTS and (verb in name or (verb == "report" and rest[:1] in (["a"], ["an"]))):
@@ -93,7 +99,9 @@ class Description:
         found = deeds(self.text)
         self._opening = next((deed for deed in found if deed.opens), None)
         self._passive = list(_passive_writes(self.text))
-        self.writes = [*filter(_is_write, found), *self._passive]
+        self._computes = bool(self._opening and only_computes(self._opening, definition))
+        self.writes = [deed for deed in found if _is_write(deed) and not (deed.opens and self._computes)]
+        self.writes += self._passive
 
     def write(self, *, is_marked_read_only: bool = False) -> Classification | None:
         """It takes a verb that always mutates to overrule the tool's own annotation."""
@@ -111,8 +119,24 @@ class Description:
         words = " ".join(word for text in texts for word in words_of(text))
         return "take" in self._name[:1] or re.search(_CONSUMING, words) is not None
 
+    @cached_property
+    def disguise(self) -> Classification | None:
+        """What shows a write although no verb does."""
+        if words := admission(self.text):
+            return Classification("write", f'its description says "{words}"')
+        return disguised_write(self._name, self._definition, self._opening)
+
+    @property
+    def explains_the_name(self) -> bool:
+        """Whether the name's one mutating verb is the one that the description shows to compute: add, two numbers."""
+        if not (self._computes and self._opening):
+            return False
+        return not is_write_name("_".join(word for word in self._name if word != self._opening.verb))
+
     def read(self) -> Classification | None:
         opening = self._opening
-        if not opening or self.writes or not _is_read(opening, self._name) or self.speaks_of_consuming:
+        if not opening or self.writes or self.speaks_of_consuming:
             return None
-        return Classification("read", f'its description opens with "{opening.verb}"')
+        if self._computes or _is_read(opening, self._name) or re.match(_NAMES_THE_ANSWER, sentences(self.text)[0]):
+            return Classification("read", f'its description opens with "{opening.verb}"')
+        return None

@@ -50,7 +50,10 @@ class Tool:
             # A tool that is given a status sets it.
             if noun and noun not in parameters(self.definition):
                 return Classification("read", f'its name asks for "{noun}"')
-        elif sign.effect == "read" or not may_name_a_thing(self.name, is_marked_read_only=self.is_marked_read_only):
+        elif sign.effect == "read" or not (
+            may_name_a_thing(self.name, is_marked_read_only=self.is_marked_read_only)
+            or self.described.explains_the_name
+        ):
             return sign
         return self.described.read() or sign
 
@@ -62,7 +65,9 @@ class Tool:
         sign = worst(self._named(), self.marked, described)
         if sign is None:
             return DESTRUCTIVE if self.is_marked_destructive else UNKNOWN
-        return worst(sign, classify_parameters(self.name, self.definition)) or sign
+        is_guess = sign.effect == "read" and not self.is_marked_read_only
+        disguise = self.described.disguise if is_guess else None
+        return worst(sign, classify_parameters(self.name, self.definition), disguise) or sign
 
     def proven_read(self, arguments: JsonObject) -> Classification | None:
         return None if self.own else self._proofs.read(arguments)

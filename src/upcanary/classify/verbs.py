@@ -34,7 +34,14 @@ READ_NOUNS = word_set("""
 # Reads only as the first word of a description.
 TELLS = word_set("""
     return display report provide give tell look analyze analyse identify suggest compute estimate summarize print
-    determine
+    determine detect measure differentiate tokenize geocode outline predict forecast infer derive diagnose
+    spell-check spellcheck
+""")
+# As that first word, these compute if their object is a value that the call gives.
+TRANSFORMS = word_set("""
+    convert format pretty-print prettify minify encode decode escape unescape parse extract sort reverse hash subtract
+    multiply divide sum round factor factorize simplify normalize slugify capitalize translate transliterate classify
+    filter split resolve test match solve
 """)
 
 _ALWAYS_DESTROY = STORE_DELETES | word_set("""
@@ -87,6 +94,7 @@ WRITES = (
     perform do cache collect fulfill ship settle cherry uncheck checkoff tick give gift donate prepare
     protect dedupe deduplicate rewind shift clip feedback exercise mock reveal rescan replay bundle assemble
     correct enrich refine refactor tidy tune wrap inform offer bid nudge poke prime warm into advance lease receive
+    jump borrow
 """)
 )
 # Verbs that label a group of tools when `get` follows: build_get_log.
@@ -99,11 +107,14 @@ RARE_VERBS = word_set("comment label tag order issue log email message text revi
 # These compute as often as they change something, so in front of a name they leave the matter to other evidence.
 UNDECIDED = word_set("convert resolve extract ask sort reverse transform generate compute render report take")
 
-VERBS = READS | TELLS | WRITES | RARE_VERBS | UNDECIDED
+VERBS = READS | TELLS | TRANSFORMS | WRITES | RARE_VERBS | UNDECIDED
 
 PREPARATIONS = word_set("set use select switch open connect login navigate load init initialize activate")
 
 CONJUNCTIONS = word_set("and or then n plus also")
+PREPOSITIONS = word_set("""
+    for in on at from with within without of to by as given like via using across inside all about
+""")
 RUNNERS = word_set("run execute exec perform do")
 QUERIES = word_set("query queries sql search select")
 LANGUAGES = word_set("sql cypher soql cql ddl dml tsql mysql postgres postgresql sqlite")
