@@ -85,7 +85,7 @@ def write_suite(
 
 def _freeze(store: Path, name: str, release: str | None, max_calls: int, console: Console) -> None:
     with open_recordings(store, name) as recordings:
-        corpus = recordings.corpus([recordings.named(release)]) if release else recordings.current()
+        corpus = recordings.corpus([recordings.named(release)]) if release else recordings.current(to_freeze=True)
         if recordings.suite and corpus.since != recordings.suite.since:
             console.say(
                 f"The suite moves from {recordings.suite.target} to {corpus.source}, recorded from {corpus.target}."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from upcanary.answers.reading import AnswerReader
+from upcanary.judge.answers.differences import Assessor
 from upcanary.model.calls import Observed
 from upcanary.model.observations import Corpus, Observation, Offer
 from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS
@@ -12,6 +13,7 @@ from upcanary.schemas.hashes import hashes
 from upcanary.schemas.vocabulary import blanked, vocabulary_of
 from upcanary.store import flock
 from upcanary.store.call_index import CallIndex
+from upcanary.store.frozen_first import reference_from
 from upcanary.store.releases import Release, stored_listing
 from upcanary.store.suites import Suite
 from upcanary.store.traces import Run, calls_of
@@ -61,8 +63,13 @@ def _offers(releases: list[Release], suite: Suite | None) -> dict[bytes, Offer]:
     return offers
 
 
-def build_corpus(releases: list[Release], suite: Suite | None, other_releases: int) -> Corpus:
-    """`releases` holds the one to use. With a suite it holds those that the suite is of, which may be none."""
+def build_corpus(
+    releases: list[Release], suite: Suite | None, other_releases: int, *, to_freeze: bool = False
+) -> Corpus:
+    """`releases` holds the one to use. With a suite it holds those that the suite is of, which may be none.
+
+    Only `to_freeze` lets a recording take away from what the suite says of the same call.
+    """
     runs = [run for release in releases for run in release.runs]
     suite = suite and suite.opened_as([run.opening for run in runs])
     offers = _offers(releases, suite)
@@ -72,6 +79,8 @@ def build_corpus(releases: list[Release], suite: Suite | None, other_releases: i
     reader = AnswerReader(tools)
     index = CallIndex(runs, reader)
     frozen = [each for each in suite.calls if not index.has_success(each.call)] if suite else []
+    binding = {each.call.key: each for each in suite.calls} if suite and not to_freeze else {}
+    assessor = Assessor(tools)
 
     def calls() -> Iterator[Observed]:
         waiting = {each.call.key: each for each in frozen}
@@ -81,7 +90,9 @@ def build_corpus(releases: list[Release], suite: Suite | None, other_releases: i
             call, failed = observed.call, observed.answer.failed
             if call.name in vocabularies and not failed:  # the write itself says more than its blanked copy
                 waiting.pop(blanked(call, vocabularies[call.name]).key, None)
-            if not failed or call.key not in waiting:
+            if not failed and call.key in binding:
+                yield reference_from(binding[call.key], observed, assessor)
+            elif not failed or call.key not in waiting:
                 yield observed
         for each in waiting.values():
             yield replace(each, doubt="failed-too") if index.has_failure(each.call) else each

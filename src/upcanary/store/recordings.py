@@ -25,20 +25,20 @@ class Recordings:
     releases: list[Release]  # newest first
     suite: Suite | None
 
-    def corpus(self, chosen: list[Release], suite: Suite | None = None) -> Corpus:
+    def corpus(self, chosen: list[Release], suite: Suite | None = None, *, to_freeze: bool = False) -> Corpus:
         others = sum(release.calls for release in self.releases) - sum(release.calls for release in chosen)
-        return build_corpus(chosen, suite, others)
+        return build_corpus(chosen, suite, others, to_freeze=to_freeze)
 
-    def suite_corpus(self, suite: Suite) -> Corpus:
-        return self.corpus([release for release in self.releases if suite.is_of(release)], suite)
+    def suite_corpus(self, suite: Suite, *, to_freeze: bool = False) -> Corpus:
+        return self.corpus([release for release in self.releases if suite.is_of(release)], suite, to_freeze=to_freeze)
 
-    def current(self) -> Corpus:
+    def current(self, *, to_freeze: bool = False) -> Corpus:
         """What is in use now. Traces from before a teammate's newer suite are not."""
-        newest = next(iter(used_first(self.releases)), None)
-        if self.suite and not (newest and newest.calls and newest.runs[-1].at > self.suite.since):
-            return self.suite_corpus(self.suite)
+        newest, suite = next(iter(used_first(self.releases)), None), self.suite
+        if suite and not (newest and newest.calls and newest.runs[-1].at > suite.since and not suite.is_of(newest)):
+            return self.suite_corpus(suite, to_freeze=to_freeze)
         assert newest
-        return self.suite_corpus(self.suite) if self.suite and self.suite.is_of(newest) else self.corpus([newest])
+        return self.corpus([newest])
 
     def named(self, wanted: str) -> Release:
         for release in self.releases:
