@@ -33,6 +33,17 @@ def is_tracked(file: Path) -> bool:
     return bool(result.stdout)
 
 
+def is_ignored(file: Path) -> bool:
+    if not repository_root(file.parent):
+        return False
+    try:
+        return bool(
+            _git(file.parent, "ls-files", "--others", "--ignored", "--exclude-standard", "--", file.name).stdout
+        )
+    except UsageError:  # where git cannot run, nothing is committed
+        return False
+
+
 def tracked_files_named(root: Path, name: str) -> list[Path]:
     listed = _git(root, "ls-files", "-z").stdout.split(b"\0")
     return [root / os.fsdecode(path) for path in listed if path.rpartition(b"/")[2] == name.encode()]

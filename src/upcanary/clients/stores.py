@@ -16,6 +16,13 @@ def is_personal(entry: Entry) -> bool:
     return not is_in_project or entry.file in catalog.user_files(entry.source.dialect)
 
 
+def is_private(entry: Entry) -> bool:
+    """Whether teammates lack it: it is personal, in Claude Code's private scope, or in a file that git ignores."""
+    if entry.is_override:
+        return False
+    return is_personal(entry) or entry.is_in_private_scope or git.is_ignored(entry.file)
+
+
 def written_store(entry: Entry) -> Path | None:
     """The store that the entry's wrapper names, unless only its client can tell where that is."""
     store = Path(entry.store or "").expanduser()

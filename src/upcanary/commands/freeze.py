@@ -103,7 +103,7 @@ def _teams_names(store: Path, is_chosen: bool, console: Console) -> Iterator[str
         if is_the_teams(name, entries, store, is_chosen):
             yield name
         else:
-            console.say(f"{name} is left out, since no config of the project has it. To freeze it, give --name.")
+            console.say(f"{name} is left out, since no shared config of the project has it. To freeze it, give --name.")
 
 
 def freeze(

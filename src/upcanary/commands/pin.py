@@ -1,6 +1,7 @@
 """`pin`: shows what is being approved, and writes it to the lock."""
 
 import json
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from upcanary.answers import prompts
 from upcanary.clients.stores import store_for
 from upcanary.experiment.approved_entries import entry_lines, setup_lines, unapproved, written_setup, written_target
 from upcanary.experiment.servers import Selection, Server, for_each, select
+from upcanary.experiment.stores import is_approved_privately
 from upcanary.judge.contract.drift import drift, signals_in
 from upcanary.judge.policy import Policy, settle
 from upcanary.model.reports import LEVELS
@@ -20,7 +22,7 @@ from upcanary.redaction.redactor import Redactor
 from upcanary.report.terminal import finding_lines
 from upcanary.store import layout
 from upcanary.store.drift import SEEN_IN_USE, drift_from
-from upcanary.store.lock import read_lock, write_lock
+from upcanary.store.lock import approved_names, read_lock, write_lock
 from upcanary.store.releases import read_releases
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError
@@ -122,13 +124,30 @@ def _propose(server: Server, store: Path, old: Approval | None, procedure: Proce
         return problem
 
 
-def pin_servers(servers: Sequence[Server], store: Path, timeout: float | None, console: Console) -> int:
+def _write(store: Path, approved: dict[str, Approval], private: set[str], console: Console) -> None:
+    for is_private, names in grouped(approved, private.__contains__).items():
+        path = write_lock(store, {name: approved[name] for name in names}, is_private=is_private)
+        said = f"Approved {', '.join(names)} in {path}"
+        if is_private:
+            sharing = f"upcanary pin --name {shlex.quote(names[0])} --store {shlex.quote(str(store))}"
+            said += f", which git ignores, since teammates lack your config. To commit an approval: {sharing}"
+        console.say(said if is_private else f"{said}.")
+
+
+def pin_servers(
+    servers: Sequence[Server], store: Path, timeout: float | None, console: Console, *, is_chosen: bool = False
+) -> int:
+    """`is_chosen`: the user named the store, and so wants even a private server in its committed lock."""
     lock = read_lock(store)
+    private = {each.name for each in servers if not is_chosen and is_approved_privately(each.name, each.entry, store)}
+    # These are reviewed in full, since all of it is about to be committed.
+    to_share = approved_names(layout.private_lock_file(store)) - private
     if unknown := [server for server in servers if unapproved(server, lock) and not console.yes]:
         console.say(*(line for server in unknown for line in entry_lines(server, (lock or {}).get(server.name))))
         if not console.confirm(f"Start {count(len(unknown), 'server')} that the lock does not have yet?"):
             return 0
-    approved, exit_code, old = {}, 0, lock or {}
+    approved, exit_code = {}, 0
+    old = {name: approval for name, approval in (lock or {}).items() if name not in to_share}
     procedure = Procedure(timeout=timeout)
     proposals = for_each(
         servers, lambda server: _propose(server, store, old.get(server.name), procedure), procedure.stop
@@ -144,8 +163,7 @@ def pin_servers(servers: Sequence[Server], store: Path, timeout: float | None, c
             console.say(*proposal.review)
             if console.confirm(f"Approve {server.name}?"):
                 approved[server.name] = proposal.approval
-    if approved:
-        console.say(f"Approved {', '.join(approved)} in {write_lock(store, approved)}.")
+    _write(store, approved, private, console)
     return exit_code
 
 
@@ -156,7 +174,10 @@ def pin(selection: Selection, timeout: float | None, console: Console) -> int:
     by_store = grouped(
         servers, lambda each: store_for(each.entry, selection.store, is_chosen=selection.is_store_chosen)
     )
-    exit_code = max(pin_servers(group, store, timeout, console) for store, group in by_store.items())
+    is_chosen = selection.is_store_chosen
+    exit_code = max(
+        pin_servers(group, store, timeout, console, is_chosen=is_chosen) for store, group in by_store.items()
+    )
     if broken:
         console.say(*broken)
     return 3 if broken else exit_code

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upcanary.store import layout
-from upcanary.store.lock import read_lock
-from upcanary.support.places import user_store
+from upcanary.store.lock import approved_names, read_lock
+from upcanary.support.places import is_project_store, user_store
 
 if TYPE_CHECKING:
     from upcanary.clients.entry import Entry
@@ -43,12 +43,23 @@ def store_with(name: str, store: Path, is_chosen: bool) -> Path:
 
 def is_the_teams(name: str, entries: Sequence["Entry"], store: Path, is_chosen: bool) -> bool:
     """Whether a suite of this name would be of use to others: it exists, or their entry would replay it."""
-    from upcanary.clients.stores import is_personal
-
-    def is_private(entry: "Entry") -> bool:
-        return is_personal(entry) or (entry.is_in_private_scope and not entry.is_override)
+    from upcanary.clients.stores import is_private
 
     if is_chosen or store == user_store() or layout.suite_file(store, name).exists():
         return True
     shared = {entry.recorded_as for entry in entries if not is_private(entry)}
     return name in shared or not (shared or any(entry.recorded_as == name for entry in entries))
+
+
+def is_approved_privately(name: str, entry: "Entry | None", store: Path) -> bool:
+    """Whether its approval stays out of the committed lock. A team may share a lock and keep its configs out of git."""
+    from upcanary.clients.entries import discover
+    from upcanary.clients.stores import is_private
+
+    if entry is None:
+        return name in approved_names(layout.private_lock_file(store))
+    if not is_project_store(store) or not is_private(entry):
+        return False
+    if name not in approved_names(layout.lock_file(store)):
+        return True
+    return any(each.recorded_as == name and not is_private(each) for each in discover().entries)

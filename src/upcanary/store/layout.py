@@ -22,6 +22,11 @@ def lock_file(store: Path) -> Path:
     return store / "lock.json"
 
 
+def private_lock_file(store: Path) -> Path:
+    """For the servers that only this user has in the project. No server's folder starts with a dot."""
+    return store / "traces" / ".private" / "lock.json"
+
+
 def settings_file(store: Path) -> Path:
     return store / "config.toml"
 

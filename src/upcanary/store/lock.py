@@ -101,12 +101,17 @@ def _verified(path: Path, name: str, entry: JsonObject, anchors: Anchors) -> App
 
 
 def read_lock(store: Path, only: str | None = None) -> dict[str, Approval] | None:
-    """None if there is no lock."""
-    path = layout.lock_file(store)
-    if not path.exists():
+    """None if there is no lock. A private approval wins over a committed one, as its entry does in the client."""
+    paths = [path for path in (layout.lock_file(store), layout.private_lock_file(store)) if path.exists()]
+    if not paths:
         return None
-    entries, anchors = _stored_entries(path), Anchors(store)
-    return {name: _verified(path, name, entry, anchors) for name, entry in entries.items() if only in (None, name)}
+    anchors = Anchors(store)
+    stored = ((path, name, entry) for path in paths for name, entry in _stored_entries(path).items())
+    return {name: _verified(path, name, entry, anchors) for path, name, entry in stored if only in (None, name)}
+
+
+def approved_names(path: Path) -> set[str]:
+    return set(_stored_entries(path)) if path.exists() else set()
 
 
 def approval_of(store: Path, name: str) -> Approval:
@@ -118,14 +123,24 @@ def approval_of(store: Path, name: str) -> Approval:
     return lock[name]
 
 
-def write_lock(store: Path, approvals: Mapping[str, Approval]) -> Path:
+def _write(path: Path, entries: JsonObject) -> None:
+    text = codec.dumps({"format": layout.FORMAT, "servers": entries}, sort=True, indent=True).decode()
+    files.replace(path, codec.reviewable(text).encode() + b"\n")
+
+
+def write_lock(store: Path, approvals: Mapping[str, Approval], *, is_private: bool = False) -> Path:
     """Adds or replaces these entries, and keeps the others as they are."""
+    private = layout.private_lock_file(store)
+    path = private if is_private else layout.lock_file(store)
     # The user's own lock is read from every folder, so none of them is its project.
-    path, anchors = layout.lock_file(store), Anchors(store, has_project=store != user_store())
+    anchors = Anchors(store, has_project=store != user_store())
     entries = _stored_entries(path) if path.exists() else {}
     for name, approval in approvals.items():
         portable = anchors.contracted(codec.dumps(_entry(approval)))
         entries[name] = _sealed(codec.loads(portable, nesting_checked=False))
-    text = codec.dumps({"format": layout.FORMAT, "servers": entries}, sort=True, indent=True).decode()
-    files.replace(path, codec.reviewable(text).encode() + b"\n")
+    if is_private:
+        layout.make_private(private.parent)
+    _write(path, entries)
+    if not is_private and approved_names(private) & approvals.keys():
+        _write(private, {name: entry for name, entry in _stored_entries(private).items() if name not in approvals})
     return path
