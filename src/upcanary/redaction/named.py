@@ -9,11 +9,11 @@ from upcanary.redaction.patterns import Span, is_secret_name
 from upcanary.redaction.values import is_code, looks_secret
 from upcanary.support.lazy_patterns import lazy_pattern
 
-STEMS = ("pass", "pwd", "secret", "token", "key", "auth", "credential", "cookie", "jwt", "_pat", "_dsn", "psk")
+STEMS = ("pass", "pw", "secret", "token", "key", "auth", "credential", "cookie", "jwt", "_pat", "_dsn", "psk")
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _STEM_ONWARDS = lazy_pattern(rf"(?:{'|'.join(STEMS)})[a-z\d_-]*")
 # `PasswordForm` and `auth-service` are about a secret. Only a variable may go on after the word that matters.
-_HOLDS_IT = lazy_pattern(r"(?i:pass(?:word|wd|phrase|code)?|pwd|secret|token|keys?|masterauth)$|^[A-Z\d]+_[A-Z\d_]+$")
+_HOLDS_IT = lazy_pattern(r"(?i:pass(?:word|wd|phrase|code)?|pwd?|secret|token|keys?|masterauth)$|^[A-Z\d]+_[A-Z\d_]+$")
 _WORDS_BEFORE = lazy_pattern(r"(?:[A-Za-z_]+[ .]){1,2}\Z")
 
 _GAP = r"[ \t]{0,80}+"
@@ -83,7 +83,7 @@ class _Name:
 
     @property
     def is_password(self) -> bool:
-        return "pass" in self.word.lower() or "pwd" in self.word.lower()
+        return "pass" in self.word.lower() or "pw" in self.word.lower()
 
     def values(self) -> list[Span]:
         text, end = self.text, self.end
@@ -185,6 +185,9 @@ def _name_at(text: str, stem: int, end: int) -> _Name | None:
     is_alone, lowered = len(word) <= 66 and is_secret_name(word), word.lower()
     if lowered in ("key", "keys") and (lead := _WORDS_BEFORE.search(before[-40:])):
         is_secret = is_secret_name(lead[0] + word)
+    elif lowered == "pw":
+        # Also a country, and the prefix of debug scopes such as `pw:api`. There the value must look the part.
+        is_secret, is_alone = True, is_alone and text.startswith((": ", "=", " =", '"'), end)
     elif lowered == "pass":
         is_secret = text.startswith((":", "="), end)
     else:

@@ -14,7 +14,7 @@ _SECRET_WORDS = word_set(
     "requirepass masterauth storepass keypass"
 )
 _SECRET_ENDINGS = ("password", "secret", "accesstoken", "authtoken", "apitoken", "refreshtoken", "apikey")
-_SECRET_AS_LAST_WORD = word_set("auth pwd psk")
+_SECRET_AS_LAST_WORD = word_set("auth pw pwd psk")
 _SECRET_AS_LAST_WORD_OF_VARIABLE = word_set("key pass pat dsn webhook")
 _BEFORE_SECRET_KEY = word_set(
     "api access secret private auth client license licence encryption signing master app application account "
@@ -31,6 +31,9 @@ _DESCRIPTIONS = word_set(
     "expires expiry expiration ttl at enabled required policy scope scopes method mode provider status symbol "
     "address arn env var hint sock"
 )
+# A cloud account has a primary key, and so has a table. Only the first is long, random and of one piece.
+ACCOUNT_KEY_NAME = r"(?i:(?:primary|secondary)[ _-]?(?:read-?only[ _-]?)?(?:master[ _-]?)?key)"
+ACCOUNT_KEY = r"(?=[A-Za-z+/]{0,80}+\d|[A-Za-z+/]{43}=)[A-Za-z\d+/]{32,200}+={0,2}+(?![\w-])"
 VALUE_KEYS = word_set("value Value text")
 _LABEL_KEYS = word_set("name key label element field selector placeholder type")
 
@@ -39,7 +42,7 @@ _LABEL_KEYS = word_set("name key label element field selector placeholder type")
 def is_secret_name(name: str) -> bool:
     """Whether a key, an option or an environment variable holds a secret."""
     words = words_of(name[:100])
-    if not words or words[-1] in _DESCRIPTIONS or name == "PWD":
+    if not words or words[-1] in _DESCRIPTIONS or name in ("PWD", "PW"):
         return False
     for before, word in zip(["", *words], words, strict=False):
         if word in _SECRET_WORDS or word.endswith(_SECRET_ENDINGS):
@@ -52,6 +55,11 @@ def is_secret_name(name: str) -> bool:
             return True
     is_variable = name.isupper() and len(words) > 1 and "public" not in words
     return words[-1] in _SECRET_AS_LAST_WORD or (is_variable and words[-1] in _SECRET_AS_LAST_WORD_OF_VARIABLE)
+
+
+def is_account_key(name: str, value: Any) -> bool:
+    is_long = isinstance(value, str) and len(value) >= 32 and name[-3:].lower() == "key"
+    return is_long and bool(re.search(f"{ACCOUNT_KEY_NAME}$", name[-40:]) and re.fullmatch(ACCOUNT_KEY, value))
 
 
 def is_secret_option(word: str) -> bool:

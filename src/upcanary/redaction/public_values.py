@@ -13,7 +13,7 @@ from upcanary.support.words import word_set, words_of
 
 PLACEHOLDER = "\0"  # stands in a value where the client will fill something in, and is never masked
 
-_SECRET_LAST_WORDS = word_set("pw pin salt pepper seed signature sig license licence login creds keys hash")
+_SECRET_LAST_WORDS = word_set("pin salt pepper seed signature sig license licence login creds keys hash")
 _SWITCH_OR_FILE = r"(?i:true|false|yes|no|on|off|[01])|[\w\0~.: -]*+(?:[/\\][\w\0. -]++)++(?<=\.json|.\.pem|.\.key)"
 _ORIGIN = r"([a-z][\w+]*+://)(?:[^/]*@)?([\w.:-]++)(?![^@]*+@)"
 _WORD = r"""[^\s"',;]++"""

@@ -18,6 +18,7 @@ from upcanary.model.servers import Contract, Target
 from upcanary.redaction.patterns import (
     VALUE_KEYS,
     Span,
+    is_account_key,
     is_secret_name,
     is_secret_option,
     labelled_as_secret,
@@ -186,7 +187,7 @@ class _Cleaning:
             if columns and key == "rows" and isinstance(item, list):
                 cleaned[key] = [self.clean(row, (*path, key, at), is_secret, columns) for at, row in enumerate(item)]
                 continue
-            hidden = is_secret_name(key) or (is_secret and key not in KIND_KEYS)
+            hidden = is_secret_name(key) or is_account_key(key, item) or (is_secret and key not in KIND_KEYS)
             hidden = hidden or (holds_secret_value and key in VALUE_KEYS)
             hidden = hidden or (key in ("data", "stringData") and value.get("kind") == "Secret")
             if not key.isalpha() and len(key) >= 8 and any(map(_is_distinctive, self._pieces(key, path)[1::2])):

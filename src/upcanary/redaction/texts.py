@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from upcanary.redaction.layouts import aligned_cells, cells_under_secret_headings, kubernetes_data
 from upcanary.redaction.named import STEMS, named_spans
-from upcanary.redaction.patterns import Span, is_secret_name
+from upcanary.redaction.patterns import ACCOUNT_KEY, ACCOUNT_KEY_NAME, Span, is_secret_name
 from upcanary.redaction.tokens import token_spans
 from upcanary.support.lazy_patterns import compiled
 
@@ -37,6 +37,7 @@ _SETTINGS = (
 # These are looked for only in a text that has a part of a secret's name.
 _NAMED_SETTINGS = (
     ("password '", r"(?i)\bpassword '([^']{1,500})'"),
+    ("ary", rf"""{ACCOUNT_KEY_NAME}(?: is)?[\s"'`*\\:=|>]{{1,80}}+({ACCOUNT_KEY})"""),
     ("key=", r"(?i)[?&]key=([^\s&\"'\\#]{8,})"),
     ("auth", r"""[Aa]uth ?=? ?\(["'][^"'\n]{0,100}["'], ?["']([^"'\n]{1,500})"""),
 )
