@@ -11,6 +11,7 @@ from systems import skip_without
 from upcanary.clients.edits import apply
 from upcanary.clients.entries import discover
 from upcanary.clients.plans import plan_unwrap, plan_wrap
+from upcanary.clients.steps import edit_of
 
 CLIENT_HOMES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME")
 
@@ -41,7 +42,7 @@ class Machine:
 
 
 def _applied(plan):
-    for edit in plan.edits:
+    for edit in list(map(edit_of, plan.files)):
         apply(edit)
     return plan
 

@@ -87,7 +87,7 @@ def test_a_plugin_knows_its_folder_and_gets_no_private_copy(machine):
     target = discover(path).find("s").target()
     assert target.command[1:] == (str(path.parent), str(machine.project), ".")
     assert target.env == {"CLAUDE_PLUGIN_ROOT": str(path.parent), "CLAUDE_PROJECT_DIR": str(machine.project)}
-    assert not machine.wrap(config=path).edits
+    assert not machine.wrap(config=path).files
 
 
 def test_geminis_bare_url_is_not_forced_to_sse(machine):

@@ -31,7 +31,7 @@ def assert_only_shop_is_off(machine, config, switch):
         with pytest.raises(UsageError, match="is not started") as refusal:
             found.find("Shop").target()
         assert str(switch) in str(refusal.value)
-        assert not machine.wrap("Shop", config=named).edits
+        assert not machine.wrap("Shop", config=named).files
 
 
 @pytest.mark.parametrize(
@@ -157,4 +157,4 @@ def test_what_only_the_editor_can_run_is_neither_started_nor_wrapped(machine, se
     with pytest.raises(UsageError, match=cause):
         entry.target()
     plan = machine.wrap()
-    assert not plan.edits and cause in plan.remarks[0]
+    assert not plan.files and cause in plan.remarks[0]

@@ -11,6 +11,7 @@ from upcanary.clients import plans
 from upcanary.clients.edits import apply
 from upcanary.clients.entries import at_revision, discover
 from upcanary.clients.plans import plan_bump, plan_wrap
+from upcanary.clients.steps import edit_of
 from upcanary.clients.wrapper import own_launcher
 from upcanary.support import places
 from upcanary.support.errors import UsageError
@@ -83,7 +84,7 @@ def check_round_trip(machine, path, keep_backups):
         assert not machine.wrap(mode=mode).remarks
         assert {entry.wrapper for entry in discover().entries} == {mode}
         assert declared() == servers
-        assert not machine.wrap(mode=mode).edits
+        assert not machine.wrap(mode=mode).files
     if not keep_backups:
         shutil.rmtree(places.data_directory())
     path.write_bytes(path.read_bytes().replace(b"unrelated", b"edited since"))
@@ -162,7 +163,7 @@ def test_codex_entries_are_mended_and_always_unwrapped(machine, monkeypatch, tex
     with monkeypatch.context() as patch:
         patch.setattr(plans, "own_launcher", lambda _: ("/gone/python", "-m", "upcanary"))
         machine.wrap()
-    assert machine.wrap().edits and "/gone" not in path.read_text()
+    assert machine.wrap().files and "/gone" not in path.read_text()
     machine.unwrap()
     assert path.read_text() == text
 
@@ -190,12 +191,12 @@ def test_a_tracked_file_changes_only_when_shared(machine):
     path = machine.write(".cursor/mcp.json", {"mcpServers": {"s": NPX}})
     machine.commit()
     plan = machine.wrap()
-    assert not plan.edits and "--shared" in plan.remarks[0]
+    assert not plan.files and "--shared" in plan.remarks[0]
     machine.wrap(shared=True, mode="guard")
     arguments = ["guard", "--record", "--name", "s", "--", "npx", *NPX["args"]]
     assert json.loads(path.read_bytes())["mcpServers"]["s"] == {"command": "upcanary", "args": arguments}
-    assert not machine.unwrap().edits
-    assert machine.unwrap(shared=True).edits
+    assert not machine.unwrap().files
+    assert machine.unwrap(shared=True).files
 
 
 @pytest.mark.parametrize("named", [False, True])
@@ -208,8 +209,8 @@ def test_claude_codes_private_scope_stands_in_for_a_tracked_file(machine, projec
     before, target = (committed.read_bytes(), home.read_bytes()), discover().find("s").target()
     config = committed if named else None
     for mode in ("record", "guard"):
-        assert [edit.path for edit in machine.wrap(config=config, mode=mode).edits] == [home]
-        assert not machine.wrap(config=config, mode=mode).edits
+        assert [steps[0].source.file for steps in machine.wrap(config=config, mode=mode).files] == [home]
+        assert not machine.wrap(config=config, mode=mode).files
         entry = discover().find("s")
         assert (entry.wrapper, entry.target().env, entry.target().cwd) == (mode, target.env, target.cwd)
     machine.unwrap("s", config=config)
@@ -262,7 +263,7 @@ def test_bump_changes_only_the_version(machine, file, text):
 def test_left_alone_with_advice(machine, settings, advice):
     machine.write(".mcp.json", {"mcpServers": {"s": settings}})
     plan = machine.wrap()
-    assert not plan.edits and advice in plan.remarks[0]
+    assert not plan.files and advice in plan.remarks[0]
 
 
 def test_preview_is_small_and_secret_free_and_apply_is_careful(machine):
@@ -276,7 +277,7 @@ def test_preview_is_small_and_secret_free_and_apply_is_careful(machine):
     }
     path = machine.write("~/.claude.json", json.dumps({"history": ["hunter2"] * 100_000, "mcpServers": servers}))
     original = path.read_bytes()
-    [edit] = plan_wrap(discover(), [], store=Path("s"), mode="record", shared=False).edits
+    [edit] = map(edit_of, plan_wrap(discover(), [], store=Path("s"), mode="record", shared=False).files)
     preview = edit.preview()
     assert "hunter2" not in preview and "\x1b" not in preview and len(preview) < 2000
     assert '-  "command": "docker"' in preview and "Authorization=UPCANARY_HEADER_AUTHORIZATION" in preview

@@ -14,6 +14,7 @@ from upcanary.clients.entries import Discovery, open_source, private_table
 from upcanary.clients.entry import Entry, Source
 from upcanary.clients.reading import OVERRIDE_MARK, URL_KEYS, read_entry, read_table
 from upcanary.clients.steps import Rewrite, Step
+from upcanary.clients.switches import claude_code_lists
 from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject, JsonPath
 
@@ -101,7 +102,7 @@ def _root_above(file: Path) -> Path:
 
 
 def _is_turned_off(home: Source, table: JsonPath, name: str) -> bool:
-    lists = (home.document.value((*table[:-1], key)) for key in ("disabledMcpjsonServers", "disabledMcpServers"))
+    lists = map(home.document.value, claude_code_lists(str(table[1])))
     return any(isinstance(names, list) and name in names for names in lists)
 
 

@@ -33,10 +33,6 @@ class Plan:
     files: tuple[list[Step], ...]  # the steps for each file
     remarks: tuple[str, ...]
 
-    @property
-    def edits(self) -> list[Edit]:
-        return [edit_of(steps) for steps in self.files]
-
 
 class LeftAlone(Exception):
     """Holds why, and what to do."""

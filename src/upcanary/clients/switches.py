@@ -90,13 +90,19 @@ def _merged(inquiry: _Inquiry) -> list[Path]:
     return []
 
 
+def claude_code_lists(folder: str, *, is_projects: bool = True) -> list[tuple[str, ...]]:
+    """Where Claude Code's user config names the servers that are off in a folder, or declined from its `.mcp.json`."""
+    keys = ("disabledMcpServers", "disabledMcpjsonServers") if is_projects else ("disabledMcpServers",)
+    return [("projects", folder, key) for key in keys]
+
+
 def _claude_code(inquiry: _Inquiry) -> Iterator[Path]:
     entry = inquiry.entry
     is_projects = entry.is_override or entry.file.name in CLAUDE_CODE.project_files
     [state] = catalog.user_files(CLAUDE_CODE)
     for folder in inquiry.folders:
-        for key in ("disabledMcpServers", "disabledMcpjsonServers") if is_projects else ("disabledMcpServers",):
-            if entry.name in inquiry.items(state, "projects", folder.as_posix(), key):
+        for path in claude_code_lists(folder.as_posix(), is_projects=is_projects):
+            if entry.name in inquiry.items(state, *path):
                 yield state
     for file in inquiry.in_project(".claude/settings.local.json", ".claude/settings.json") + catalog.locate(
         "claude-settings/settings.json",
