@@ -1,7 +1,9 @@
 """Whether the lock allows a config's entry to be started."""
 
+import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from upcanary.experiment.entry_setup import header_names, setup_of
 from upcanary.experiment.servers import Server
@@ -11,6 +13,9 @@ from upcanary.model.servers import Approval, Setup, Target
 from upcanary.redaction.public_values import without_matches
 from upcanary.redaction.redactor import Redactor
 from upcanary.support.errors import UsageError
+
+if TYPE_CHECKING:
+    from upcanary.clients.entry import Entry
 
 
 def _described(server: Server, target: Target) -> str:
@@ -75,9 +80,13 @@ def unapproved(server: Server, lock: Mapping[str, Approval] | None) -> Finding |
     approved = lock.get(server.name)
     if approved is None or not _has_approved_target(server, approved.target):
         return not_approved(server.name, approved.target if approved else "", written_target(server))
+    return unapproved_setup(server.entry, approved, server.patterns)
+
+
+def unapproved_setup(entry: "Entry", approved: Approval, patterns: Sequence[re.Pattern[str]]) -> Finding | None:
     if approved.setup is None:
         return None
-    current = setup_of(server.entry, approved.setup, server.patterns)
+    current = setup_of(entry, approved.setup, patterns)
     # A `[redact]` pattern may be newer than the approval.
-    masked = {key: without_matches(value, server.patterns) for key, value in approved.setup.items()}
-    return None if current in (approved.setup, masked) else setup_not_approved(server.name, masked, current)
+    masked = {key: without_matches(value, patterns) for key, value in approved.setup.items()}
+    return None if current in (approved.setup, masked) else setup_not_approved(entry.recorded_as, masked, current)

@@ -1,9 +1,11 @@
 """Keeps what only teammates are shown when a suite moves to the release that was recorded here."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from upcanary.model.observations import Corpus, Offer
+from upcanary.model.calls import Observed
+from upcanary.model.observations import Corpus, Observation, Offer
 from upcanary.packages.naming import spec_in
 from upcanary.store.releases import Release
 from upcanary.store.suites import Suite
@@ -58,3 +60,24 @@ def with_teammates(corpus: Corpus, old: Suite, releases: list[Release], is_upgra
             }
             offers[key] = _with_tools(theirs, kept)
     return replace(corpus, offers=[*offers.values()])
+
+
+def offered_by(live: Observation, old: Corpus) -> Corpus:
+    """`old` with the contracts of a new release, and without the calls to tools that are gone.
+
+    A client with no call to send was never opened, so it keeps the tools that no opened client had.
+    """
+    had = {name for offer in live.offers for name in _tools(old.offer_to(offer.opening))}
+    lost, now, offers = had - live.tools.keys(), live.tools, []
+    for theirs in old.offers:
+        offer = replace(live.offer_to(theirs.opening), opening=theirs.opening)
+        if all(each.opening.key != theirs.opening.key for each in live.offers):
+            kept = {name: now.get(name, tool) for name, tool in _tools(theirs).items() if name not in lost}
+            offer = _with_tools(offer, kept)
+        offers.append(offer)
+    gone = old.tools.keys() - Observation(offers=offers).tools.keys()
+
+    def calls() -> Iterator[Observed]:
+        return (each for each in old.calls() if each.call.method != "tools/call" or each.call.name not in gone)
+
+    return replace(old, offers=offers, calls=calls)
