@@ -5,9 +5,11 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import NamedTuple
 
 import tomlkit
 
+from upcanary.experiment.stores import store_of_report
 from upcanary.judge import rules
 from upcanary.judge.rules import RULES
 from upcanary.model.reports import Finding
@@ -38,7 +40,15 @@ class Choice:
         )
 
 
-def _findings(path: Path, name: str) -> list[Finding]:
+class _Saved(NamedTuple):
+    """One server's part of a JSON report."""
+
+    findings: list[Finding]
+    config: str
+    is_diff: bool
+
+
+def _read_report(path: Path, name: str) -> _Saved:
     keys = {field.name for field in fields(Finding)}
     try:
         document = codec.loads(files.read_text(path).encode())
@@ -50,7 +60,7 @@ def _findings(path: Path, name: str) -> list[Finding]:
         found = [Finding(**{key: each[key] for key in keys & each.keys()}) for each in given]
         if not all(each.fingerprint.isalnum() for each in found):
             raise ValueError
-        return found
+        return _Saved(found, str(reports[name].get("config")), reports[name].get("command") == "diff")
     except (ValueError, KeyError, TypeError, AttributeError, LimitExceeded):
         raise UsageError(f"{path} is not a report from upcanary's --format json.") from None
 
@@ -80,13 +90,25 @@ def _append(path: Path, entries: str) -> None:
     files.replace(path, new)
 
 
-def accept(store: Path, name: str, report: Path | None, choice: Choice, reason: str | None, console: Console) -> None:
+def accept(
+    store: Path,
+    name: str,
+    report: Path | None,
+    choice: Choice,
+    reason: str | None,
+    console: Console,
+    *,
+    is_chosen: bool = True,
+) -> None:
+    """`is_chosen`: the user named the store."""
     for rule in set(choice.rules) - RULES.keys():
         raise UsageError(f"There is no rule {rule!r}. {nearest(rule, RULES)}")
+    saved = report and _read_report(report, name)
+    store = store_of_report(name, store, is_chosen, saved.config if saved else None, bool(saved and saved.is_diff))
     if report is None and not layout.last_report_file(store, name).exists():
         raise UsageError(f"{name!r} has no replay in {store} yet. Run one, or give a report with --from.")
     known = {entry.fingerprint for entry in read_settings(store, name).accepted if entry.server in (name, "*")}
-    findings = _findings(report or layout.last_report_file(store, name), name)
+    findings = (saved or _read_report(layout.last_report_file(store, name), name)).findings
     acceptable = (found for found in findings if found.level != "note" and found.rule != rules.SERVER_NOT_APPROVED)
     offered = [found for found in acceptable if choice.takes(found) and found.fingerprint not in known]
     if not offered:

@@ -63,3 +63,18 @@ def is_approved_privately(name: str, entry: "Entry | None", store: Path) -> bool
     if name not in approved_names(layout.lock_file(store)):
         return True
     return any(each.recorded_as == name and not is_private(each) for each in discover().entries)
+
+
+def store_of_report(name: str, store: Path, is_chosen: bool, config: str | None, is_diff: bool) -> Path:
+    """Of the entries with one name, the store of the one in `config`, or with none of the one replayed last."""
+    from upcanary.clients.entries import discover
+
+    usual = store_with(name, store, is_chosen)
+    named = [entry for entry in discover().entries if entry.recorded_as == name]
+    if config is not None:
+        find = lock_store_of if is_diff else store_of
+        return next((find(entry, store, is_chosen) for entry in named if str(entry.file) == config), usual)
+    stores = [usual, *(() if is_chosen else (store_of(entry, store, is_chosen) for entry in named))]
+    reports = {each: layout.last_report_file(each, name) for each in stores}
+    times = {each: report.stat().st_mtime_ns for each, report in reports.items() if report.exists()}
+    return max(times, key=times.__getitem__, default=usual)
