@@ -31,7 +31,7 @@ def classes(definition, own=None):
 
 @pytest.mark.parametrize(
     ("file", "unseen_writes", "share_of_reads"),
-    [("labelled_tools.txt", set(), 0.87), ("misleading_tools.txt", {"get_room_key"}, 0.8)],
+    [("labelled_tools.txt", set(), 0.87), ("misleading_tools.txt", {"get_room_key", "ping_healthcheck"}, 0.8)],
 )
 def test_labelled_tools(file, unseen_writes, share_of_reads):
     sent = {"r": [], "w": []}

@@ -17,7 +17,7 @@ _OTHER_SENSES = (
     rf"^lists? {_ONE}(?:for (?:sale|resale|rent|auction)|(?:on|at|in) (?:\w++ )?(?:market\w*|exchange|auction))\b"
     r"|^lists? (?:an?|this) (?:new |[^.']{1,60}? (?:for (?:sale|resale|rent|auction)|at an? (?:\w++ )?price)\b)"
     r"|^lists? (?:an?|this|your) [^.']{1,60}? (?:be|can) (?:traded|sold|bought|buy|bid)\b"
-    r"|^checks? (?:(?:an?|the) )?(?:\w++(?<!ed) )?(?:(?:in|out)(?:$|[.,]| (?:for|to|at)\b)|off\b)"
+    r"|^checks? (?:(?:an?|the) )?(?:\w++(?<!ed) )?(?:(?:in|out)(?:$|[.,]| (?:for|to|at|an?)\b)|off\b)"
     r"|^checks? (?:(?:an?|the) )?(?:check ?box|radio(?: button|$)|box\b)"
     r"|^reads? (?:\w++ ){0,4}(?:aloud|out loud|receipt$)"
     r"|^(?:show|display)s? (?:(?:an?|the) )?(?:\w++ )?(?:banner|popup|modal|overlay|toast|in (?:finder|explorer))\b"
@@ -30,6 +30,7 @@ _OTHER_SENSES = (
 # Asking for one of these makes one, or takes one, unless the call says which one it means.
 _MADE_ON_DEMAND = (
     r"\b(?:invite|invitation|lease|mutex|semaphore|otp|voucher|coupon|seat|slot|ride|sandbox|grant|funds|refund|loan"
+    r"|appointment|spot|trial|call ?back|(?:backup|recovery) codes"
     r"|airdrop|reward|credentials?|shipping label|(?:free|unused|available) (?:port|worker|ip)"
     r"|(?:access|auth|api|bearer|refresh|session|login|oauth|id|sas|upload|join|registration|installation)"
     r" (?:token|key)"
@@ -49,8 +50,8 @@ _ADMISSIONS = (
     r"|(?:creat|generat|provision|allocat|mint|open|start|mak|spin+)(?:e?s|ing) (?:one|it|a new)\b"
     r"|(?:used|read|viewed|delivered|returned|retrieved|redeemed|fetched) (?:only|exactly|at most) once"
     r"|only be \w++ once|burn.after|self.destruct|(?<!non-)destructive read|stops? working"
-    r"|no longer (?:see|get) (?:it|them)"
-    r"|(?:is|are|be|gets?) (?:then )?(?:\w+ed|sent|gone|empty|lost) (?:afterwards?|at once|immediately|as a result)"
+    r"|becomes? invalid|(?:is|are) (?:drained|yours)\b|no longer (?:see|get) (?:it|them)"
+    r"|(?:is|are|be|gets?) (?:then )?(?:\w+ed|sent|gone|empty|lost) (?:afterwards?|at once|as a result)"
     r"|(?:is|be|gets?) (?:notified|alerted|emailed)|(?:assigned|reserved|locked|held) (?:to|for) the caller"
     r"|(?:you|it|your \w++) (?:is|are|will be) (?:charged|billed|debited|placed|added|enrolled)|will see that you"
     r"|an? (?:\w++ ){1,2}from (?:an?|the) (?:\w++ )?pool|from the (?:\w++ )?faucet|exclusive (?:use|access)"
@@ -61,7 +62,7 @@ _ADMISSIONS = (
 _ASKED_ABOUT = r"(?<!,) (?:who|whether|which|that(?! you)|how)\b[^,(]*+"
 _FURTHER_READS = word_set("""
     obtain grab access gather see verify scan poll walk traverse pick browse trace map rank score assess audit probe
-    sample survey research investigate interpret visualize locate match lint consult
+    sample survey research investigate interpret visualize locate match lint consult introspect
 """)
 
 
