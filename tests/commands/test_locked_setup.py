@@ -128,3 +128,19 @@ def test_a_later_pattern_is_no_change_to_the_entry(project):
     project.settings('[redact]\npatterns = ["initech"]')
     assert unapproved(configured(project, entry), lock) is None
     assert unapproved(configured(project, with_env(TENANT="other")), lock)
+
+
+@pytest.mark.parametrize(
+    ("change", "exit_code"),
+    [({}, 0), ({"API_KEY": "second"}, 0), ({"MODE": "other"}, 2), ({"NODE_OPTIONS": "-r x"}, 2)],
+)
+def test_guard_starts_only_the_approved_env(project, change, exit_code):
+    env, arguments = (
+        {"MODE": "plain", "API_KEY": "first"},
+        ["guard", "--name", "shop", "--", *project.server(SHOP, "a")],
+    )
+    configured(project, {"command": "upcanary", "args": arguments, "env": env})
+    project.succeed("pin", "--yes")
+    configured(project, {"command": "upcanary", "args": arguments, "env": env | change})
+    done = project.run(*arguments, env=env | change, timeout=60)
+    assert (done.returncode, "was not started" in done.stderr) == (exit_code, bool(exit_code))

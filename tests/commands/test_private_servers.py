@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import SHOP
+from harness import SHOP, text
+
+from upcanary.support.places import user_store
 
 
 def entry(project, label, **more):
@@ -62,3 +64,19 @@ def test_a_private_namesake_leaves_the_teams_approval_alone(team):
     in_private_scope(team, {})
     team.succeed("pin", "--yes")
     assert (committed(team), team.verdict("diff").exit_code) == (before, 0)
+
+
+@pytest.mark.parametrize("source", [(), ("--from", "report.json")])
+def test_accept_follows_the_namesake_that_was_replayed(team, source):
+    personal = Path.home() / ".cursor/mcp.json"
+    personal.parent.mkdir()
+    team.record()
+    team.record(label="own", env={"UPCANARY_STORE": str(user_store())})
+    personal.write_text(json.dumps({"mcpServers": {"shop": entry(team, "own")}}))
+    team.succeed("replay", "--name", "shop")
+    team.server(SHOP | {"answers": {"get_order": text({"id": 1})}}, "own")
+    replay = ("replay", "--name", "shop", "--config", personal, "--output", "report.json")
+    assert team.run(*replay).returncode == 1
+    team.succeed("accept", "--name", "shop", "--reason", "Fine", "--yes", *source)
+    team.succeed(*replay)
+    assert "Fine" not in team.stored()

@@ -39,3 +39,10 @@ def test_freezing_again_takes_the_newer_recording(project):
     freeze_then_record(project, ORDER, WITHOUT_TOTAL)
     project.succeed("freeze", "--yes")
     assert project.replay(shop(WITHOUT_TOTAL), "--strict", label="old").findings == []
+
+
+@pytest.mark.parametrize("emptier", ["No orders found.", ORDER | {"total": None, "lines": []}])
+def test_data_that_has_gone_since_the_freeze_is_no_finding(project, emptier):
+    freeze_then_record(project, ORDER, emptier)
+    assert project.replay(shop(emptier), "--strict", label="old").findings == []
+    assert project.replay(shop(WITHOUT_TOTAL), label="old").exit_code == 1

@@ -164,3 +164,19 @@ def test_bump_writes_only_on_a_passing_verdict_and_renews_lock_and_suite(wrapped
     assert wrapped.verdict("diff").findings == wrapped.verdict("replay", "--strict").findings == []
     assert wrapped.verdict("bump", "--name", "shop", "1.2.0").only("response-field-lost")["path"].endswith(".tax")
     assert "up to date" in freeze(wrapped)  # the old release's traces do not take the suite back
+
+
+def test_bump_keeps_the_tools_that_only_a_teammate_is_shown(project, fake_npx):
+    script = SHOP | {"answers": SHOP["answers"] | {"save_draft": text("saved")}}
+    script["for_client"] = {"theirs": {"tools": [*SHOP["tools"], tool("save_draft")]}}
+    fake_npx({"1.0.0": script, "1.1.0": script})
+    command = ["npx", "-y", "shop@1.0.0"]
+    project.configure(shop=command)
+    for name, call in (("theirs", ("save_draft", {"id": 1})), ("mine", CALLS[0])):
+        with project.proxy(command, name=name) as client:
+            client.open().call(*call)
+    freeze(project)
+    before = suite(project).read_text().count("save_draft")
+    project.succeed("bump", "--name", "shop", "1.1.0", "--write", "--yes")
+    assert "shop@1.1.0" in suite(project).read_text()
+    assert suite(project).read_text().count("save_draft") == before > 0

@@ -50,7 +50,10 @@ def guard(
     store: p.Store = None,
 ) -> int:
     """Run a server behind a proxy that withholds whatever differs from the lock."""
+    from upcanary.experiment.guarded_entry import check_guarded_entry
     from upcanary.proxy.serving import run_proxy
+    from upcanary.support.places import find_store
 
     target = _required(p.target_of(command, url, headers, header_variables, transport, environment(env_file)))
+    check_guarded_entry(name, find_store(store), target)
     return run_proxy(name, store, target, records=records, guards=True, port=listen)

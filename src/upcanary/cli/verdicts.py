@@ -184,14 +184,16 @@ def accept(
 ) -> None:
     """Accept findings of the last replay, with a reason. A later, different change fails again."""
     from upcanary.commands.accept import Choice, accept
+    from upcanary.support.places import chosen_store, find_store
 
     accept(
-        p.store_named(name, store),
+        find_store(store),
         name,
         report,
         Choice(fingerprints or (), rules or (), subjects or ()),
         reason,
         Console(yes),
+        is_chosen=bool(chosen_store(store)),
     )
 
 

@@ -98,7 +98,7 @@ def accept(
     reason: str | None,
     console: Console,
     *,
-    is_chosen: bool = True,
+    is_chosen: bool,
 ) -> None:
     """`is_chosen`: the user named the store."""
     for rule in set(choice.rules) - RULES.keys():

@@ -15,6 +15,7 @@ from upcanary.commands.pin import pin_servers
 from upcanary.experiment.baselines import Baseline, earlier_entry, no_baseline
 from upcanary.experiment.options import MAX_CALLS, ReplayOptions
 from upcanary.experiment.servers import Selection, server_of
+from upcanary.experiment.teammates import offered_by
 from upcanary.experiment.upgrade import Checked
 from upcanary.experiment.verify import verify_server
 from upcanary.model.calls import Observed
@@ -74,13 +75,10 @@ def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, 
         return
     with open_recordings(store, name) as recordings:
         assert recordings.suite
-        old = recordings.suite_corpus(recordings.suite)
-        gone = old.tools.keys() - live.tools.keys()
+        old = offered_by(live, recordings.suite_corpus(recordings.suite))
 
         def calls() -> Iterator[Observed]:
-            for each in (
-                each for each in old.calls() if each.call.method != "tools/call" or each.call.name not in gone
-            ):
+            for each in old.calls():
                 now = live.answers.get(each.call.key)
                 if now and not now.answer.failed and not each.answer.failed:
                     answer = replace(each.answer, facts=storable(now.answer.facts, redactor))
@@ -88,13 +86,11 @@ def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, 
                 else:  # it was left out or fails, so nothing says how the new release answers it
                     yield replace(each, doubt="carried")
 
-        offers = [replace(live.offer_to(offer.opening), opening=offer.opening) for offer in old.offers]
         renewed = replace(
             old,
             target=live.target,
             version=live.version,
             origin=live.origin,
-            offers=offers,
             calls=calls,
             since=math.ceil(time.time()),
         )

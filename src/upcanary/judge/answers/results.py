@@ -1,7 +1,7 @@
 """Pairs each answer of the candidate with its reference, and takes out what the old release does too."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from upcanary.answers.contents import values_of
@@ -72,11 +72,22 @@ def _without_noise(result: Result, assessor: Assessor, again: Sequence[Answer]) 
     return Assessment(assessment.differences - noise, "", {**damage, **assessment.lowered})
 
 
+def _assessed(assessor: Assessor, reference: Observed, answer: Answer) -> Assessment:
+    """A suite's answer may follow a recording of the same call. Where that one was emptier, the data has moved."""
+    assessment, recorded = assessor.assess(reference, answer), reference.tries[0]
+    if reference.is_live or recorded is reference.answer or not assessment.differences:
+        return assessment
+    shown = assessor.assess(reference, recorded).differences
+    if not (recorded.result and not recorded.is_abridged and is_empty(recorded.result)):
+        shown = frozenset(each for each in shown if each.rule in (rules.RESULTS_WENT_EMPTY, rules.VARIES_WITH_DATA))
+    return replace(assessment, differences=assessment.differences - shown)
+
+
 def _result(assessor: Assessor, seen: Observed, reference: Observed, old: Observed | None, noise: Noise) -> Result:
     answer, first = seen.answer, seen.tries[0]
-    result = Result(seen.call, reference, answer, assessor.assess(reference, answer))
+    result = Result(seen.call, reference, answer, _assessed(assessor, reference, answer))
     if not result.assessment.matters and first is not answer and first.ending == "answered":
-        result.is_flaky = assessor.assess(reference, first).matters
+        result.is_flaky = _assessed(assessor, reference, first).matters
     if old is None or not old.is_live:
         return result
     if all(each.failed for each in old.tries):
