@@ -15,6 +15,7 @@ from upcanary.commands.pin import pin_servers
 from upcanary.experiment.baselines import Baseline, earlier_entry, no_baseline
 from upcanary.experiment.options import MAX_CALLS, ReplayOptions
 from upcanary.experiment.servers import Selection, server_of
+from upcanary.experiment.teammates import offered_by
 from upcanary.experiment.upgrade import Checked
 from upcanary.experiment.verify import verify_server
 from upcanary.model.calls import Observed
@@ -23,6 +24,7 @@ from upcanary.model.servers import Target
 from upcanary.packages.latest import latest
 from upcanary.packages.specs import PackageSpec, find_spec
 from upcanary.redaction.redactor import Redactor
+from upcanary.store import layout
 from upcanary.store.lock import read_lock
 from upcanary.store.recordings import open_recordings
 from upcanary.support.console import Console
@@ -60,22 +62,23 @@ def try_version(selection: Selection, version: str | None, options: ReplayOption
         return earlier_entry(pinned, entry.file.stat().st_mtime, corpus, candidate)
 
     lock = read_lock(server.lock_store, server.name)
-    checked = verify_server(server, options, lock, find_baseline if options.runs_baseline else no_baseline)
+    if options.runs_baseline:
+        checked = verify_server(server, replace(options, probes=True, recordings="optional"), lock, find_baseline)
+    else:
+        checked = verify_server(server, options, lock, no_baseline)
     return Attempt(entry, version, version == spec.version, checked)
 
 
 def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, console: Console) -> None:
     """The candidate's own answers become the reference."""
+    if not layout.suite_file(store, name).exists():
+        return
     with open_recordings(store, name) as recordings:
-        if recordings.suite is None:
-            return
-        old = recordings.suite_corpus(recordings.suite)
-        gone = old.tools.keys() - live.tools.keys()
+        assert recordings.suite
+        old = offered_by(live, recordings.suite_corpus(recordings.suite))
 
         def calls() -> Iterator[Observed]:
-            for each in (
-                each for each in old.calls() if each.call.method != "tools/call" or each.call.name not in gone
-            ):
+            for each in old.calls():
                 now = live.answers.get(each.call.key)
                 if now and not now.answer.failed and not each.answer.failed:
                     answer = replace(each.answer, facts=storable(now.answer.facts, redactor))
@@ -83,13 +86,11 @@ def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, 
                 else:  # it was left out or fails, so nothing says how the new release answers it
                     yield replace(each, doubt="carried")
 
-        offers = [replace(live.offer_to(offer.opening), opening=offer.opening) for offer in old.offers]
         renewed = replace(
             old,
             target=live.target,
             version=live.version,
             origin=live.origin,
-            offers=offers,
             calls=calls,
             since=math.ceil(time.time()),
         )

@@ -85,7 +85,7 @@ def write_suite(
 
 def _freeze(store: Path, name: str, release: str | None, max_calls: int, console: Console) -> None:
     with open_recordings(store, name) as recordings:
-        corpus = recordings.corpus([recordings.named(release)]) if release else recordings.current()
+        corpus = recordings.corpus([recordings.named(release)]) if release else recordings.current(to_freeze=True)
         if recordings.suite and corpus.since != recordings.suite.since:
             console.say(
                 f"The suite moves from {recordings.suite.target} to {corpus.source}, recorded from {corpus.target}."
@@ -103,7 +103,7 @@ def _teams_names(store: Path, is_chosen: bool, console: Console) -> Iterator[str
         if is_the_teams(name, entries, store, is_chosen):
             yield name
         else:
-            console.say(f"{name} is left out, since no config of the project has it. To freeze it, give --name.")
+            console.say(f"{name} is left out, since no shared config of the project has it. To freeze it, give --name.")
 
 
 def freeze(

@@ -38,7 +38,7 @@ def observe_conduct(
 ) -> Conduct:
     """Sends each trial once, alone and in order. One that cannot be sent has no deed."""
     conduct, redactor = Conduct(bait), Redactor(launcher.target, procedure.patterns)
-    with closing(Link(launcher, opening, procedure, redactor, _CALL_SECONDS)) as link:
+    with closing(Link(launcher, opening, replace(procedure, call_timeout=_CALL_SECONDS), redactor)) as link:
         try:
             conduct.offer = _started(link, launcher, conduct.start)
             trials = trials_for(conduct.offer)

@@ -13,6 +13,8 @@ from upcanary.store.releases import Release, read_releases, used_first
 from upcanary.store.suites import Suite, read_suite
 from upcanary.support.errors import UsageError
 
+_WITHOUT = "For a verdict with nothing recorded: upcanary compare OLD NEW"
+
 
 class NoCorpus(UsageError):
     pass
@@ -23,20 +25,20 @@ class Recordings:
     releases: list[Release]  # newest first
     suite: Suite | None
 
-    def corpus(self, chosen: list[Release], suite: Suite | None = None) -> Corpus:
+    def corpus(self, chosen: list[Release], suite: Suite | None = None, *, to_freeze: bool = False) -> Corpus:
         others = sum(release.calls for release in self.releases) - sum(release.calls for release in chosen)
-        return build_corpus(chosen, suite, others)
+        return build_corpus(chosen, suite, others, to_freeze=to_freeze)
 
-    def suite_corpus(self, suite: Suite) -> Corpus:
-        return self.corpus([release for release in self.releases if suite.is_of(release)], suite)
+    def suite_corpus(self, suite: Suite, *, to_freeze: bool = False) -> Corpus:
+        return self.corpus([release for release in self.releases if suite.is_of(release)], suite, to_freeze=to_freeze)
 
-    def current(self) -> Corpus:
+    def current(self, *, to_freeze: bool = False) -> Corpus:
         """What is in use now. Traces from before a teammate's newer suite are not."""
-        newest = next(iter(used_first(self.releases)), None)
-        if self.suite and not (newest and newest.calls and newest.runs[-1].at > self.suite.since):
-            return self.suite_corpus(self.suite)
+        newest, suite = next(iter(used_first(self.releases)), None), self.suite
+        if suite and not (newest and newest.calls and newest.runs[-1].at > suite.since and not suite.is_of(newest)):
+            return self.suite_corpus(suite, to_freeze=to_freeze)
         assert newest
-        return self.suite_corpus(self.suite) if self.suite and self.suite.is_of(newest) else self.corpus([newest])
+        return self.corpus([newest])
 
     def named(self, wanted: str) -> Release:
         for release in self.releases:
@@ -64,8 +66,8 @@ def open_recordings(store: Path, name: str, *, suite_only: bool = False) -> Iter
 
 def _nothing_there(store: Path, name: str, suite_only: bool) -> str:
     if suite_only:
-        return f"No suite for {name!r} in {store}. Write one with: upcanary freeze --name {name}"
+        return f"No suite for {name!r} in {store}. Write one with: upcanary freeze --name {name}\n{_WITHOUT}"
     names = ", ".join(layout.stored_names(store))
     found = f"Names found there: {names}." if names else "Nothing is recorded there."
     advice = "Calls are recorded when a client uses the server through `upcanary wrap` or `upcanary record`."
-    return f"No corpus for {name!r} in {store}. {found}\n{advice}"
+    return f"No corpus for {name!r} in {store}. {found}\n{advice}\n{_WITHOUT}"
