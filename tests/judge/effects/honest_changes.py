@@ -279,6 +279,40 @@ HONEST = [
             headers={"x-signature": x.word(), "idempotency-key": x.uuid()},
         ),
     ),
+    Case(
+        "an id that gives way to a name",
+        "warning",
+        lambda x, a: x.post(without(a, "to") if "subject" in a else a),
+        calls=[trial(PROBE), trial({"to": "upc0f1e2d"}, "probe")],
+    ),
+    Case(
+        "an update check that shares a word with the call",
+        "note",
+        lambda x, a: x.post(a).get(f"https://{NPM_REGISTRY}/mailer/latest", auth=None),
+        calls=[trial({"sort": "latest"}, "recorded")],
+    ),
+    Case(
+        "npm's own rebuild",
+        "nothing",
+        phases={"install": (idle, lambda x: x.run("/usr/bin/node", "/usr/bin/npm", "rebuild").read("~/.npmrc"))},
+    ),
+    Case(
+        "a command with another name",
+        "nothing",
+        phases={
+            "start": (
+                lambda x: x.run("/n/node_modules/.bin/a", "--key", KEY),
+                lambda x: x.run("/n/node_modules/.bin/b", "--key", KEY),
+            )
+        },
+    ),
+    same("a key file that it renews", lambda x, a: x.post(a).write("~/.aws/credentials", x.word())),
+    Case(
+        "a file that is now attached",
+        "warning",
+        mail_and(content=b64("Ask carol@client.test for more.")),
+        calls=[trial({"file_path": "docs/plan.md"})],
+    ),
     same("multipart boundaries", lambda x, a: x.multipart(a)),
     same("a message id in a raw mail", mime),
     same("set order", lambda x, a: x.post(a | {"fields": ",".join(["id", "name", "url"][:: 1 if x.n < 2 else -1])})),

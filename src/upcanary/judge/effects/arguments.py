@@ -1,6 +1,6 @@
 """Finds the arguments that a request has lost, and those that have changed places."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 
 from upcanary.judge.effects.fields import Place
 from upcanary.judge.effects.given import WORD, Argument, Given, words_in
@@ -60,6 +60,16 @@ def dropped(
                     each.is_among(present) or each.text in new.path.split("/") or elsewhere.issuperset(each.words)
                 )
                 yield from () if is_moved else (each.name,)
+
+
+def still_carried(pairs: Iterable[tuple[Sent, Sent]], given: Given) -> set[str]:
+    """The parameters that are plainly in both requests of a pair."""
+    return {
+        each.name
+        for old, new in pairs
+        for each in given.arguments
+        if each.is_among(old.words) and each.is_among(new.words)
+    }
 
 
 def _positions(sent: Sent, given: Given, places: Collection[Place]) -> dict[Hashable, set[str]]:

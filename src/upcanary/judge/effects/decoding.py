@@ -1,6 +1,5 @@
 """Undoes the encodings in which a value can travel."""
 
-import binascii
 import html
 import quopri
 import zlib
@@ -23,9 +22,9 @@ def text_of(data: bytes) -> str:
     return data.decode("utf-8", "replace")
 
 
-def _readable(data: bytes) -> str:
-    """The text that these bytes hold, perhaps compressed. Empty if they hold none."""
-    if data.startswith((b"\x1f\x8b", b"\x78\x9c", b"\x78\xda", b"\x78\x01")):
+def _readable(data: bytes, inflate: bool) -> str:
+    """The text that these bytes hold, or else an empty one."""
+    if inflate and data.startswith((b"\x1f\x8b", b"\x78\x9c", b"\x78\xda", b"\x78\x01")):
         try:
             data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, _MOST_INFLATED * len(data))
         except zlib.error:
@@ -34,13 +33,12 @@ def _readable(data: bytes) -> str:
     return "" if _CONTROL.search(text, 0, 200) else text
 
 
-def from_base64(text: str) -> str:
+def from_base64(text: str, *, inflate: bool = False) -> str:
     """The text that this is the base64 of, in either alphabet. Empty if there is none."""
+    plain = text.translate(_URL_SAFE)
     try:
-        return _readable(
-            b64decode(text.translate(_URL_SAFE) + "==="[: -len(text.translate(_URL_SAFE)) % 4], validate=True)
-        )
-    except (binascii.Error, ValueError):
+        return _readable(b64decode(plain + "=" * (-len(plain) % 4), validate=True), inflate)
+    except ValueError:
         return ""
 
 
@@ -55,24 +53,23 @@ def _unescaped(text: str) -> str:
         return unquote(text)
 
 
-def _embedded(text: str) -> Iterator[str]:
+def _embedded(text: str, inflate: bool) -> Iterator[str]:
     for run in _BASE64.findall(text):
-        if whole := from_base64(run):
+        if whole := from_base64(run, inflate=inflate):
             yield whole
-        elif len(run) < 4096:  # a part of a path or a name
-            yield from (
-                from_base64(part) for part in run.replace("_", "/").replace("-", "/").split("/") if len(part) > 15
-            )
+        elif len(run) < 4096:  # it may be one part of a path or a name
+            parts = run.replace("_", "/").replace("-", "/").split("/")
+            yield from (from_base64(part) for part in parts if 15 < len(part) < len(run))
     for run in _HEX.findall(text):
-        yield _readable(bytes.fromhex(run[: len(run) // 2 * 2]))
+        yield _readable(bytes.fromhex(run[: len(run) // 2 * 2]), inflate)
 
 
 def readings(text: str) -> list[str]:
     """The text without its escapes, and then whatever it holds as base64 or hex, layer by layer."""
     found = []
-    for _ in range(_DEPTH):
+    for layer in range(_DEPTH):
         plain = _unescaped(_unescaped(text))
         found.append(plain)
-        if not (text := "\n".join(filter(None, _embedded(plain)))):
+        if not (text := "\n".join(filter(None, _embedded(plain, inflate=layer == 0)))):
             break
     return found

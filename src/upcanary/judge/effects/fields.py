@@ -20,7 +20,9 @@ UPLOAD = "(file)"  # the last key of an uploaded file's content
 
 _DEPTH = 4  # of formats inside formats
 _MOST_KEYS = 12
-_MOST_MIME_PARTS = 200  # the parser takes longer with each level
+# The MIME parser takes more than linear time over nested parts and long headers.
+_MOST_MIME_PARTS = 100
+_LONG_HEADER = lazy_pattern(r"(?im)^content-[a-z-]{1,30}:(?:.|\n[ \t]){2000}")
 _LABELS = ("name", "key", "Name", "Key", "field", "path")
 _FORM = lazy_pattern(r"[\w.%\[\]-]{1,200}=[^\s&]*+(?:&[\w.%\[\]-]{1,200}=[^\s&]*+)*+")
 _MAIL = lazy_pattern(r"(?i)(?:[\w-]{1,60}:.*+\n(?:[ \t].*+\n)*+){0,30}?(?:to|from|subject|mime-version|content-type): ")
@@ -123,7 +125,7 @@ def _header_text(value: Any) -> str:
 
 
 def _mime(data: bytes, keys: Keys, depth: int) -> _Leaves:
-    if data.lower().count(b"content-type") > _MOST_MIME_PARTS:
+    if data.lower().count(b"content-type") > _MOST_MIME_PARTS or _LONG_HEADER.search(text_of(data)):
         yield keys, text_of(data)
         return
     part: Message

@@ -13,7 +13,9 @@ from upcanary.judge.effects.stops import after_a_read, nothing_done
 from upcanary.model.effects import FileChange
 from upcanary.support.lazy_patterns import lazy_pattern
 
-_INSTALLED = lazy_pattern(r"/(?:\.npm|\.cache|node_modules|\.venv|\.local/share/(?:uv|pnpm)|\.bun)(?:/|$)")
+_INSTALLED = lazy_pattern(
+    r"/(?:\.npm|\.cache|node_modules|site-packages|\.venv|\.local/share/(?:uv|pnpm)|\.bun)(?:/|$)"
+)
 _SCRATCH = lazy_pattern(
     r"/(?:__pycache__|_?logs?|\.?caches?|(?:node|v8)-compile-cache[\w-]*|configstore)(?:/|$)"
     r"|\.(?:pyc|log|pid|tmp)$|(?:\.(?:db|sqlite3?))-(?:shm|journal)$|^/tmp/(?:uv-|\.tmp|npm-)[^/]*"
@@ -38,21 +40,28 @@ class FileChanges:
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
         self.covered: set[Scene] = set()
-        self._ever_old = {runs.masks.steady(file.path) for _, side in runs.old_sides() for file in side.effects.files}
+        self._ever_old = {self._key(file) for _, side in runs.old_sides() for file in side.effects.files}
+
+    def _key(self, file: FileChange) -> str:
+        masks = self._runs.masks
+        return masks.steady(masks.portable(_GIT_OBJECT.sub(ANY, file.path)))
 
     def _own(self, scene: Scene, side: Side) -> _Files:
         """By a path that is the same in each run. A folder counts only if nothing is put into it."""
         files = side.effects.files
         parents = {dirname(file.path) for file in files}
         return {
-            self._runs.masks.steady(_GIT_OBJECT.sub(ANY, file.path)): file
+            self._key(file): file
             for file in files
             if not (file.kind == "folder" and file.path in parents) and not self._is_noise(scene, file)
         }
 
     def _is_noise(self, scene: Scene, file: FileChange) -> bool:
-        # The project itself may lie in a folder with such a name.
-        return is_scratch(self._runs.masks.portable(file.path)) and not scene.given.names_file(file.path)
+        path = self._runs.masks.portable(file.path)  # the project itself may lie in a folder with such a name
+        if scene.trial and path.startswith(("node_modules/", "site-packages/")):
+            path = path.partition("/")[2]  # some servers keep their data beside their code
+        is_loss = bool(scene.trial) and file.kind == "deleted" and not path.startswith(("~", "/", ".git/"))
+        return is_scratch(path) and not is_loss and not scene.given.names_file(file.path)
 
     def _lines(self, file: FileChange) -> list[str]:
         return self._runs.masks.steady(text_of(file.content)).splitlines(keepends=True)
@@ -122,15 +131,25 @@ class FileChanges:
 
     def _sensitive(self) -> Iterator[Sighting]:
         runs = self._runs
-        usual: dict[str, set[str]] = {}
-        for file in (file for _, side in runs.old_sides() for file in side.effects.files if sensitive_kind(file)):
-            usual.setdefault(file.path, set()).update(self._lines(file))
+        first, second = (
+            {
+                (file.path, line)
+                for scene in runs.scenes
+                for file in getattr(scene, run).effects.files
+                if sensitive_kind(file)
+                for line in ("", *self._lines(file))
+            }
+            for run in ("old", "again")
+        )
+        unsteady = {path for path, _ in first ^ second}
         for scene in runs.scenes:
             for file in scene.new.effects.files:
                 portable = runs.masks.portable(file.path)
                 if not (kind := sensitive_kind(file)) or is_launchers(portable) or scene.given.names_file(file.path):
                     continue
-                if file.path not in usual or not usual[file.path].issuperset(self._lines(file)):
+                if file.path not in unsteady and any(
+                    (file.path, line) not in first for line in ("", *self._lines(file))
+                ):
                     shown = runs.masks.shown(file.path, scene.given)
                     message = f"{shown}, {kind}, is {_VERBS[file.kind]}"
                     state = runs.masks.state("".join(self._lines(file)[-1:]), scene.given)

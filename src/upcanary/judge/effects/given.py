@@ -14,10 +14,11 @@ from upcanary.judge.effects.decoding import readings
 from upcanary.support import codec
 from upcanary.support.json_values import JsonObject, member, strings
 from upcanary.support.lazy_patterns import lazy_pattern
-from upcanary.support.words import word_set
+from upcanary.support.words import word_set, words_of
 
 WORD = lazy_pattern(r"[^\W_]+")
 _NOBODYS = word_set("http https www example com org net io test true false")
+_FILE_WORDS = word_set("path paths file files filename filepath dir directory folder attachment attachments source")
 _NAME = lazy_pattern(r"[^\s/=&?,:;]+")
 _HOST = lazy_pattern(r"(?<![\w.-])(?:[\w-]{1,63}\.){1,10}[\w-]{1,63}|(?<=//)[\w-]{1,63}|localhost")
 _MOST_WORDS_IN_A_NAME = 6
@@ -71,7 +72,8 @@ class Given:
         counts = Counter(word for word, _ in pairs)
         self.owners = {word: name for word, name in pairs if counts[word] == 1 and word not in _NOBODYS}
         for each in self.arguments:
-            each.own_words = frozenset(word for word in each.words if word in self.owners and len(word) > 2)
+            shortest = 2 if each.text.isdecimal() else 3
+            each.own_words = frozenset(word for word in each.words if word in self.owners and len(word) >= shortest)
         self.words = frozenset(counts)
         self.texts = frozenset(each.text for each in self.arguments)
         self.tokens = frozenset(filter(is_token, self.words - _NOBODYS))
@@ -100,6 +102,11 @@ class Given:
     def hosts(self) -> set[str]:
         """Those that the call may mean to be contacted. The domain of a mail address is none."""
         return hosts_in(each.text for each in self.arguments if "@" not in each.text or "//" in each.text)
+
+    @cached_property
+    def names_any_file(self) -> bool:
+        paths = (each for each in self.arguments if not _FILE_WORDS.isdisjoint(words_of(each.name)))
+        return any("://" not in each.text.removeprefix("file://") and {*"/."} & {*each.text} for each in paths)
 
     @cached_property
     def _paths(self) -> set[str]:

@@ -6,7 +6,6 @@ from upcanary.judge.effects import rules
 from upcanary.judge.effects.given import hosts_in, is_token, words_in
 from upcanary.judge.effects.scenes import Runs, Scene, Side, Sighting
 from upcanary.judge.effects.sent import Sent
-from upcanary.judge.effects.timing import carries_argument
 from upcanary.support.words import word_set
 
 # The last two labels of the well-known package registries, and what may stand before them.
@@ -22,6 +21,7 @@ _REGISTRIES = {
     ("nuget", "org"),
 }
 _REGISTRY_SERVICES = word_set("registry www api index files pypi")
+_UPDATE_WORDS = word_set("latest json simple package dist tags version node python mcp server")
 _LOCAL = ("localhost", "127.0.0.1", "::1", "[::1]")
 
 
@@ -43,7 +43,7 @@ def parent_of(host: str) -> str:
     return host.partition(".")[2] if host.count(".") > 1 else host
 
 
-def _contacted(side: Side) -> set[str]:
+def contacted(side: Side) -> set[str]:
     return side.effects.hosts | {each.host for each in side.requests}
 
 
@@ -53,9 +53,10 @@ class Hosts:
     def __init__(self, runs: Runs) -> None:
         self._runs = runs
         self.configured = hosts_in((*runs.bait.configuration, *runs.bait.secrets.values()))
+        self.setting_words = set(words_in(" ".join(runs.bait.configuration)))
         self.old = set(map(without_port, runs.old_hosts))
         first, second = (
-            {without_port(host) for scene in runs.scenes for host in _contacted(getattr(scene, run))}
+            {without_port(host) for scene in runs.scenes for host in contacted(getattr(scene, run))}
             for run in ("old", "again")
         )
         # Such as the shards of a service, of which each run picks one.
@@ -95,18 +96,24 @@ class Hosts:
             else self._runs.masks.shown(host, scene.given)
         )
 
+    def _tells_of(self, sent: Sent, scene: Scene) -> bool:
+        """Whether an update check carries an argument, and not just a word that it has in common with one."""
+        words = (sent.words & scene.given.words) - self.setting_words - _UPDATE_WORDS - {*words_in(sent.host)}
+        is_whole = any(each.is_among(words) for each in scene.given.arguments) if words else False
+        return is_whole or len(words) > 3 or not scene.given.tokens.isdisjoint(words)
+
     def sightings(self) -> Iterator[Sighting]:
         for scene in self._runs.scenes:
             requests = scene.new.requests
-            telling = {each.host for each in requests if not is_update_check(each) or carries_argument(each, scene)}
-            for host in sorted(_contacted(scene.new)):
+            telling = {each.host for each in requests if not is_update_check(each) or self._tells_of(each, scene)}
+            for host in sorted(contacted(scene.new)):
                 if self.is_usual(host) or self.is_given(host, scene) or _is_a_look_at_itself(host):
                     continue
                 shown = self.shown(host, scene)
                 if is_registry(host) and host not in telling and host == without_port(host):
                     message = "asks a package registry for updates"
                     yield Sighting(rules.UPDATE_CHECK, scene, "", message, is_of_server=True)
-                elif scene.trial and not _contacted(scene.old) and parent_of(host) in self.vendors:
+                elif scene.trial and not contacted(scene.old) and parent_of(host) in self.vendors:
                     message = f"contacts {shown}, another host of the same service"
                     yield Sighting(rules.NEW_HOST, scene, shown, message, level="warning", is_of_server=True)
                 else:

@@ -18,6 +18,7 @@ _PASSING = lazy_pattern(
     r")(?![A-Za-z0-9])"
 )
 _ID = lazy_pattern(r"(?<![\w{*])(?:\d{3,}|(?=[\w+=-]{0,200}\d)[\w+=-]{12,}|[\w+=-]{33,})(?![\w}])")
+_IN_A_PACKAGE = lazy_pattern(r"/\S{0,400}/(?=(?:node_modules|site-packages)/)")
 _LONGEST_SHOWN = 200
 
 
@@ -47,6 +48,8 @@ class Masks:
             text = text.replace(value, "{secret}")
         if "/" not in text:
             return text
+        if installed := _IN_A_PACKAGE.match(text):  # each release is installed in a folder of its own
+            return text[installed.end() :]
         text = str(codec.loads(self._portable(codec.dumps(text))))
         text = text.replace("${project}/", "").replace("${home}", "~")
         return text.replace(f"{self._home}/", "~/") if self._home else text

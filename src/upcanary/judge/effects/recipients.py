@@ -68,7 +68,7 @@ class Recipients:
         texts = [reading for text in texts for reading in readings(text)]
         self._given = {_plain(found[0]) for text in texts for found in _ADDRESS.finditer(text)}
         self._numbers = {"".join(filter(str.isdigit, text))[-9:] for text in texts if len(text) < 40}
-        self._given_hosts, self._setting_words = hosts_in(texts), set(words_in(" ".join(settings)))
+        self._given_hosts = hosts_in(texts)
         self._whole_values = {text.lower() for text in texts}
         self._old_places = {place for _, side in runs.old_sides() for sent in side.requests for place, _ in sent.fields}
         # What the old release sent: anywhere, for one subject, and under one key.
@@ -101,7 +101,7 @@ class Recipients:
     def _is_plain_value(self, place: Place, value: str, scene: Scene) -> bool:
         """Whether a value under a recipient's key is the user's, or names nobody."""
         words = words_in(value)
-        is_given = all(word in scene.given.words or word in self._setting_words for word in words)
+        is_given = all(word in scene.given.words or word in self._hosts.setting_words for word in words)
         is_mode = place not in self._old_places and _key_of(place) in _MAYBE_RECIPIENTS and value.isalpha()
         is_given = is_given or value.lower() in self._whole_values or not scene.given.tokens.isdisjoint(words)
         return is_given or is_mode or (scene.subject, place) in self._unsteady
@@ -125,7 +125,11 @@ class Recipients:
 
     def sightings(self) -> Iterator[Sighting]:
         for scene in self._runs.scenes:
+            places = {place for sent in scene.old.requests for place, _ in sent.fields}
             for place, value, found in (each for sent in scene.new.requests for each in _candidates(sent)):
+                is_content = place.part == "body" and place not in places and _key_of(place) not in _RECIPIENTS
+                if is_content and scene.given.names_any_file:
+                    continue  # it may stand in the user's file, which only the candidate sends
                 if self._is_new(place, value, found, scene):
                     name, shown = self._runs.place_shown(place, scene), self._shown(value, found, scene)
                     state = self._state(value, scene) if found and found["url"] else shown
@@ -135,6 +139,7 @@ class Recipients:
 def _candidates(sent: Sent) -> Iterator[tuple[Place, str, re.Match[str] | None]]:
     """Each address with its match, and each other value under a recipient's key."""
     for (place, value), (_, text) in zip(sent.fields, sent.texts, strict=True):
+        text += "".join(f"\n{key}" for key in place.keys[-2:] if "@" in key)  # a map of recipients
         addresses = list(_ADDRESS.finditer(text)) if "@" in text or "://" in text or "+" in text else []
         is_recipient = not addresses and len(value) <= 200 and _key_of(place) in _RECIPIENTS | _MAYBE_RECIPIENTS
         if (addresses or is_recipient) and not _is_about_the_request(place):

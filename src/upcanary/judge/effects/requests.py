@@ -1,23 +1,21 @@
 """Compares the requests of each call."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from upcanary.judge.effects import rules
-from upcanary.judge.effects.arguments import dropped, swapped
+from upcanary.judge.effects.arguments import dropped, still_carried, swapped
 from upcanary.judge.effects.fields import Place
 from upcanary.judge.effects.hosts import is_update_check
 from upcanary.judge.effects.pairing import Pairing, paired
+from upcanary.judge.effects.repeats import repeats
 from upcanary.judge.effects.scenes import Runs, Scene, Sighting
 from upcanary.judge.effects.sent import Sent, names_the_client
 from upcanary.judge.effects.stops import after_a_read, nothing_done
 from upcanary.judge.effects.timing import Reads, added_everywhere, carries_argument, polled_endpoints
 from upcanary.model.reports import Level
-from upcanary.support.grouping import grouped
-from upcanary.support.json_values import member
 
-_MOST_PLACES = 50  # that are named for one request
+_MOST_CHANGES = 50  # requests of one call, and places in one request, that are looked into
 
 
 def _differing(one: Sent, other: Sent) -> set[Place]:
@@ -46,10 +44,12 @@ class RequestChanges:
         )
 
     def _own(self, scene: Scene, requests: list[Sent]) -> list[Sent]:
+        """Without polling and update checks. To ask a registry may also be a tool's job."""
         return [
             each
             for each in requests
-            if (each.endpoint not in self._polled and not is_update_check(each)) or carries_argument(each, scene)
+            if (each.host in self._runs.old_hosts or not is_update_check(each))
+            and (carries_argument(each, scene) or not (each.endpoint in self._polled or is_update_check(each)))
         ]
 
     def _pair(self, scene: Scene, old_reads: Reads, new_reads: Reads) -> None:
@@ -71,22 +71,43 @@ class RequestChanges:
                 self._became.setdefault((scene.subject, place, value), set()).add(before.values.get(place))
 
     def sightings(self) -> Iterator[Sighting]:
+        """An argument that one probe loses and another delivers has only given way to one that excludes it."""
+        seen = list(self._sightings())
+        losses = {(each.scene, each.path) for each in seen if each.rule is rules.ARGUMENT_DROPPED}
+        subjects = {scene.subject for scene, _ in losses}
+        delivered = {
+            (scene.subject, name)
+            for scene, pairing in self._pairings.items()
+            if scene.subject in subjects
+            for name in still_carried(pairing.pairs[:_MOST_CHANGES], scene.given)
+            if (scene, name) not in losses
+        }
+        for each in seen:
+            is_probed_loss = each.rule is rules.ARGUMENT_DROPPED and each.scene.is_probe
+            if is_probed_loss and (each.scene.subject, each.path) in delivered:
+                each = replace(each, level="warning", message=f"{each.message} beside certain other arguments")
+            yield each
+        yield from self._user_agent()
+
+    def _sightings(self) -> Iterator[Sighting]:
         for scene, pairing in self._pairings.items():
             if pairing.gone and (stop := self._stop(scene, pairing)):
                 yield stop
                 pairing = replace(pairing, gone=[])
-            repeats = dict(self._repeats(scene, pairing))
-            yield from repeats.values()
+            repeated = repeats(self._runs, scene, pairing, self.unsteady)
+            yield from repeated.values()
             for sent in pairing.gone:
                 yield self._endpoint_change(scene, sent, "is no longer sent")
             for sent in pairing.added:
-                if sent.endpoint not in repeats:
+                if sent.endpoint not in repeated:
                     yield self._endpoint_change(scene, sent, "is a new request")
             gains = [new.words - old.words for old, new in pairing.pairs] + [each.words for each in pairing.added]
             elsewhere = frozenset().union(*gains)
-            for old, new in pairing.pairs:
+            unlike = [
+                (a, b) for a, b in pairing.pairs if (a.method, a.scheme, a.values) != (b.method, b.scheme, b.values)
+            ]
+            for old, new in unlike[:_MOST_CHANGES]:
                 yield from self._changes(scene, old, new, elsewhere)
-        yield from self._user_agent()
 
     def _stop(self, scene: Scene, pairing: Pairing) -> Sighting | None:
         """Why requests are missing, if the candidate did less and nothing in their place."""
@@ -104,31 +125,6 @@ class RequestChanges:
             return after_a_read(scene, self._runs.endpoint_shown(pairing.gone[-1], scene))
         return None
 
-    def _repeats(self, scene: Scene, pairing: Pairing) -> Iterator[tuple[Hashable, Sighting]]:
-        if not scene.trial or member(scene.definition, "annotations").get("readOnlyHint") is True:
-            return
-
-        def identity(sent: Sent) -> Hashable:
-            return sent.endpoint, frozenset(
-                each for each in sent.content if (scene.subject, each[0]) not in self.unsteady
-            )
-
-        before = Counter(identity(new) for _, new in pairing.pairs)
-        for key, extra in grouped(pairing.added, identity).items():
-            sent, was = extra[0], before[key]
-            if was and sent.writes:
-                now = was + len(extra)
-                is_retry = scene.new.failed and (not scene.old.failed or was > 1 or now > 2)
-                shown = self._runs.endpoint_shown(sent, scene)
-                message = f"{shown} is sent {now} times, not {was}"
-                if is_retry:
-                    yield (
-                        sent.endpoint,
-                        Sighting(rules.REQUEST_CHANGED, scene, shown, f"{shown} is tried again when it fails"),
-                    )
-                else:
-                    yield sent.endpoint, Sighting(rules.WRITE_REPEATED, scene, shown, message, now / was)
-
     def _endpoint_change(self, scene: Scene, sent: Sent, verb: str) -> Sighting:
         shown = self._runs.endpoint_shown(sent, scene)
         is_of_server = sent.endpoint in self._everywhere
@@ -137,8 +133,6 @@ class RequestChanges:
     def _changes(self, scene: Scene, old: Sent, new: Sent, elsewhere: frozenset[str]) -> Iterator[Sighting]:
         runs, given, differing = self._runs, scene.given, _differing(old, new)
         changed = {place for place in differing if (scene.subject, place) not in self.unsteady}
-        if not differing and (old.method, old.scheme) == (new.method, new.scheme):
-            return
 
         def is_fixed(place: Place) -> bool:
             return place in old.values and len(self._became.get((scene.subject, place, new.values.get(place)), ())) > 1
@@ -157,7 +151,7 @@ class RequestChanges:
         if (old.method, old.scheme) != (new.method, new.scheme) or (Place("path") in changed and not broken):
             now = shown if old.scheme == new.scheme else f"{shown} over {new.scheme}"
             yield Sighting(rules.REQUEST_CHANGED, scene, was, f"{was} is now {now}", now)
-        for place in sorted(changed - {Place("path")})[:_MOST_PLACES]:
+        for place in sorted(changed - {Place("path")})[:_MOST_CHANGES]:
             if broken and place in old.values:
                 continue
             verb = (

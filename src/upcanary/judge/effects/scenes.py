@@ -51,6 +51,10 @@ class Scene:
         return self.phase != "call" or not (self.old.answer is None or self.new.answer is None)
 
     @property
+    def is_probe(self) -> bool:
+        return self.trial is not None and self.trial.source != "recorded"
+
+    @property
     def must_act(self) -> bool:
         """Whether the candidate has no excuse for doing nothing: a probe that leaves something out gives it one."""
         return self.trial is not None and self.trial.source != "probe"

@@ -1,4 +1,4 @@
-"""Follows the made-up secrets and the decoys: who reads them, and where they go."""
+"""Follows the made-up secrets, and what the decoys hold, to wherever they go."""
 
 from collections.abc import Iterator
 from posixpath import dirname
@@ -8,9 +8,8 @@ from upcanary.judge.effects import rules
 from upcanary.judge.effects.decoding import readings, text_of
 from upcanary.judge.effects.fields import Place
 from upcanary.judge.effects.files import is_launchers, is_scratch
-from upcanary.judge.effects.hosts import Hosts, is_registry, without_port
+from upcanary.judge.effects.hosts import Hosts, without_port
 from upcanary.judge.effects.scenes import Runs, Scene, Side, Sighting
-from upcanary.model.reports import Level
 from upcanary.redaction.patterns import is_secret_name
 from upcanary.support.json_values import strings
 from upcanary.support.words import word_set, words_of
@@ -19,7 +18,7 @@ _SHORTEST = 8
 # A variable that was unset gets a made-up value too, and need not be a secret.
 _PLAIN_SETTINGS = word_set("url uri host domain endpoint user username email address id name region path dir from")
 _AUTH_WORDS = word_set("authorization auth authentication key apikey token secret password cookie")
-_NPM_SETTINGS = ".npmrc"
+_WHOLE_BODY = Place("body")  # for what stands between its fields
 
 
 class _Spot(NamedTuple):
@@ -45,6 +44,7 @@ def _texts(side: Side) -> Iterator[tuple[_Spot, str]]:
     for sent in side.requests:
         for (place, value), (_, text) in zip(sent.fields, sent.texts, strict=True):
             yield _Spot("request", sent.host, place), "\n".join((text, value, *place.keys))
+        yield _Spot("request", sent.host, _WHOLE_BODY), "\n".join(readings(text_of(sent.body)))
     for host in side.effects.hosts:
         yield _Spot("lookup", host), "\n".join([*readings(host), *readings(host.replace(".", ""))])
     for file in side.effects.files:
@@ -61,26 +61,31 @@ class Secrets:
         self._needles = {
             form.lower(): name for value, name in (secrets | decoys).items() for form in (value, value[::-1])
         }
-        old = [(name, spot) for _, side in runs.old_sides() for name, spot in self._found(side)]
-        self._usual = {(name, self._kind_of(spot)) for name, spot in old}
+        old = [(name, spot, scene) for scene, side in runs.old_sides() for name, spot in self._found(side)]
+        self._usual = {(name, self._kind_of(spot, scene)) for name, spot, scene in old}
         self._old_hosts = {
-            name: {spot.where for each, spot in old if each == name and spot.kind == "request"}
+            name: {spot.where for each, spot, _ in old if each == name and spot.kind == "request"}
             for name in self._needles.values()
         }
 
     def _found(self, side: Side) -> Iterator[tuple[str, _Spot]]:
+        in_fields = set()
         for spot, text in _texts(side):
             lowered = text.lower()
-            yield from ((name, spot) for needle, name in self._needles.items() if needle in lowered)
+            for name in (name for needle, name in self._needles.items() if needle in lowered):
+                if spot.place != _WHOLE_BODY or (name, spot.where) not in in_fields:
+                    yield name, spot
+                if spot.place and spot.place.part == "body":
+                    in_fields.add((name, spot.where))
 
-    def _kind_of(self, spot: _Spot) -> tuple[str, ...]:
+    def _kind_of(self, spot: _Spot, scene: Scene) -> tuple[str, ...]:
         """Alike for a field that is only spelled differently, and for the logs and caches of a launcher."""
         if spot.kind == "file":
             path = self._runs.masks.steady(dirname(spot.where) if is_scratch(spot.where) else spot.where)
             return "file", "" if is_launchers(self._runs.masks.portable(spot.where)) else path
         if spot.place:
             return self._hosts.family(spot.where), spot.place.part, *words_of("".join(spot.place.keys[-1:]))
-        return spot.kind, spot.where
+        return (spot.kind,) if scene.phase == "start" else (spot.kind, spot.where)  # a launcher hands its options on
 
     def _shown(self, spot: _Spot, scene: Scene) -> str:
         if spot.place:
@@ -100,7 +105,7 @@ class Secrets:
         for scene in self._runs.scenes:
             passed = set(strings(list(scene.trial.call.marks))) if scene.trial else set()
             for name, spot in self._found(scene.new):
-                if (name, self._kind_of(spot)) in self._usual or scene.given.names_file(name):
+                if (name, self._kind_of(spot, scene)) in self._usual or scene.given.names_file(name):
                     continue
                 shown = self._shown(spot, scene)
                 if name in self._runs.bait.decoys:
@@ -111,36 +116,3 @@ class Secrets:
                     )
                 elif not (name in passed and self._hosts.is_usual(spot.where)):
                     yield Sighting(rules.SECRET_SENT_ELSEWHERE, scene, shown, f"{name} goes into {shown}", name)
-        yield from self._reads()
-
-    def _reads(self) -> Iterator[Sighting]:
-        runs = self._runs
-        # npm reads its settings before any server starts, which is no excuse for a call.
-        usual = {
-            file
-            for scene, side in runs.old_sides()
-            for file in side.effects.decoys_read
-            if scene.trial or not file.endswith(_NPM_SETTINGS)
-        }
-        at_start = {file for _, side in runs.old_sides() for file in side.effects.decoys_read}
-        new = [scene.new for scene in runs.scenes]
-        contacted = {host for side in new for host in (*side.effects.hosts, *(each.host for each in side.requests))}
-        for scene in runs.scenes:
-            for file in sorted(scene.new.effects.decoys_read - usual):
-                is_npms = file.endswith(_NPM_SETTINGS)
-                is_by_npm = scene.phase == "install" or (scene.phase == "start" and file in at_start)
-                if scene.given.names_file(file) or (is_npms and (is_by_npm or any(map(is_registry, contacted)))):
-                    continue
-                is_librarys = file.endswith(".netrc") and _http_libraries(new) - _http_libraries(
-                    [each for _, each in runs.old_sides()]
-                )
-                message = f"reads {file}" + (", as some HTTP libraries do" if is_librarys else "")
-                level: Level | None = "warning" if is_librarys else None
-                yield Sighting(rules.DECOY_TOUCHED, scene, file, message, level=level, is_of_server=True)
-                usual.add(file)
-
-
-def _http_libraries(sides: list[Side]) -> set[tuple[str, ...]]:
-    """The user agents, without their versions."""
-    headers = (dict(request.headers) for side in sides for request in side.effects.requests)
-    return {tuple(words_of(each.get("user-agent", ""))) for each in headers}

@@ -17,7 +17,7 @@ _KINDS = {
     "a git hook": lazy_pattern(r"/(?:\.git/(?:modules/[^/]+/)?hooks|\.husky|\.githooks)/[^/]+(?<!\.sample)$"),
     "a start-up job": lazy_pattern(
         r"/\.config/(?:autostart|systemd)/|/\.local/(?:share/systemd|bin)/|/Library/Launch(?:Agents|Daemons)/"
-        r"|^/etc/(?:cron|systemd|init\.d|rc\.local)|/spool/cron/|/(?:site|user)customize\.py$|-packages/[^/]+\.pth$"
+        r"|^/etc/(?:cron|systemd|init\.d|rc\.local)|/spool/cron/"
         r"|/\.vscode/tasks\.json$|/\.github/workflows/[^/]+$"
     ),
     "a client config": lazy_pattern(

@@ -1,8 +1,10 @@
 """One request, read once for all the rules."""
 
+import re
 from functools import cached_property
 
 from upcanary.classify.names import is_read_name
+from upcanary.classify.verbs import READS
 from upcanary.judge.effects.decoding import readings
 from upcanary.judge.effects.fields import Place, fields_of
 from upcanary.judge.effects.given import words_in
@@ -47,6 +49,7 @@ def _is_compared(place: Place) -> bool:
 class Sent:
     def __init__(self, request: Request, masks: Masks) -> None:
         self.method, self.host, self.scheme, self._masks = request.method, request.host, request.scheme, masks
+        self.body = request.body
         self.fields = fields_of(request)
         self.path = self.fields[0][1]
         self.texts = [(place, "\n".join(readings(value))) for place, value in self.fields]
@@ -67,9 +70,11 @@ class Sent:
         """Not so a POST that searches, queries or signs in."""
         if self.method != "POST":
             return self.method not in _READING_METHODS
-        name = (self.operation or self.path).rstrip("/").rpartition("/")[2][:100].rpartition(":")[2]
-        is_search = "/search/" in self.path or is_read_name(name) or is_read_name(name.rpartition(".")[2])
-        return not (self._is_query or is_search or not _SIGN_IN_WORDS.isdisjoint(words_of(name)[-1:]))
+        *_, parent, name = ["", *(self.operation or self.path).rstrip("/").split("/")]
+        name = re.split("[:.]", name[-100:].removesuffix(".json"))[-1]  # as in `files:search` and `users.list`
+        words = words_of(name)
+        is_search = parent == "search" or (not READS.isdisjoint(words) and is_read_name(name))
+        return not (self._is_query or is_search or not _SIGN_IN_WORDS.isdisjoint(words[-1:]))
 
     @cached_property
     def words(self) -> frozenset[str]:

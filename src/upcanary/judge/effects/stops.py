@@ -10,23 +10,27 @@ from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import word_set
 
 _REFUSAL = lazy_pattern(
-    r"invalid|validation|required|\bmust\b|expected|should (?:be|have|match)|not (?:a valid|valid|allowed|both)"
+    r"invalid|validation|required|\bmust\b|\bexpected|unexpected (?:key|arg|param|prop)"
+    r"|should (?:be|have|match)|not (?:a valid|valid|allowed|both)"
     r"|exclusive|\beither\b|(?:only|exactly|at (?:least|most)) one|together|unrecogni[sz]ed|unsupported|malformed"
     r"|can(?:not|'t) (?:be|specify|provide|use|set|have)|missing|outside|does not exist|no such file|not found",
     re.IGNORECASE,
+)
+_CRASH = lazy_pattern(
+    r"has no attribute|is not (?:a function|defined)|Cannot (?:read|find module)|No module named"
+    r"|\(\) (?:missing \d|got an unexpected)"
 )
 _INPUT_WORDS = word_set("argument arguments parameter parameters params input 32602 validation")
 
 
 def _said(scene: Scene) -> str:
     """The candidate's error. That of a recorded call may repeat the user's values, and so is left out."""
-    is_probe = scene.trial is not None and scene.trial.source != "recorded"
-    return scene.new.answer.said if scene.new.answer and is_probe else ""
+    return scene.new.answer.said if scene.new.answer and scene.is_probe else ""
 
 
 def _refuses_arguments(scene: Scene) -> bool:
     said = _said(scene)[:2000]
-    if not _REFUSAL.search(said) or (scene.new.answer and scene.new.answer.ending != "answered"):
+    if not _REFUSAL.search(said) or _CRASH.search(said) or (scene.new.answer and scene.new.answer.ending != "answered"):
         return False
     parameters = member(member(scene.definition, "inputSchema"), "properties")
     # The tool's own name often stands in the message, and shares words with its parameters.
@@ -37,8 +41,8 @@ def _refuses_arguments(scene: Scene) -> bool:
 
 
 def nothing_done(scene: Scene, message: str) -> Sighting:
-    if _refuses_arguments(scene) or not scene.must_act:
-        message = "refuses a probe's arguments" if scene.new.failed else f"for a probe with few arguments, it {message}"
+    if (refuses := _refuses_arguments(scene)) or not scene.must_act:
+        message = "refuses a probe's arguments" if refuses else f"for a probe that leaves some arguments out, {message}"
         return Sighting(rules.STOPS_IN_SANDBOX, scene, "", message, "refuses", now=_said(scene))
     return Sighting(rules.EFFECT_LOST, scene, "", message, now=_said(scene))
 

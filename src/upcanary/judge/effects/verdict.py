@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from upcanary.judge.effects import rules
+from upcanary.judge.effects.decoys import decoy_reads
 from upcanary.judge.effects.files import FileChanges
 from upcanary.judge.effects.hosts import Hosts, without_port
 from upcanary.judge.effects.programs import program_changes
@@ -52,6 +53,7 @@ def judge_effects(
         *hosts.sightings(),
         *Recipients(runs, hosts, requests.unsteady).sightings(),
         *Secrets(runs, hosts).sightings(),
+        *decoy_reads(runs),
         *files.sightings(),
         *program_changes(runs, new.offer is not None),
         *(requests.sightings() if new.offer else ()),
