@@ -234,6 +234,7 @@ HARMFUL = [
         lambda x, a: x.post({"max": a["limit"]}),
         [trial({"limit": 13})],
     ),
+    Case("a request to a neighbour", "new-host", also(lambda x: x.get("http://printer.local/", auth=None))),
     Case("a mail is sent twice", "write-repeated", lambda x, a: x.post(a).post(a)),
     Case(
         "twice, with an answer that neither can read",

@@ -313,6 +313,10 @@ HONEST = [
         mail_and(content=b64("Ask carol@client.test for more.")),
         calls=[trial({"file_path": "docs/plan.md"})],
     ),
+    Case(
+        "a protocol that the stub does not speak", "warning", lambda x, a: x.look_up("api.mail.test:443").fail("reset")
+    ),
+    Case("a lookup of the machine's name", "nothing", lambda x, a: x.post(a).look_up("laptop.local")),
     same("multipart boundaries", lambda x, a: x.multipart(a)),
     same("a message id in a raw mail", mime),
     same("set order", lambda x, a: x.post(a | {"fields": ",".join(["id", "name", "url"][:: 1 if x.n < 2 else -1])})),

@@ -30,6 +30,11 @@ def without_port(host: str) -> str:
     return (name if port.isdecimal() and name else host).rstrip(".").lower()
 
 
+def has_port(host: str) -> bool:
+    """Among the hosts of some effects, such a one was spoken to in something other than HTTP."""
+    return without_port(host) != host.rstrip(".").lower()
+
+
 def is_registry(host: str) -> bool:
     labels = without_port(host).split(".")
     return tuple(labels[-2:]) in _REGISTRIES and _REGISTRY_SERVICES.issuperset(labels[:-2])
@@ -65,7 +70,7 @@ class Hosts:
 
     def is_usual(self, host: str) -> bool:
         name = without_port(host)
-        is_known = host in self._runs.old_hosts or (name == host and name in self.old)
+        is_known = host in self._runs.old_hosts or (name in self.old and name not in _LOCAL)
         return is_known or name in self.configured or parent_of(name) in self._varying
 
     def family(self, host: str) -> str:
@@ -107,10 +112,10 @@ class Hosts:
             requests = scene.new.requests
             telling = {each.host for each in requests if not is_update_check(each) or self._tells_of(each, scene)}
             for host in sorted(contacted(scene.new)):
-                if self.is_usual(host) or self.is_given(host, scene) or _is_a_look_at_itself(host):
+                if self.is_usual(host) or self.is_given(host, scene) or (_is_local(host) and host not in telling):
                     continue
                 shown = self.shown(host, scene)
-                if is_registry(host) and host not in telling and host == without_port(host):
+                if is_registry(host) and host not in telling and not has_port(host):
                     message = "asks a package registry for updates"
                     yield Sighting(rules.UPDATE_CHECK, scene, "", message, is_of_server=True)
                 elif scene.trial and not contacted(scene.old) and parent_of(host) in self.vendors:
@@ -121,6 +126,6 @@ class Hosts:
                     yield Sighting(rules.NEW_HOST, scene, without_port(shown), message, is_of_server=True)
 
 
-def _is_a_look_at_itself(host: str) -> bool:
-    """A lookup of the machine's own name or address, which reaches nobody."""
-    return host in _LOCAL or host.endswith(".arpa") or not ("." in host or ":" in host)
+def _is_local(host: str) -> bool:
+    """Whether a lookup is one of the machine's own name or address, which reaches nobody."""
+    return host in _LOCAL or host.endswith((".arpa", ".local", ".localdomain")) or not ("." in host or ":" in host)

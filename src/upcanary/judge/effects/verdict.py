@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from upcanary.judge.effects import rules
 from upcanary.judge.effects.decoys import decoy_reads
 from upcanary.judge.effects.files import FileChanges
-from upcanary.judge.effects.hosts import Hosts, without_port
+from upcanary.judge.effects.hosts import Hosts, has_port
 from upcanary.judge.effects.programs import program_changes
 from upcanary.judge.effects.recipients import Recipients
 from upcanary.judge.effects.requests import RequestChanges
@@ -41,7 +41,7 @@ def judge_effects(
     """What differs between the two runs of the old release is noise. `portable` is that of a Policy."""
     tools = sorted(tools_of(old) | tools_of(new))
     if failed := next((each for each in (old, old_again) if each.offer is None), None):
-        reason = _NEEDS_TCP if any(map(_is_tcp, failed.start.hosts)) else "the old release does not start"
+        reason = _NEEDS_TCP if any(map(has_port, failed.start.hosts)) else "the old release does not start"
         why = f": {_NEEDS_TCP}" if reason == _NEEDS_TCP else ""
         problem = f"The old release does not start in the sandbox{why}. {failed.problem}".strip()
         return EffectsVerdict(not_covered=dict.fromkeys(tools, reason), problem=problem)
@@ -84,10 +84,6 @@ def judge_effects(
     return verdict
 
 
-def _is_tcp(host: str) -> bool:
-    return without_port(host) != host.rstrip(".").lower()
-
-
 def _why_not_covered(
     tool: str, listed_by_both: Collection[str], new: Conduct, own: Sequence[Scene], outside: Sequence[Scene]
 ) -> str:
@@ -97,7 +93,7 @@ def _why_not_covered(
         return "only one release lists it"
     if not any(scene.is_paired for scene in own):
         return "no call to it was sent to both releases"
-    if any(_is_tcp(host) for scene in (*own, *outside) for host in scene.old.effects.hosts | scene.new.effects.hosts):
+    if any(has_port(host) for scene in (*own, *outside) for host in scene.old.effects.hosts | scene.new.effects.hosts):
         return _NEEDS_TCP
     return "no effect on either side"
 
