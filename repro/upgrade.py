@@ -1,4 +1,7 @@
-"""Records real published servers through the official SDK's client, and judges real upgrades."""
+"""Judges real upgrades: with calls recorded through the official SDK's client, and with nothing recorded.
+
+It needs Linux, npm and git. It fetches every package first, and runs the servers without a network.
+"""
 
 import json
 import os
@@ -10,8 +13,25 @@ from datetime import datetime
 from pathlib import Path
 
 import anyio
-from common import UPCANARY, check, filesystem_server, pip_install, upcanary
+from common import UPCANARY, check, contents, filesystem_server, pip_install, run_offline, upcanary
 from mcp import Client, StdioServerParameters
+
+from upcanary.model.servers import Target
+from upcanary.packages.date_limits import limited
+from upcanary.packages.sides import sides_of
+from upcanary.packages.specs import spec_of
+
+FILESYSTEM, MEMORY = (f"@modelcontextprotocol/server-{name}" for name in ("filesystem", "memory"))
+FILESYSTEM_DAY, GIT_DAY = "2025-08-23", "2026-07-19"
+GIT = ("uvx", "mcp-server-git==2026.7.10")
+UNRECORDED = [
+    (f"npm:{package}@{old}", f"npm:{package}@{new}", broken)
+    for package, old, new, broken in [
+        (FILESYSTEM, "2025.8.21", "2025.11.25", {"directory_tree", "list_directory_with_sizes"}),
+        (MEMORY, "2025.9.25", "2025.11.25", {"read_graph"}),
+        (MEMORY, "2025.11.25", "2026.1.26", {"read_graph"}),
+    ]
+]
 
 
 def record(name, store, server, calls, **variables):
@@ -32,9 +52,8 @@ def replay(name, store, server):
     return json.loads(report.read_text())
 
 
-def filesystem(store, files):
-    old = [filesystem_server("2025.8.21", "2025-08-23"), str(files)]
-    new = [filesystem_server("2025.11.25", "2025-11-27"), str(files)]
+def filesystem(store, files, programs):
+    old, new = ([program, str(files)] for program in programs)
     (files / "docs").mkdir(parents=True)
     (files / "docs/guide.md").write_text("# Guide\n")
     guide, docs, note = (str(files / name) for name in ("docs/guide.md", "docs", "note.txt"))
@@ -65,8 +84,8 @@ def filesystem(store, files):
     check(Path(note).read_text() == "edited by hand", "the written file is untouched\n")
 
 
-def clock(store):
-    server = [str(pip_install("time", "mcp-server-time==2026.10.19") / "mcp-server-time"), "--local-timezone=UTC"]
+def clock(store, program):
+    server = [program, "--local-timezone=UTC"]
     conversion = {"source_timezone": "UTC", "time": "09:30", "target_timezone": "Asia/Tokyo"}
     record("time", store, server, [("get_current_time", {"timezone": "Europe/Oslo"}), ("convert_time", conversion)])
     time.sleep(1.1)
@@ -103,17 +122,17 @@ def recorded_as_of(day, scratch, name, server, calls):
 
 
 def search_goes_empty(scratch):
-    package, files = "@modelcontextprotocol/server-filesystem", scratch / "notes"
+    files = scratch / "notes"
     files.mkdir()
     for name in ("guide.md", "guide-2.md", "plan.txt"):
         (files / name).write_text("# Notes\n")
     calls = [("search_files", {"path": str(files), "pattern": word}) for word in ("guide", "plan")]
     calls.append(("read_text_file", {"path": str(files / "plan.txt")}))
-    old, new = (["npx", "-y", f"{package}@{version}", str(files)] for version in ("2025.8.21", "2026.8.31"))
-    for way, store in recorded_as_of("2025-08-23", scratch, "files", old, calls):
+    old, new = (["npx", "-y", f"{FILESYSTEM}@{version}", str(files)] for version in ("2025.8.21", "2026.8.31"))
+    for way, store in recorded_as_of(FILESYSTEM_DAY, scratch, "files", old, calls):
         report = replay("files", store, new)
         failing = {found["subject"] for found in report["findings"] if found["failing"]}
-        check(f"{package}@2025.8.21" in report["baseline"], f"dated by {way}, the recorded release is the baseline")
+        check(old[2] in report["baseline"], f"dated by {way}, the recorded release is the baseline")
         check(report["exit_code"] == 1 and "search_files" in failing, "2026.8.31 fails on search_files")
         check("read_text_file" not in failing, "a tool that works as before does not fail\n")
 
@@ -124,21 +143,81 @@ def dependency_moves(scratch):
     author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     subprocess.run(["git", *author, "commit", "-q", "--allow-empty", "-m", "Begin"], cwd=repository, check=True)
     calls = [(tool, {"repo_path": str(repository)}) for tool in ("git_status", "git_log")]
-    server = ["uvx", "mcp-server-git==2026.7.10"]
-    for way, store in recorded_as_of("2026-07-19", scratch, "git", server, calls):
-        report = replay("git", store, server)
+    for way, store in recorded_as_of(GIT_DAY, scratch, "git", GIT, calls):
+        report = replay("git", store, GIT)
         hints = [found["hint"] for found in report["findings"] if found["failing"]]
         check(report["exit_code"] == 1, f"dated by {way}, the same pin fails today")
         check(all("moved: mcp 1." in hint for hint in hints), "mcp is blamed first\n")
 
 
+def nothing_recorded(scratch):
+    data, variables, report = scratch / "data", scratch / "memory.env", scratch / "report.json"
+    (data / "docs").mkdir(parents=True)
+    (data / "docs/guide.md").write_text("# Guide\n")
+    team = {"type": "entity", "name": "North", "entityType": "team", "observations": ["likes tea"]}
+    (data / "memory.jsonl").write_text(json.dumps(team) + "\n")
+    variables.write_text(f"MEMORY_FILE_PATH={data / 'memory.jsonl'}\n")
+    before = contents(data)
+    for old, new, broken in UNRECORDED:
+        options = ["--no-sandbox", "--store", tempfile.mkdtemp(dir=scratch), "--output", report]
+        setup = ["--", data] if FILESYSTEM in old else ["--env-file", variables]
+        done = upcanary("compare", old, new, *options, *setup, show=True)
+        check(done.returncode == 1, f"with nothing recorded, {new} fails")
+        failing = {found["subject"] for found in json.loads(report.read_text())["findings"] if found["failing"]}
+        check(broken <= failing, f"it fails on {' and '.join(sorted(broken))}")
+        check(contents(data) == before, "the data is unchanged\n")
+
+
+def fetch(target):
+    """Leaves the package in the cache in which its launcher will look, and runs none of its code."""
+    spec = spec_of(target.command)
+    request = target.command[spec.position]
+    if spec.ecosystem == "npm":
+        command = ["npx", "-y", "--ignore-scripts", "--package", request, "-c", "true"]
+    else:
+        command = ["uvx", "-q", "--no-build", "--from", request, "python", "-I", "-S", "-c", ""]
+    subprocess.run(command, env=os.environ | dict(target.env), check=True)
+
+
+def launches(scratch):
+    """Each launcher command that the checks start, with its date limit and its cache."""
+    old = ("npx", "-y", f"{FILESYSTEM}@2025.8.21")
+    yield Target(old, env={"npm_config_before": FILESYSTEM_DAY, "npm_config_cache": str(scratch / "npm-then")})
+    yield from map(Target, [("npx", "-y", f"{FILESYSTEM}@2026.8.31"), GIT])
+    for command, day in [(old, FILESYSTEM_DAY), (GIT, GIT_DAY)]:
+        yield from (limited(Target(command), spec_of(command), limit) for limit in (day, f"{day}T00:00:00Z"))
+    for old_side, new_side, _ in UNRECORDED:
+        yield next(sides_of(old_side, (), Target(), is_old=True))
+        yield next(sides_of(new_side, (), Target(), is_old=False))
+
+
+def use_scratch_home(scratch):
+    """So that no earlier install stands in for today's."""
+    (scratch / "home").mkdir()
+    os.environ |= {"HOME": str(scratch / "home"), "XDG_CACHE_HOME": str(scratch / "home/.cache")}
+    os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)  # uvx comes with the test extra
+
+
+def install(scratch):
+    programs = [
+        filesystem_server("2025.8.21", FILESYSTEM_DAY),
+        filesystem_server("2025.11.25", "2025-11-27"),
+        pip_install("time", "mcp-server-time==2026.10.19") / "mcp-server-time",
+    ]
+    use_scratch_home(scratch)
+    for target in launches(scratch):
+        fetch(target)
+    return programs
+
+
+def main(scratch, programs):
+    os.environ |= {"npm_config_offline": "true", "UV_OFFLINE": "1"}
+    filesystem(scratch / "store", scratch / "files", programs[:2])
+    clock(scratch / "store", programs[2])
+    search_goes_empty(scratch)
+    dependency_moves(scratch)
+    nothing_recorded(scratch)
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder).resolve()
-        filesystem(scratch / "store", scratch / "files")
-        clock(scratch / "store")
-        (scratch / "home").mkdir()
-        os.environ["HOME"] = str(scratch / "home")  # so that no earlier install stands in for today's
-        os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)  # uvx comes with the test extra
-        search_goes_empty(scratch)
-        dependency_moves(scratch)
+    run_offline(install, main)
