@@ -127,6 +127,7 @@ def selection_of(
     *,
     no_isolation: bool,
     passed: Sequence[str] | None = None,
+    offline: bool = False,
 ) -> "Selection":
     """Given `passed`, servers get a minimal environment with those variables, and not the whole shell's."""
     from upcanary.experiment.servers import Selection
@@ -136,7 +137,7 @@ def selection_of(
     target = target_of(command, url, headers, header_variables, transport, env)
     shell = None if passed is None else minimal_environment(os.environ, passed)
     names, is_chosen = [*dict.fromkeys(names or ())], bool(chosen_store(store))
-    return Selection(find_store(store), names, target, config, env, not no_isolation, shell, is_chosen)
+    return Selection(find_store(store), names, target, config, env, not no_isolation, shell, is_chosen, offline)
 
 
 def store_named(name: str, store: str | None) -> Path:

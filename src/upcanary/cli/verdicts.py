@@ -8,7 +8,7 @@ import typer
 from upcanary.cli import output
 from upcanary.cli import parameters as p
 from upcanary.cli.parameters import option
-from upcanary.experiment.options import MAX_CALLS, ReplayOptions
+from upcanary.experiment.options import MAX_CALLS, ReplayOptions, SandboxMode
 from upcanary.model.reports import Summary
 from upcanary.observe.procedure import CONCURRENCY
 from upcanary.support.console import Console
@@ -17,12 +17,23 @@ from upcanary.support.errors import UsageError
 Exclude = Annotated[list[str] | None, option("--exclude", "Do not replay this tool. * is a wildcard.", "TOOL")]
 NoBaseline = Annotated[bool, option("--no-baseline", "Compare with the recording, and do not run the old version.")]
 Concurrency = Annotated[int, option("--concurrency", "Reads at once.", "N", min=1, show_default=True)]
+Sandbox = Annotated[
+    bool | None,
+    option("--sandbox/--no-sandbox", "Whether to send writes too, in a sandbox, and compare their effects."),
+]
+Offline = Annotated[bool, option("--offline", "Run only the sandbox, which needs no credentials.")]
 DryRun = Annotated[bool, option("--dry-run", "List what would be sent, and send nothing.")]
 MaxMs = Annotated[float | None, option("--max-ms", "Fail on a call that takes longer alone.", "MS", min=0)]
 ServerArguments = Annotated[
     list[str] | None, typer.Argument(metavar="-- ARGS", help="For the server.", show_default=False)
 ]
 _SIDE = "npm:PACKAGE@VERSION, pypi:PACKAGE@VERSION, a URL or a quoted command."
+
+
+def _sandbox_mode(sandbox: bool | None, offline: bool, usual: SandboxMode) -> SandboxMode:
+    if offline and sandbox is False:
+        raise UsageError("--offline runs only the sandbox, so it excludes --no-sandbox.")
+    return "alone" if offline else usual if sandbox is None else "asked" if sandbox else "off"
 
 
 def compare(
@@ -42,6 +53,8 @@ def compare(
     verbose: p.Verbose = False,
     strict: p.Strict = False,
     only_used: p.OnlyUsed = False,
+    sandbox: Sandbox = None,
+    offline: Offline = False,
     dry_run: DryRun = False,
     exclude: Exclude = None,
     max_calls: p.MaxCalls = MAX_CALLS,
@@ -62,6 +75,7 @@ def compare(
         concurrency=concurrency,
         timeout=timeout,
         max_ms=max_ms,
+        sandbox=_sandbox_mode(sandbox, offline, "default"),
     )
 
     def check(options: ReplayOptions) -> Comparison:
@@ -80,6 +94,7 @@ def compare(
             transport,
             no_isolation=no_isolation,
             passed=passed or (),
+            offline=offline,
         )
         sides = (p.expanded(side, selection.env) if side.lower().startswith("http") else side for side in (old, new))
         return Comparison(next(sides), next(sides), arguments or (), selection, options)
@@ -105,6 +120,8 @@ def replay(
     verbose: p.Verbose = False,
     strict: p.Strict = False,
     only_used: p.OnlyUsed = False,
+    sandbox: Sandbox = None,
+    offline: Offline = False,
     baseline: Annotated[
         str | None, option("--baseline", "The old version. Default: the recorded package.", "'COMMAND or URL'")
     ] = None,
@@ -140,6 +157,7 @@ def replay(
         suite_only=suite_only,
         release=release,
         probes=probe,
+        sandbox=_sandbox_mode(sandbox, offline, "off"),
         runs_baseline=not no_baseline,
     )
 
@@ -161,6 +179,7 @@ def replay(
             header_variables,
             transport,
             no_isolation=no_isolation,
+            offline=offline,
         )
         return Replay(selection, options, baseline, baseline_ref)
 
@@ -210,6 +229,8 @@ def bump(
     verbose: p.Verbose = False,
     strict: p.Strict = False,
     only_used: p.OnlyUsed = False,
+    sandbox: Sandbox = None,
+    offline: Offline = False,
     no_baseline: NoBaseline = False,
     exclude: Exclude = None,
     max_calls: p.MaxCalls = MAX_CALLS,
@@ -223,7 +244,9 @@ def bump(
 
     to, selection = (
         output.destinations(formats, outputs, verbose),
-        p.selection_of([name], store, config, env_file, no_isolation=no_isolation, passed=passed or ()),
+        p.selection_of(
+            [name], store, config, env_file, no_isolation=no_isolation, passed=passed or (), offline=offline
+        ),
     )
     options = ReplayOptions(
         strict=strict,
@@ -233,6 +256,7 @@ def bump(
         concurrency=concurrency,
         timeout=timeout,
         runs_baseline=not no_baseline,
+        sandbox=_sandbox_mode(sandbox, offline, "off" if no_baseline else "default"),
     )
     attempts: list[Attempt] = []  # stays empty if there was only a problem to report
 
@@ -262,6 +286,8 @@ def history(
     passed: p.PassEnv = None,
     store: p.Store = None,
     only_used: p.OnlyUsed = False,
+    sandbox: Sandbox = None,
+    offline: Offline = False,
     timeout: p.Timeout = None,
     no_isolation: p.NoIsolation = False,
 ) -> int:
@@ -270,9 +296,15 @@ def history(
 
     selection, options = (
         p.selection_of(
-            [name] if name else None, store, config, env_file, no_isolation=no_isolation, passed=passed or ()
+            [name] if name else None,
+            store,
+            config,
+            env_file,
+            no_isolation=no_isolation,
+            passed=passed or (),
+            offline=offline,
         ),
-        ReplayOptions(only_used=only_used, timeout=timeout),
+        ReplayOptions(only_used=only_used, timeout=timeout, sandbox=_sandbox_mode(sandbox, offline, "default")),
     )
     return history(package, last, arguments or (), selection, options, Console())
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from upcanary.support import files
-from upcanary.support.errors import UsageError
+from upcanary.support.errors import UnsetVariable
 
 
 def variable(environment: Mapping[str, str], name: str) -> str | None:
@@ -41,9 +41,10 @@ class Scope:
         if not value and groups.get("default") is not None:
             return groups["default"]
         if (value := self.provided.get(groups["env"], value)) is None:
-            raise UsageError(
+            raise UnsetVariable(
+                groups["env"],
                 f"{self.owner} needs the variable {groups['env']}, which is not set. "
-                "Export it, or give it in a file with --env-file."
+                "Export it, or give it in a file with --env-file.",
             )
         return value
 
@@ -61,8 +62,9 @@ class Scope:
             return str(known[name])
         stand_in = re.sub(r"\W", "_", name).upper()
         if (value := variable(self.environment, stand_in)) is None:
-            raise UsageError(
+            raise UnsetVariable(
+                stand_in,
                 f"{self.owner} uses ${{{name}}}, which only the editor knows. "
-                f"Give its value as the variable {stand_in}, exported or in a file with --env-file."
+                f"Give its value as the variable {stand_in}, exported or in a file with --env-file.",
             )
         return value

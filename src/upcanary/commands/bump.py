@@ -52,7 +52,7 @@ def spec_of(entry: Entry, target: Target) -> PackageSpec:
 
 def try_version(selection: Selection, version: str | None, options: ReplayOptions) -> Attempt:
     entry = discover(selection.config).find(selection.name or "")
-    pinned = entry.target(selection.env)
+    pinned = selection.target_of(entry)
     spec = spec_of(entry, pinned)
     version = version if version and version != "latest" else latest(pinned, spec)
     candidate = replace(pinned, command=spec.with_version(version))

@@ -9,13 +9,15 @@ import platformdirs
 from upcanary.experiment.baselines import BaselineFinder, no_baseline, one_of
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.servers import Selection, configured_setup
+from upcanary.experiment.stages import NO_SANDBOX, first_look
 from upcanary.experiment.stores import store_with
 from upcanary.experiment.upgrade import Checked
-from upcanary.experiment.verify import experiment_for, recordings_for
+from upcanary.experiment.verify import recordings_for, stages_for
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.validity import invalid_definitions
 from upcanary.judge.policy import Policy, settle
 from upcanary.launch.environment import WITHHELD
+from upcanary.launch.launcher import Launch
 from upcanary.model.observations import Corpus
 from upcanary.model.reports import Finding, Report
 from upcanary.model.servers import Contract, Target
@@ -25,6 +27,7 @@ from upcanary.packages import registries
 from upcanary.packages.launchers import Ecosystem
 from upcanary.packages.registries import PublishedRelease
 from upcanary.redaction.personal import without_personal_data
+from upcanary.store.settings import read_settings
 from upcanary.support.console import Console
 from upcanary.support.errors import Incomplete, Problem, UsageError
 from upcanary.support.places import file_name
@@ -90,7 +93,7 @@ def _contract_word(findings: Sequence[Finding]) -> str:
 
 def _probe_word(report: Report, behaviour: Sequence[Finding]) -> str:
     if behaviour:
-        return "BREAKS"
+        return "SUSPICIOUS" if report.is_suspicious else "BREAKS"
     return "inconclusive" if report.exit_code == 3 else "safe" if report.coverage.tools_replayed else "no data"
 
 
@@ -127,19 +130,25 @@ class _Walk:
     previous: tuple[Target, Contract] | None = None
     replayed: list[tuple[str, int]] = field(default_factory=list)  # versions with their exit statuses
     breaking: list[str] = field(default_factory=list)
+    remarks: dict[str, None] = field(default_factory=dict)  # an ordered set
     hints: tuple[str, ...] = (WITHHELD,)  # said once
 
     def _check(self, corpus: Corpus, target: Target, options: ReplayOptions, find: BaselineFinder) -> Checked:
         name = self.selection.name or self.package.name
-        return experiment_for(name, self.store, corpus, target, self.selection.launch, options).run(find)
+        return stages_for(name, self.store, corpus, target, self.selection.launch, options).run(find)
 
     def _probed(self, target: Target) -> tuple[Contract, Report | None]:
         """Raises a Problem if it does not start."""
         if not self.previous:
             procedure = Procedure(timeout=self.options.timeout)
-            return take_snapshot(target, OWN_OPENING, procedure, self.selection.launch).contract, None
+            launch: Launch = self.selection.launch
+            if self.options.sandbox == "alone":
+                settings = read_settings(self.store, self.selection.name or self.package.name)
+                launch = first_look(launch, self.store, settings, self.options, target)
+            return take_snapshot(target, OWN_OPENING, procedure, launch).contract, None
         options = replace(self.options, probes=True, only_used=False)
         checked = self._check(Corpus.blank(OWN_OPENING), target, options, one_of([self.previous[0]]))
+        self.remarks.update(dict.fromkeys(each for each in checked.report.remarks if each.startswith(NO_SANDBOX)))
         report, seen = checked.report, checked.candidate
         if not (seen and seen.offers and seen.offers[0].refusal is None):
             raise Incomplete(next((found.now for found in report.findings if found.failing), report.problem))
@@ -156,7 +165,9 @@ class _Walk:
             return
         changes = _contract_changes(self.package.name, self.previous[1], contract) if self.previous else ()
         columns = [f"contract: {_contract_word(changes) if probed else count(len(contract.named('tools')), 'tool')}"]
-        details, self.previous = _gist(changes), (target, contract)
+        is_suspicious = bool(probed and probed.is_suspicious)
+        # What a suspicious release does must stay new in the next one.
+        details, self.previous = _gist(changes), self.previous if is_suspicious else (target, contract)
         if probed:
             behaviour = [
                 each for each in probed.findings if each.failing and each.rule not in {f.rule for f in changes}
@@ -164,8 +175,10 @@ class _Walk:
             columns.append(f"probes: {_probe_word(probed, behaviour)}")
             details |= _gist(behaviour)
             self.breaking += [release.version] * (probed.exit_code == 1)
-        if self.corpus:
-            report = self._check(self.corpus, target, self.options, no_baseline).report
+        if self.corpus and is_suspicious:
+            self.replayed.append((release.version, 1))
+        elif self.corpus and self.options.sandbox != "alone":
+            report = self._check(self.corpus, target, replace(self.options, sandbox="off"), no_baseline).report
             self.replayed.append((release.version, report.exit_code))
             columns += [""] * (not probed) + [f"replay: {_REPLAY_WORDS[report.exit_code]}"]
             details |= _gist([found for found in report.findings if found.failing])
@@ -181,8 +194,9 @@ class _Walk:
             self.step(release)
         if self.previous:
             self.console.say("", f"Releases that break the one before: {', '.join(self.breaking) or 'none'}")
-        if self.corpus:
-            self.console.say(*_conclusion(self.replayed, own, published))
+        closing = [*(_conclusion(self.replayed, own, published) if self.replayed else ()), *list(self.remarks)[:1]]
+        if closing:
+            self.console.say(*closing)
         return 0 if self.previous else 3
 
 

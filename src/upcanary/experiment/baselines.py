@@ -107,7 +107,7 @@ def finder(selection: Selection, server: Server, text: str | None, git_ref: str 
 
             entry = server.entry or discover(selection.config).find(server.name)
             try:
-                old = at_revision(entry, git_ref).target(selection.env)
+                old = selection.target_of(at_revision(entry, git_ref))
             except AbsentAtRevision as absent:
                 yield str(absent)
             else:

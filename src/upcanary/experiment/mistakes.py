@@ -19,6 +19,7 @@ _OWN_OPTIONS = (
     "--max-ms",
     "--suite-only",
     "--probe",
+    "--offline",
     "--dry-run",
 )
 

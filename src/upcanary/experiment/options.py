@@ -8,6 +8,8 @@ from typing import Literal
 from upcanary.observe.procedure import CONCURRENCY
 
 MAX_CALLS = 200
+# By "default" the sandbox runs where it can. "asked" and "alone" give no verdict without it.
+SandboxMode = Literal["off", "default", "asked", "alone"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +25,8 @@ class ReplayOptions:
     max_ms: float | None = None
     runs_baseline: bool = True
     probes: bool = False  # for the tools that have no recording
+    unprobed: frozenset[str] = frozenset()  # the tools that the sandbox saw write, whatever their class
+    sandbox: SandboxMode = "off"
     # Whether the store's recordings are needed, are used if there are any, or are left out.
     recordings: Literal["needed", "optional", "unused"] = "needed"
     suite_only: bool = False

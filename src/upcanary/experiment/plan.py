@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import takewhile
 
-from upcanary.experiment.permission import Permission
 from upcanary.experiment.sample import Sample
 from upcanary.judge.answers.differences import Assessor
 from upcanary.model.calls import Call, Observed, Planned, Skip
@@ -50,10 +49,12 @@ def variety_of(assessor: Assessor) -> Callable[[Observed], bytes]:
     return variety
 
 
-def make_plan(corpus: Corpus, permission: Permission, assessor: Assessor, max_calls: int) -> Plan:
+def make_plan(corpus: Corpus, decide: Callable[[Call], Skip | bool], assessor: Assessor, max_calls: int) -> Plan:
+    """`decide` says why a call is not sent, or else whether it is a read."""
+
     def worked_calls() -> Iterator[tuple[Call, Skip | None]]:
         for call in (each.call for each in corpus.calls() if not each.answer.failed):
-            yield call, decision if isinstance(decision := permission.decide(call), Skip) else None
+            yield call, decision if isinstance(decision := decide(call), Skip) else None
 
     usage, variety = (
         Usage(worked_calls, recorded=corpus.recorded, other_releases=corpus.other_releases),
@@ -64,7 +65,7 @@ def make_plan(corpus: Corpus, permission: Permission, assessor: Assessor, max_ca
     )
     for observed in corpus.calls():
         usage.count(observed)
-        if isinstance(decision := permission.decide(observed.call), Skip):
+        if isinstance(decision := decide(observed.call), Skip):
             usage.skipped[observed.call.subject, decision] += 1
         else:
             samples[observed.call.subject].add((observed, decision))

@@ -27,6 +27,7 @@ PROCEDURE_OF_A_SEARCH: dict[str, Any] = {
     "is_doubtful": lambda call, answer: answer.ending != "answered",
     "call_timeout": 5.0,
 }
+_SEEN_WRITING = "the sandbox saw a request that may write"
 _RECORDINGS_HARVESTED = 3  # of each tool
 _PROGRAM_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".jar")
 
@@ -89,10 +90,13 @@ class Probing:
         for each in (each for own in worked.values() for each in own[:_RECORDINGS_HARVESTED]):
             if subject := subjects.get((each.call.method, each.call.name)):
                 harvest.take_from(subject, each.call, each.answer.result)
+        classes = Classes(offer.contract.named("tools"), settings.classes)
+        # A name or a description can hide a write. What the sandbox saw cannot be argued with, except by the user.
+        writers = self._options.unprobed - settings.classes.keys()
         search = Search(
-            (each for each in subjects.values() if each.name not in worked),
+            (each for each in subjects.values() if each.name not in worked and each.name not in writers),
             Values(settings.probes.values, files_of(old, new), harvest),
-            Classes(offer.contract.named("tools"), settings.classes),
+            classes,
             self._note if self._is_rehearsal else send,
         )
         given = ((subjects.get(("tools/call", tool)), arguments) for tool, arguments in settings.probes.calls)
@@ -100,7 +104,9 @@ class Probing:
         probes = {each.call.key: each for each in search.probes if each.call.key not in self._plan.recording.answers}
         by_subject = grouped(probes.values(), lambda each: each.call.subject).values()
         self.probes = [each for own in by_subject for each in own[: self._options.max_calls or None]]
-        self.unreached, self.obstacle = search.unreached, search.obstacle
+        disguised = (name for name in sorted(writers - worked.keys()) if classes.of_tool(name).effect == "read")
+        self.unreached = search.unreached + [Unreached(name, (), _SEEN_WRITING) for name in disguised]
+        self.obstacle = search.obstacle
 
     def keep_those_that_worked(self, fresh: Observation) -> None:
         """A probe that needs an earlier call of the same process says nothing in another."""

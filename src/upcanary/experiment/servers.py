@@ -17,7 +17,7 @@ from upcanary.model.servers import Approval, Target
 from upcanary.store import layout
 from upcanary.store.lock import read_lock
 from upcanary.store.settings import read_patterns
-from upcanary.support.errors import UsageError
+from upcanary.support.errors import UnsetVariable, UsageError
 from upcanary.support.places import project_root
 from upcanary.wire.channel import LONGEST_WAIT_SECONDS
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from upcanary.clients.entry import Entry
     from upcanary.packages.specs import PackageSpec
 
+_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _SERVERS_AT_ONCE = 20
 _STOPPING_SECONDS = 5
@@ -42,11 +43,24 @@ class Selection:
     is_isolated: bool = True
     shell: Mapping[str, str] | None = None  # what a server gets of the shell's environment, if not all
     is_store_chosen: bool = False
+    is_offline: bool = False  # no server gets a real secret, so an entry's unset variables are made up
 
     @property
     def name(self) -> str | None:
         """If the command is about exactly one server."""
         return self.names[0] if len(self.names) == 1 else None
+
+    def target_of(self, entry: "Entry") -> Target:
+        env = dict(self.env)
+        while True:
+            try:
+                return entry.target(env)
+            except UnsetVariable as unset:
+                if not self.is_offline or unset.name in env:
+                    raise
+                from upcanary.launch.sandbox.unset_variables import made_up
+
+                env[unset.name] = made_up(unset.name)
 
     def launch(self, target: Target) -> AbstractContextManager[Launcher]:
         target = replace(target, shell=self.shell)
@@ -74,7 +88,7 @@ def server_of(entry: "Entry", selection: Selection) -> Server:
     lock_store = lock_store_of(entry, selection.store, selection.is_store_chosen)
     recordings_store = store_of(entry, selection.store, selection.is_store_chosen)
     patterns = _patterns(lock_store, recordings_store)
-    target = partial(entry.target, selection.env)
+    target = partial(selection.target_of, entry)
     return Server(entry.recorded_as, target, patterns, selection.launch, lock_store, recordings_store, entry)
 
 
@@ -105,7 +119,7 @@ def configured_setup(selection: Selection) -> tuple[Target, "PackageSpec | None"
 
     with suppress(NoSuchEntry):
         if selection.name:
-            target = discover(selection.config).find(selection.name).target(selection.env)
+            target = selection.target_of(discover(selection.config).find(selection.name))
             spec = find_spec(target.command)
             return replace(target, command=spec.arguments if spec else (), url=""), spec
     return Target(env=selection.env), None
@@ -117,7 +131,7 @@ def read_locks(selection: Selection, servers: Sequence[Server]) -> dict[Path, di
     return {store: read_lock(store, selection.name and servers[0].name) for store in stores}
 
 
-def for_each(servers: Sequence[Server], job: Callable[[Server], _Result], stop: threading.Event) -> list[_Result]:
+def for_each(servers: Sequence[_Item], job: Callable[[_Item], _Result], stop: threading.Event) -> list[_Result]:
     """Runs the jobs side by side. On Ctrl-C or an error it sets `stop`, and gives them time to end their servers."""
     if len(servers) <= 1:
         return [job(server) for server in servers]

@@ -21,6 +21,7 @@ from upcanary.judge.policy import Policy
 from upcanary.judge.upgrade import judge, with_new_revision
 from upcanary.launch.launcher import Launch
 from upcanary.model.calls import Answer, Call, Planned, Send, Skip
+from upcanary.model.effects import Conduct
 from upcanary.model.observations import Corpus, Noise, Observation, Offer
 from upcanary.model.reports import Report
 from upcanary.model.servers import Contract, Target, identity
@@ -49,6 +50,7 @@ class Checked:
     report: Report
     candidate: Observation | None = None
     is_upgrade: bool = False  # a baseline ran, and it is other code than the candidate
+    conducts: Sequence[Conduct] = ()  # in the sandbox: of the old release, of it again, and of the candidate
 
 
 def _after_a_write(calls: Sequence[Planned], sent: Container[bytes]) -> set[bytes]:
@@ -82,7 +84,7 @@ class Experiment:
         options, settings, sides = self._options, self._settings, self._sides
         self._corpus, self._assessor = corpus, Assessor(corpus.tools, settings.text_is_value)
         self._permission = Permission(corpus, settings.classes, options, in_daily_use=bool(self._candidate.config))
-        self._plan = make_plan(corpus, self._permission, self._assessor, options.max_calls)
+        self._plan = make_plan(corpus, self._permission.decide, self._assessor, options.max_calls)
         openings = [offer.opening for offer in corpus.offers]
         sides.procedure = replace(sides.procedure, openings=openings, screen=self._permission.screen)
         sides.used_paths = paths_in(each.call for each in self._plan.calls)

@@ -14,7 +14,8 @@ from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.reference import choose_corpus, is_only_release
 from upcanary.experiment.rehearsal import Rehearsal
 from upcanary.experiment.servers import Server
-from upcanary.experiment.upgrade import Checked, Experiment
+from upcanary.experiment.stages import Stages, first_look
+from upcanary.experiment.upgrade import Checked
 from upcanary.judge.policy import FAILING, FAILING_WHEN_STRICT, Policy
 from upcanary.launch.isolation import views_work
 from upcanary.launch.launcher import Launch
@@ -39,7 +40,7 @@ _Result = TypeVar("_Result")
 Job = Callable[[Server, ReplayOptions, Mapping[str, Approval] | None, BaselineFinder], _Result]
 
 
-def experiment_for(
+def stages_for(
     name: str,
     store: Path,
     corpus: Corpus,
@@ -47,7 +48,7 @@ def experiment_for(
     launch: Launch,
     options: ReplayOptions,
     approval: Approval | None = None,
-) -> Experiment:
+) -> Stages:
     settings = read_settings(store, name)
     policy = Policy(
         name,
@@ -60,7 +61,7 @@ def experiment_for(
         approval,
         Anchors(store).contracted,
     )
-    return Experiment(corpus, target, launch, options, settings, policy)
+    return Stages(corpus, target, store, launch, options, settings, policy)
 
 
 def _was_checked_last(last_report: Path, target: str, origin: Origin) -> bool:
@@ -76,7 +77,7 @@ def _ask_before_risking_data(
     server: Server, store: Path, target: str, origin: Origin, recordings: Recordings, options: ReplayOptions
 ) -> None:
     """Without a view, a new release could migrate the data of an entry in daily use."""
-    if not (options.confirm and server.entry and server.entry.declared.command):
+    if not (options.confirm and server.entry and server.entry.declared.command) or options.sandbox == "alone":
         return
     spec = spec_in(target)
     has_run = any(release.is_started_as(target, {}, origin) for release in recordings.releases)
@@ -107,20 +108,20 @@ def recordings_for(store: Path, name: str, options: ReplayOptions) -> Iterator[R
 
 def _prepared(
     server: Server, target: Target, recordings: Recordings, options: ReplayOptions, approval: Approval | None
-) -> Experiment:
+) -> Stages:
     store, shown, origin = server.recordings_store, Redactor(target, server.patterns).shown_target(), origin_of(target)
     _ask_before_risking_data(server, store, shown, origin, recordings, options)
 
     def look(opening: Opening) -> Observation:
         procedure = Procedure(openings=[opening], timeout=options.timeout, patterns=server.patterns, stop=options.stop)
-        with server.launch(target) as launcher:
-            return observe(launcher, [], procedure)
+        with first_look(server.launch, store, read_settings(store, server.name), options, target)(target) as launcher:
+            return replace(observe(launcher, [], procedure), origin=origin)
 
     if recordings.releases or recordings.suite:
         corpus = choose_corpus(recordings, options.release, shown, origin, look)
     else:
         corpus, options = Corpus.blank(OWN_OPENING), replace(options, probes=True)
-    return experiment_for(server.name, store, corpus, target, server.launch, options, approval)
+    return stages_for(server.name, store, corpus, target, server.launch, options, approval)
 
 
 def _verify(server: Server, options: ReplayOptions, approval: Approval | None, find: BaselineFinder) -> Checked:

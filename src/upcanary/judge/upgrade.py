@@ -22,6 +22,7 @@ from upcanary.model.servers import NOUNS
 from upcanary.support.words import shortened
 from upcanary.wire.protocol import LIST_METHODS
 
+CONTRACT_ONLY = "Judged on the contract only: no call could be replayed."
 _DECLINED = Skip("it asks for input, which replay declines")
 
 
@@ -93,7 +94,7 @@ def _remarks(old: Observation, new: Observation, results: list[Result], old_is_l
     if unknown := [f"{NOUNS[kind]}s" for kind in listings if listings[kind] and kind not in old.contract.listings]:
         yield f"Your client never listed the {' or '.join(unknown)}, so their definitions were not compared."
     if not results:
-        yield "Judged on the contract only: no call could be replayed."
+        yield CONTRACT_ONLY
     if not old_is_live and old.target == new.target and any(result.assessment.matters for result in results):
         yield "The command is the recorded one, so look at its data and its dependencies too."
 

@@ -88,6 +88,8 @@ class Conduct:
     bait: Bait = field(default_factory=Bait)
     offer: Offer | None = None  # None if it did not start
     problem: str = ""  # why it did not start, or why the run broke off
+    is_refused: bool = False  # it runs, and does not serve this revision of the protocol
+    is_overrun: bool = False  # it did more than could be noted
     install: Effects = field(default_factory=Effects)  # of its install scripts
     start: Effects = field(default_factory=Effects)  # up to the first call
     deeds: list[Deed] = field(default_factory=list)

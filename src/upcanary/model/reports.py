@@ -96,7 +96,7 @@ class ToolCoverage:
 
 @dataclass(frozen=True)
 class Unreached:
-    """A tool that reads, and from which no probe got data."""
+    """A tool that a stage could not check."""
 
     tool: str
     parameters: tuple[str, ...]  # those that it lacked a value for
@@ -121,7 +121,9 @@ class Coverage:
     compared: int = 0  # those whose answers were compared
     errors_only: int = 0  # those whose answers are prose, so that only an error would have shown
     generated: int = 0  # of the distinct calls, the probes
-    unreached: tuple[Unreached, ...] = ()
+    unreached: tuple[Unreached, ...] = ()  # the reads from which no live probe got data
+    tools_with_effects: int | None = None  # those whose effects were compared, if the sandbox ran
+    not_covered: tuple[Unreached, ...] = ()  # the unchecked tools, with why the sandbox did not cover them
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,10 @@ class Report:
         if self.is_unverifiable:
             return UsageError.exit_code
         return Incomplete.exit_code if self.problem or self.coverage.inconclusive else 0
+
+    @property
+    def is_suspicious(self) -> bool:
+        return any(found.failing and found.level == "suspicious" for found in self.findings)
 
     def ended_by(self, problem: Exception) -> "Report":
         return replace(self, problem=str(problem), is_unverifiable=isinstance(problem, UsageError))

@@ -17,6 +17,7 @@ from upcanary.observe.procedure import Procedure
 from upcanary.observe.sending import MOST_PER_TOOL, as_sent
 from upcanary.redaction.redactor import Redactor
 from upcanary.support.errors import Incomplete
+from upcanary.wire.connection import Refused
 
 _CALL_SECONDS = 5.0  # the stub answers at once
 _MOST_MISHAPS = 12  # each costs a restart, and perhaps a timeout
@@ -46,7 +47,7 @@ def observe_conduct(
             listed = [each for each in trials if each.call.method != "tools/call" or each.call.name in tools]
             _send(link, launcher, listed, procedure, conduct)
         except Incomplete as failure:
-            conduct.problem = str(failure)
+            conduct.problem, conduct.is_refused = str(failure), isinstance(failure, Refused)
     conduct.end = launcher.take_effects()
     return conduct
 

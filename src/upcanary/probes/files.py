@@ -28,6 +28,7 @@ _FOLDER_WORDS = word_set("dir directory folder dirpath dirname tree")
 _ROOT_WORDS = word_set("repo repository root project workspace cwd workdir vault base working codebase")
 _FILE_WORDS = word_set("file filename filepath document doc workbook image database db note pdf csv")
 _TEXT = ".md .txt .rst .py .js .ts .json .csv .html"
+_MEDIA = word_set("image media picture photo audio video")
 # The words with which tools speak of a kind of file, where they do not give its suffix.
 _KINDS = {
     r"excel|workbook|sheet": ".xlsx .xlsm",
@@ -48,14 +49,26 @@ class Entry:
     root: Path
     size: int = 0
 
-    def spellings(self) -> list[str]:
-        """Some servers want a full path, and some one within their folder."""
-        return [str(self.path), self.path.relative_to(self.root).as_posix()]
+    def spellings(self, slot: Slot) -> list[str]:
+        """Some servers want a full path, and some one within their folder. The likelier comes first."""
+        said = slot.description.lower()
+        both = [str(self.path), self.path.relative_to(self.root).as_posix()]
+        return both[::-1] if "relative" in said and "absolute" not in said else both
+
+    def beside(self, name: str) -> "Entry":
+        """A place that is free, for a thing of the same kind."""
+        is_file = bool(self.size) or self.path.is_file()
+        return Entry(self.path.with_name(name + self.path.suffix) if is_file else self.path / name, self.root)
 
 
 def is_a_place(slot: Slot) -> bool:
     """Whether it says where to work, and not what to do."""
     return slot.name in ("path", "schema", "database", "db") or not _ROOT_WORDS.isdisjoint(slot.words)
+
+
+def wants_media(slot: Slot, subject: Subject) -> bool:
+    """Such a tool gets no text file, which a later release may rightly refuse."""
+    return not _MEDIA.isdisjoint((*slot.words, *subject.words))
 
 
 def wants_a_path(slot: Slot) -> bool:
@@ -108,7 +121,8 @@ class Files:
         roots, inner = ([each for each in folders if (each.path == each.root) is top] for top in (True, False))
         return [*repositories[:2], *roots[:2], *inner[:1]] if wants_the_root else [*inner[:1], *roots[:2]]
 
-    def for_slot(self, slot: Slot, subject: Subject) -> Iterator[Candidate]:
+    def _by_likelihood(self, slot: Slot, subject: Subject) -> tuple[list[Entry], list[Entry]]:
+        """The files and the folders, with those that the slot seems to want first."""
         told = f"{' '.join(slot.words)} {slot.description.lower()} {subject.told}"
         own, is_of_git = set(slot.words), "git" in subject.words and slot.name == "path"
         is_told = "repository" in slot.description and not own & _FILE_WORDS
@@ -116,14 +130,28 @@ class Files:
         searches = subject.words & {"list", "search", "find"} and not re.search("|".join(_KINDS), told)
         is_of_folders = searches or subject.words & _FOLDER_WORDS or "directory" in slot.description
         wants_a_folder = wants_the_root or own & _FOLDER_WORDS or (is_of_folders and not own & _FILE_WORDS)
-        kinds = self.files_for(told), self.folders_for(wants_the_root)
-        is_sure = own & (_FOLDER_WORDS | _FILE_WORDS)
-        prefers_relative = "relative" in slot.description.lower() and "absolute" not in slot.description.lower()
+        files, folders = self.files_for(told), self.folders_for(wants_the_root)
+        if wants_media(slot, subject):
+            files = [each for each in files if each.path.suffix.lower() not in _TEXT.split()]
+        return (folders, files) if wants_a_folder else (files, folders)
+
+    def likeliest(self, slot: Slot, subject: Subject) -> list[Entry]:
+        first, second = self._by_likelihood(slot, subject)
+        return first or second
+
+    def for_slot(self, slot: Slot, subject: Subject) -> Iterator[Candidate]:
+        is_sure = set(slot.words) & (_FOLDER_WORDS | _FILE_WORDS)
         costs = LIKELY, FAR_FETCHED if is_sure else PLAUSIBLE - 1
-        for entries, cost in zip(kinds[:: -1 if wants_a_folder else 1], costs, strict=True):
+        for entries, cost in zip(self._by_likelihood(slot, subject), costs, strict=True):
             for place, entry in enumerate(entries):
-                for other, spelled in enumerate(entry.spellings()[:: -1 if prefers_relative else 1]):
+                for other, spelled in enumerate(entry.spellings(slot)):
                     yield Candidate(spelled, cost + place * 0.3 + other * 0.5, is_lookup=True)
+
+    def first_line(self, told: str) -> Iterator[str]:
+        """Of the file that an edit is likeliest to be given."""
+        for entry in self.files_for(told)[:1]:
+            with suppress(OSError), entry.path.open(encoding="utf-8", errors="replace") as file:
+                yield from islice(filter(None, map(str.strip, file.read(200).splitlines())), 1)
 
     def stems(self) -> list[Candidate]:
         """Words for a search by a file's name."""

@@ -91,11 +91,15 @@ def _fit(slot: Slot, values: tuple[Any, ...]) -> list[Any]:
     return [value for value in values if isinstance(value, str)]
 
 
+def is_a_safeguard(slot: Slot) -> bool:
+    """A switch that keeps a tool from acting."""
+    return not {"dry", "dryrun", "preview", "readonly", "simulate"}.isdisjoint(slot.words)
+
+
 def _switch(slot: Slot) -> Iterator[Candidate]:
-    is_a_safeguard = not {"dry", "dryrun", "preview", "readonly", "simulate"}.isdisjoint(slot.words)
-    usual = bool(slot.stated[0]) if slot.stated else is_a_safeguard
+    usual = bool(slot.stated[0]) if slot.stated else is_a_safeguard(slot)
     yield Candidate(usual, STATED)
-    if re.fullmatch(_SHOWS, slot.name) and not is_a_safeguard:
+    if re.fullmatch(_SHOWS, slot.name) and not is_a_safeguard(slot):
         yield Candidate(not usual, STATED + 0.5)
 
 

@@ -1,7 +1,7 @@
 """The places in a call's arguments that need a value, as the input schema describes them."""
 
 import math
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -132,14 +132,14 @@ class Parameters:
 def slots_in(outline: Any) -> Iterator[Slot]:
     if isinstance(outline, Slot):
         yield outline
-    else:
+    elif isinstance(outline, dict | list):
         for item in outline.values() if isinstance(outline, dict) else outline:
             yield from slots_in(item)
 
 
-def filled(outline: Any, value_for: Callable[[Slot], Any] | Mapping[Slot, Any]) -> Any:
-    if isinstance(outline, Slot):
-        return value_for[outline] if isinstance(value_for, Mapping) else value_for(outline)
+def filled(outline: Any, value_for: Callable[[Slot], Any]) -> Any:
     if isinstance(outline, dict):
         return {name: filled(item, value_for) for name, item in outline.items()}
-    return [filled(item, value_for) for item in outline]
+    if isinstance(outline, list):
+        return [filled(item, value_for) for item in outline]
+    return value_for(outline) if isinstance(outline, Slot) else outline

@@ -9,7 +9,7 @@ from typing import Any
 from upcanary.answers.parts import name_of
 from upcanary.probes import caution
 from upcanary.probes.candidates import BLIND, GIVEN, LIKELY, PLAUSIBLE, Candidate
-from upcanary.probes.files import Files, wants_a_path
+from upcanary.probes.files import Files, wants_a_path, wants_media
 from upcanary.probes.guesses import guesses, names_a_thing
 from upcanary.probes.harvest import Harvest
 from upcanary.probes.slots import Slot
@@ -89,7 +89,8 @@ class Values:
         elif wants_a_path(slot):
             yield from self._files.for_slot(slot, subject) if is_local else ()
             harvested = self.harvest.for_slot(slot, subject.words)
-            yield from (replace(each, cost=each.cost + 1) for each in harvested)
+            is_for_media = self._files.roots and wants_media(slot, subject)
+            yield from () if is_for_media else (replace(each, cost=each.cost + 1) for each in harvested)
         elif caution.wants_an_address(slot):
             yield from self._local_addresses(slot, subject) if is_local else ()
         else:

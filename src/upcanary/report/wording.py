@@ -63,6 +63,8 @@ def coverage(report: Report, most: int | None) -> list[str]:
         f"Replayed {seen.replayed:,} of {calls}, covering {seen.tools_replayed:,} of "
         f"{count(seen.tools_listed, 'tool')}, in {report.seconds:.1f} s."
     ]
+    if seen.tools_with_effects is not None:
+        sentences.append(f"The sandbox compared what {count(seen.tools_with_effects, 'tool')} sent or wrote.")
     if seen.errors_only:
         sentences.append(f"Of those, {seen.errors_only:,} answered in prose, and could be checked only for an error.")
     uncovered = seen.replayed - seen.compared - seen.errors_only - seen.stale
@@ -76,8 +78,12 @@ def coverage(report: Report, most: int | None) -> list[str]:
     if missed := [text for number, text in gaps if number]:
         sentences.append(f"Not checked: {', '.join(missed)}.")
     sentences += _unreached(report, most and _UNREACHED_SHOWN)
-    unreached = {each.tool for each in seen.unreached}
-    if others := [name for name in seen.tools_unchecked if name not in unreached]:
+    named = {each.tool for each in seen.unreached}
+    uncovered_tools = grouped((each for each in seen.not_covered if each.tool not in named), lambda each: each.reason)
+    for reason, alike in uncovered_tools.items():
+        sentences.append(f"Not covered ({reason}): {listed([each.tool for each in alike], most)}.")
+    named.update(each.tool for each in seen.not_covered)
+    if others := [name for name in seen.tools_unchecked if name not in named]:
         sentences.append(f"Judged on their definition alone: {listed(others, most)}.")
     return sentences
 

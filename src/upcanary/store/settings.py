@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from upcanary.model.calls import EFFECTS, Effect
 from upcanary.model.reports import LEVELS, Acceptance, Level
@@ -13,6 +13,9 @@ from upcanary.store import layout
 from upcanary.store.settings_reader import SettingsReader
 from upcanary.support import codec
 from upcanary.support.json_values import JsonObject
+
+if TYPE_CHECKING:
+    from upcanary.model.effects import Route
 
 TEMPLATE = """\
 # upcanary's settings. Commit this file.
@@ -48,6 +51,7 @@ class Settings:
     classes: Mapping[str, Effect] = field(default_factory=dict)
     text_is_value: frozenset[str] = frozenset()
     probes: ProbeSettings = field(default_factory=ProbeSettings)
+    routes: "tuple[Route, ...]" = ()
     levels: Mapping[str, Level] = field(default_factory=dict)
     accepted: tuple[Acceptance, ...] = ()
     patterns: tuple[re.Pattern[str], ...] = ()
@@ -82,13 +86,16 @@ def _probes(reader: SettingsReader, name: str, value: Any) -> ProbeSettings:
 
 
 def _server(reader: SettingsReader, name: str, value: Any) -> Settings:
+    from upcanary.store.route_settings import routes_from
+
     where = f"[servers.{name}]"
-    server = reader.table(value, where, ("classes", "text_is_value", "probes"))
+    server = reader.table(value, where, ("classes", "text_is_value", "probes", "stub"))
     classes = reader.typed(server.get("classes", {}), f"classes of {where}", dict)
     return Settings(
         {tool: reader.choice(effect, f"the class of {tool}", EFFECTS, "class") for tool, effect in classes.items()},
         frozenset(reader.strings(server.get("text_is_value", []), f"text_is_value of {where}")),
         _probes(reader, name, server.get("probes", {})),
+        routes_from(reader, server.get("stub", []), f"[[servers.{name}.stub]]"),
     )
 
 

@@ -13,6 +13,14 @@ class UsageError(Problem):
     exit_code = 2
 
 
+class UnsetVariable(UsageError):
+    """A client config needs a variable that has no value here."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+
 class Incomplete(Problem):
     """The check could not be completed."""
 

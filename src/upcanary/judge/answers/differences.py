@@ -24,6 +24,7 @@ _NEXT_STEPS: dict[ErrorClass | None, str] = {
     "rate-limit": "a rate limit was hit; try again later or with --concurrency 1",
     "unreachable": "something that the server needs could not be reached; check the network and try again",
 }
+_RESOURCE_FIELDS = (".uri", ".mimeType", ".text", ".blob", "._meta")
 _BLOCK_FIELDS = {"text": ".text", "image": ".data", "audio": ".data", "resource": ".resource", "resource_link": ".uri"}
 
 
@@ -52,6 +53,15 @@ def _undefined_blocks(shape: Shape) -> set[str]:
     blocks = shape.get(".content", {})
     needs = {step: _BLOCK_FIELDS.get(step.removeprefix("[type=").removesuffix("]"), "") for step in steps(blocks, "[")}
     return {step for step, key in needs.items() if not types_of(blocks[step].get(key, {})) & {"string", "object"}}
+
+
+def _is_undefined_field(found: Difference) -> bool:
+    """Whether a block has lost a field that was never the protocol's."""
+    if found.rule is not rules.RESPONSE_FIELD_LOST:
+        return False
+    is_in_contents = found.path[:1] == (".contents",) and len(found.path) == 3
+    is_embedded = found.path[:1] == (".content",) and found.path[2:-1] == (".resource",)
+    return (is_in_contents or is_embedded) and found.path[-1] not in _RESOURCE_FIELDS
 
 
 class Assessor:
@@ -102,7 +112,7 @@ class Assessor:
             differences |= set() if is_empty(new.result) else {Difference(rules.ERROR_FIXED)}
         elif differs(old.result, new.result):
             differences = self._changes(reference, new)
-        lowered = {}
+        lowered = {each: "undefined" for each in differences if _is_undefined_field(each)}
         for signature, violation in new.facts.violations.items():
             rule = rules.OUTPUT_SCHEMA_VIOLATED if violation.is_certain else rules.SCHEMA_UNCLASSIFIED
             differences.add(found := Difference(rule, violation.path, "", violation.message))

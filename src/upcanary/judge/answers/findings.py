@@ -32,6 +32,7 @@ _QUALIFIED: dict[str, tuple[Level, str]] = {
     "failed-too": ("warning", "; the old version has failed on it too"),
     "carried": ("warning", "; it was frozen from an earlier release, so record it again"),
     "emptied-too": ("warning", "; the old release has no data either since the candidate ran, so look at your data"),
+    "undefined": ("warning", "; the protocol does not define it, so most clients drop it"),
     "unused": ("warning", "; none of your own calls shows it"),
     "damage": ("breaking", "; the old release does the same since the candidate ran, so look at your data"),
 }

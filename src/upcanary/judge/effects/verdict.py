@@ -20,7 +20,8 @@ from upcanary.support import codec
 from upcanary.support.grouping import grouped
 from upcanary.support.words import first_of, listed, shortened
 
-_NEEDS_TCP = "it needs a database or service over TCP"
+NO_START = "does not start in the sandbox"
+NEEDS_TCP = "it needs a database or service over TCP"
 _TIMES = {"install": "the install", "start": "the start", "end": "the end"}
 
 
@@ -32,6 +33,7 @@ class EffectsVerdict:
     covered: set[str] = field(default_factory=set)  # the tools whose effects were compared
     compared: set[bytes] = field(default_factory=set)  # the keys of those calls
     not_covered: dict[str, str] = field(default_factory=dict)  # why, for every other tool
+    writers: set[str] = field(default_factory=set)  # the tools that made either release send a writing request
     problem: str = ""  # why the comparison is missing or incomplete
 
 
@@ -41,8 +43,8 @@ def judge_effects(
     """What differs between the two runs of the old release is noise. `portable` is that of a Policy."""
     tools = sorted(tools_of(old) | tools_of(new))
     if failed := next((each for each in (old, old_again) if each.offer is None), None):
-        reason = _NEEDS_TCP if any(map(has_port, failed.start.hosts)) else "the old release does not start"
-        why = f": {_NEEDS_TCP}" if reason == _NEEDS_TCP else ""
+        reason = NEEDS_TCP if any(map(has_port, failed.start.hosts)) else "the old release does not start"
+        why = f": {NEEDS_TCP}" if reason == NEEDS_TCP else ""
         problem = f"The old release does not start in the sandbox{why}. {failed.problem}".strip()
         return EffectsVerdict(not_covered=dict.fromkeys(tools, reason), problem=problem)
 
@@ -67,6 +69,10 @@ def judge_effects(
     calls = [scene.trial.call for scene in covered if scene.trial]
     verdict = EffectsVerdict(list(_findings(name, seen)), compared={call.key for call in calls})
     verdict.covered = {call.name for call in calls if call.method == "tools/call"}
+    sent = (
+        (scene, each) for scene in runs.scenes if scene.trial for each in (*scene.old.requests, *scene.new.requests)
+    )
+    verdict.writers = {scene.subject for scene, each in sent if each.writes}
     listed_by_both = tools_of(old).keys() & tools_of(new).keys()
     by_subject = grouped(runs.scenes, lambda scene: scene.subject if scene.trial else None)
     verdict.not_covered = {
@@ -76,7 +82,7 @@ def judge_effects(
     }
     if new.offer is None:
         said = shortened(new.problem, 2000)
-        verdict.findings.append(rules.STOPS_IN_SANDBOX.finding(name, "does not start in the sandbox", now=said))
+        verdict.findings.append(rules.STOPS_IN_SANDBOX.finding(name, NO_START, now=said))
     elif broken := next((each for each in (new, old) if each.problem), None):
         verdict.problem = (
             f"The {'candidate' if broken is new else 'old release'} broke off in the sandbox. {broken.problem}"
@@ -94,7 +100,7 @@ def _why_not_covered(
     if not any(scene.is_paired for scene in own):
         return "no call to it was sent to both releases"
     if any(has_port(host) for scene in (*own, *outside) for host in scene.old.effects.hosts | scene.new.effects.hosts):
-        return _NEEDS_TCP
+        return NEEDS_TCP
     return "no effect on either side"
 
 

@@ -26,7 +26,7 @@ _NO_ENTRANCE = "the sandbox, or its working directory there, cannot be entered"
 TIMED_OUT, NOT_STARTED = 124, 127  # as `timeout` and shells have them
 
 
-class NoSandbox(Exception):
+class NoSandbox(Incomplete):
     """Says in one sentence why there is none, and what would help."""
 
 
