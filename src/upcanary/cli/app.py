@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from upcanary import __version__
-from upcanary.cli import output, proxies, upkeep, verdicts
+from upcanary.cli import approvals, compare, findings, output, proxies, releases, replay, upkeep
 from upcanary.model.reports import Report, Summary
 from upcanary.support.errors import UsageError
 
@@ -19,15 +19,15 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 _ONE_SERVER = ("accept", "bump", "compare", "history", "login")
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (
-        verdicts.compare,
+        compare.compare,
         proxies.record,
-        verdicts.replay,
-        verdicts.accept,
+        replay.replay,
+        findings.accept,
         upkeep.freeze,
-        verdicts.bump,
-        verdicts.history,
+        releases.bump,
+        releases.history,
     ),
-    "Is it what I approved?": (verdicts.pin, verdicts.diff, proxies.guard),
+    "Is it what I approved?": (approvals.pin, approvals.diff, proxies.guard),
     "Daily capture": (upkeep.init, upkeep.wrap, upkeep.unwrap, upkeep.status, upkeep.prune, upkeep.login),
     "Learn": (upkeep.demo, upkeep.explain),
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upcanary.experiment.baselines import Baseline, BaselineFinder, NoBaseline
+from upcanary.experiment.control import Control
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.rehearsal import Rehearsal
 from upcanary.experiment.upgrade import Checked, Experiment
@@ -55,13 +56,16 @@ class Stages:
     settings: Settings
     policy: Policy
 
-    def _live(self, writers: frozenset[str] = frozenset()) -> Experiment:
+    def _control(self, writers: frozenset[str] = frozenset()) -> Control:
         options = replace(self.options, unprobed=writers)
-        return Experiment(self.corpus, self.candidate, self.launch, options, self.settings, self.policy)
+        return Control(self.corpus, self.candidate, self.launch, options, self.settings, self.policy)
+
+    def _live(self, writers: frozenset[str] = frozenset()) -> Experiment:
+        return Experiment(self._control(writers), self.candidate, self.options, self.settings, self.policy)
 
     def rehearse(self, find_baseline: BaselineFinder) -> Rehearsal:
         is_offline = self.options.sandbox == "alone"
-        live = Rehearsal(self.policy.server) if is_offline else self._live().rehearse(find_baseline)
+        live = Rehearsal(self.policy.server) if is_offline else self._control().rehearse(find_baseline)
         return replace(live, remarks=(*live.remarks, *[_REHEARSED] * (self.options.sandbox != "off")))
 
     def run(self, find_baseline: BaselineFinder) -> Checked:

@@ -1,0 +1,115 @@
+"""The commands that try published releases."""
+
+from typing import Annotated
+
+import typer
+
+from upcanary.cli import output
+from upcanary.cli import parameters as p
+from upcanary.cli.check_options import (
+    Concurrency,
+    Exclude,
+    NoBaseline,
+    Offline,
+    Sandbox,
+    ServerArguments,
+    sandbox_mode,
+)
+from upcanary.cli.parameters import option
+from upcanary.experiment.options import MAX_CALLS, ReplayOptions
+from upcanary.model.reports import Summary
+from upcanary.observe.procedure import CONCURRENCY
+from upcanary.support.console import Console
+
+
+def bump(
+    name: p.Name,
+    version: Annotated[str | None, typer.Argument(help="Default: the latest.", show_default=False)] = None,
+    write: Annotated[bool, option("--write", "If it passes, update the config, the lock and the suite.")] = False,
+    config: p.Config = None,
+    env_file: p.EnvFile = None,
+    passed: p.PassEnv = None,
+    store: p.Store = None,
+    formats: p.Formats = None,
+    outputs: p.Outputs = None,
+    verbose: p.Verbose = False,
+    strict: p.Strict = False,
+    only_used: p.OnlyUsed = False,
+    sandbox: Sandbox = None,
+    offline: Offline = False,
+    no_baseline: NoBaseline = False,
+    exclude: Exclude = None,
+    max_calls: p.MaxCalls = MAX_CALLS,
+    concurrency: Concurrency = CONCURRENCY,
+    timeout: p.Timeout = None,
+    no_isolation: p.NoIsolation = False,
+    yes: p.Yes = False,
+) -> int:
+    """Try another version of a server that a client config starts from a package."""
+    from upcanary.commands.bump import Attempt, try_version, write_bump
+
+    to, selection = (
+        output.destinations(formats, outputs, verbose),
+        p.selection_of(
+            [name], store, config, env_file, no_isolation=no_isolation, passed=passed or (), offline=offline
+        ),
+    )
+    options = ReplayOptions(
+        strict=strict,
+        only_used=only_used,
+        exclude=tuple(exclude or ()),
+        max_calls=max_calls,
+        concurrency=concurrency,
+        timeout=timeout,
+        runs_baseline=not no_baseline,
+        sandbox=sandbox_mode(sandbox, offline, "off" if no_baseline else "default"),
+    )
+    attempts: list[Attempt] = []  # stays empty if there was only a problem to report
+
+    def job() -> Summary:
+        with output.attended(options, Console(yes or no_isolation)) as attended:
+            attempts.append(try_version(selection, version, attended))
+        return Summary((attempts[0].checked.report,))
+
+    exit_code = output.deliver(output.summary_or_problem("replay", name, job), to)
+    console = Console(yes, on_stderr=to.stdout != "terminal")
+    if attempts and write:
+        return write_bump(selection, attempts[0], timeout, console)
+    if attempts and not exit_code:
+        console.say("The config has that version." if attempts[0].is_current else "To move to it, add --write.")
+    return exit_code
+
+
+def history(
+    package: Annotated[str, typer.Argument(help="NAME, npm:NAME or pypi:NAME.", show_default=False)],
+    arguments: ServerArguments = None,
+    last: Annotated[
+        int | None, option("--last", "Releases; 0 for all. Default: 10, or since yours.", "N", min=0)
+    ] = None,
+    name: p.OptionalName = None,
+    config: p.Config = None,
+    env_file: p.EnvFile = None,
+    passed: p.PassEnv = None,
+    store: p.Store = None,
+    only_used: p.OnlyUsed = False,
+    sandbox: Sandbox = None,
+    offline: Offline = False,
+    timeout: p.Timeout = None,
+    no_isolation: p.NoIsolation = False,
+) -> int:
+    """Run a package's releases, and compare each with the one before. With --name, replay your calls too."""
+    from upcanary.commands.history import history
+
+    selection, options = (
+        p.selection_of(
+            [name] if name else None,
+            store,
+            config,
+            env_file,
+            no_isolation=no_isolation,
+            passed=passed or (),
+            offline=offline,
+        ),
+        ReplayOptions(only_used=only_used, timeout=timeout, sandbox=sandbox_mode(sandbox, offline, "default")),
+    )
+    return history(package, last, arguments or (), selection, options, Console())
