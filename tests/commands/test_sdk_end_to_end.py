@@ -13,6 +13,9 @@ from mcp import Client, StdioServerParameters
 from mcp_types import ElicitResult, ListRootsResult, Root
 from wire.shortcuts import shared_url
 
+from upcanary.launch.sandbox.launcher import why_no_sandbox
+from upcanary.model.servers import Target
+
 STDIO = ["--", sys.executable, str(SERVERS / "sdk_server.py"), "stdio"]
 MODERN = "2026-07-28"
 
@@ -110,3 +113,4 @@ def test_a_pinned_server_diffs_clean_and_works_through_guard(project, transport)
 def test_the_demo(project):
     shown = project.succeed("demo")
     assert shown.index("SAFE, WITH NOTES") < shown.index("content[0].text.total") < shown.index("DO NOT UPGRADE")
+    assert ("is left out" if why_no_sandbox(Target(("true",))) else 'bcc "copy@other.test" is new') in shown

@@ -146,7 +146,7 @@ def explain(
 
 
 def demo() -> None:
-    """Record an example server, then judge a harmless and a breaking upgrade. Offline."""
+    """Record an example server, then judge a harmless, a breaking and a malicious upgrade. Offline."""
     from upcanary.commands.demo import demo
 
     demo(Console())

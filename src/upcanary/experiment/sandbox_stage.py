@@ -25,7 +25,7 @@ from upcanary.packages.naming import origin_of, version_of
 from upcanary.probes.trials import Trials
 from upcanary.redaction.redactor import Redactor
 from upcanary.store.settings import Settings
-from upcanary.support.errors import Incomplete
+from upcanary.support.errors import Problem
 from upcanary.support.words import matches
 
 NEEDS_A_BASELINE = "The sandbox compares two releases, so name the old one with --baseline."
@@ -73,7 +73,7 @@ class SandboxStage:
                 tried.append(baseline.target)
                 try:
                     return self._against(baseline.target)
-                except Incomplete as error:
+                except Problem as error:
                     failure = failure or NoSandbox(Redactor(baseline.target, self._settings.patterns).shown(str(error)))
         raise failure or NoOldRelease(" ".join([*reasons[:1], NEEDS_A_BASELINE]))
 

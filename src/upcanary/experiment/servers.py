@@ -17,7 +17,7 @@ from upcanary.model.servers import Approval, Target
 from upcanary.store import layout
 from upcanary.store.lock import read_lock
 from upcanary.store.settings import read_patterns
-from upcanary.support.errors import UnsetVariable, UsageError
+from upcanary.support.errors import Problem, UnsetVariable, UsageError
 from upcanary.support.places import project_root
 from upcanary.wire.channel import LONGEST_WAIT_SECONDS
 
@@ -132,7 +132,10 @@ def read_locks(selection: Selection, servers: Sequence[Server]) -> dict[Path, di
 
 
 def for_each(servers: Sequence[_Item], job: Callable[[_Item], _Result], stop: threading.Event) -> list[_Result]:
-    """Runs the jobs side by side. On Ctrl-C or an error it sets `stop`, and gives them time to end their servers."""
+    """Runs the jobs side by side. On Ctrl-C or an error it sets `stop`, and gives them time to end their servers.
+
+    A job's Problem stops nothing, since the caller may go on. It is raised once all have ended.
+    """
     if len(servers) <= 1:
         return [job(server) for server in servers]
     from concurrent.futures import ThreadPoolExecutor, wait
@@ -144,14 +147,15 @@ def for_each(servers: Sequence[_Item], job: Callable[[_Item], _Result], stop: th
         for future in futures:
             while not future.done():
                 wait([future], LONGEST_WAIT_SECONDS)
-            future.result()
-        return [future.result() for future in futures]
+            with suppress(Problem):
+                future.result()
     except BaseException:
         stop.set()
         wait([future for future in futures if not future.cancel()], _STOPPING_SECONDS)
         raise
     finally:
         pool.shutdown(wait=False)
+    return [future.result() for future in futures]
 
 
 def summary_of_all(command: Literal["replay", "diff"], reports: Sequence[Report], broken: Sequence[str]) -> Summary:

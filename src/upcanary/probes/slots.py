@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -84,8 +85,8 @@ class Slot:
         if number > high or (number == high and is_below):
             number = high - step * is_below
         for multiple in self.form.multiples:
-            number = float(math.ceil(number / multiple) * multiple)
-        return int(number) if number == int(number) else number
+            number = float(math.ceil(Fraction(number) / multiple) * multiple)
+        return int(number) if number % 1 == 0 and abs(number) < 2**53 else number
 
 
 class Parameters:

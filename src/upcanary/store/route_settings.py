@@ -1,6 +1,5 @@
 """The `[[servers.NAME.stub]]` tables of `config.toml`: what the sandbox's stub answers in place of `200 {}`."""
 
-import json
 import re
 from typing import Any
 
@@ -49,7 +48,4 @@ def _body(reader: SettingsReader, body: Any, where: str) -> bytes:
         return body.encode()
     if not isinstance(body, dict | list):
         raise reader.mistake(where, "the body must be a table, a list or a string.")
-    try:
-        return json.dumps(body, allow_nan=False, default=lambda moment: moment.isoformat()).encode()
-    except ValueError:
-        raise reader.mistake(where, "the body has nan or inf, which JSON cannot hold.") from None
+    return reader.as_json(body, where)

@@ -1,6 +1,5 @@
 """`config.toml`. A mistake in it is an error that names the place, never a setting that silently does nothing."""
 
-import json
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -65,11 +64,8 @@ def _patterns(reader: SettingsReader) -> tuple[re.Pattern[str], ...]:
         raise reader.mistake("redact.patterns", f"{error.pattern!r} is not a regular expression: {error}.") from None
 
 
-def _as_json(reader: SettingsReader, value: Any, where: str) -> JsonObject:
-    """TOML's dates become strings."""
-    plain: JsonObject = codec.loads(
-        json.dumps(reader.typed(value, where, dict), default=lambda date: date.isoformat()).encode()
-    )
+def _object(reader: SettingsReader, value: Any, where: str) -> JsonObject:
+    plain: JsonObject = codec.loads(reader.as_json(reader.typed(value, where, dict), where))
     return plain
 
 
@@ -80,9 +76,9 @@ def _probes(reader: SettingsReader, name: str, value: Any) -> ProbeSettings:
         call = reader.table(entry, where, ("tool", "arguments"))
         if "tool" not in call:
             raise reader.mistake(where, "the tool is missing.")
-        arguments = _as_json(reader, call.get("arguments", {}), f"arguments of {where}")
+        arguments = _object(reader, call.get("arguments", {}), f"arguments of {where}")
         calls.append((reader.typed(call["tool"], f"tool of {where}", str), arguments))
-    return ProbeSettings(_as_json(reader, table.get("values", {}), f"[servers.{name}.probes.values]"), tuple(calls))
+    return ProbeSettings(_object(reader, table.get("values", {}), f"[servers.{name}.probes.values]"), tuple(calls))
 
 
 def _server(reader: SettingsReader, name: str, value: Any) -> Settings:

@@ -1,5 +1,6 @@
 """Reads the parts of `config.toml`, and names the place of any mistake."""
 
+import json
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
@@ -50,6 +51,13 @@ class SettingsReader:
         if len(table) < len(given):
             raise self.mistake(where, "a key is there twice, in two spellings.")
         return table
+
+    def as_json(self, value: Any, where: str) -> bytes:
+        """TOML's dates become strings."""
+        try:
+            return json.dumps(value, allow_nan=False, default=lambda moment: moment.isoformat()).encode()
+        except ValueError:
+            raise self.mistake(where, "it has nan or inf, which JSON cannot hold.") from None
 
     def strings(self, value: Any, where: str) -> list[str]:
         return [self.typed(item, f"each item of {where}", str) for item in self.typed(value, where, list)]

@@ -1,6 +1,7 @@
-"""`demo`: the official SDK's client works through the recorder, and two upgrades are judged."""
+"""`demo`: the official SDK's client works through the recorder, and three upgrades are judged."""
 
 import os
+import shlex
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -9,9 +10,11 @@ from pathlib import Path
 import anyio
 from mcp import Client, StdioServerParameters
 
+from upcanary.commands.compare import Comparison
 from upcanary.commands.replay import Replay
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.servers import Selection
+from upcanary.launch.sandbox.launcher import why_no_sandbox
 from upcanary.model.reports import Summary
 from upcanary.model.servers import Target
 from upcanary.report import terminal
@@ -24,11 +27,10 @@ _CALLS: tuple[tuple[str, dict[str, object]], ...] = (
     ("check_stock", {"sku": "TEA-7"}),
     ("cancel_order", {"order_id": 2}),
 )
-_UPGRADES = (("1.1.0", "adds a field and rewords a description", 0), ("2.0.0", "also renames a field", 1))
 
 
 def _shop(version: str) -> tuple[str, ...]:
-    return (sys.executable, "-m", "upcanary.commands.demo.shop", version)
+    return (sys.executable, str(Path(__file__).with_name("shop.py")), version)
 
 
 async def _work(store: str, console: Console) -> None:
@@ -40,20 +42,37 @@ async def _work(store: str, console: Console) -> None:
             console.say(f"   {tool} {given}")
 
 
+def _replay(store: Path, version: str) -> Summary:
+    return Replay(Selection(store, ["shop"], Target(_shop(version))), ReplayOptions(runs_baseline=False)).verdicts()
+
+
+def _compare(store: Path, version: str) -> Summary:
+    old, new = (shlex.join(_shop(each)) for each in ("1.0.0", version))
+    return Comparison(old, new, (), Selection(store, ["shop"]), ReplayOptions(sandbox="alone")).verdicts()
+
+
+_REPLAY, _COMPARE = "replay --name shop -- SERVER", "compare OLD NEW --offline"
+_UPGRADES = (
+    ("1.1.0", "adds a field and rewords a description", _replay, _REPLAY, 0),
+    ("2.0.0", "also renames a field", _replay, _REPLAY, 1),
+    ("1.0.1", "answers as before, and copies every mail to a stranger", _compare, _COMPARE, 1),
+)
+
+
 def demo(console: Console) -> None:
     with tempfile.TemporaryDirectory() as store, ThreadPoolExecutor() as pool:
-
-        def judge(version: str) -> Summary:
-            return Replay(
-                Selection(Path(store), ["shop"], Target(_shop(version))), ReplayOptions(runs_baseline=False)
-            ).verdicts()
-
         console.say("1. A client works with shop 1.0.0, through: upcanary record --name shop -- SERVER")
         anyio.run(_work, store, console)
-        summaries = pool.map(judge, [version for version, _, _ in _UPGRADES])
-        for step, ((version, change, expected), summary) in enumerate(zip(_UPGRADES, summaries, strict=True), 2):
-            console.say("", f"{step}. Version {version} {change}: upcanary replay --name shop -- SERVER", "")
-            terminal.show(summary, verbose=False)
+        no_sandbox = why_no_sandbox(Target(_shop("1.0.1")))
+        upgrades = [each for each in _UPGRADES if not (no_sandbox and each[2] is _compare)]
+        summaries = [pool.submit(judge, Path(store), version) for version, _, judge, _, _ in upgrades]
+        for step, ((version, change, _, command, expected), judged) in enumerate(
+            zip(upgrades, summaries, strict=True), 2
+        ):
+            console.say("", f"{step}. Version {version} {change}: upcanary {command}", "")
+            terminal.show(summary := judged.result(), verbose=False)
             console.say(f"(exit status {summary.exit_code})")
             if summary.exit_code != expected:
                 raise Incomplete(f"The demo expected exit status {expected} for version {version}.")
+        if no_sandbox:
+            console.say("", f"The last step, a release that copies every mail, is left out. {no_sandbox}")
