@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -210,7 +211,8 @@ def test_a_package_gets_a_minimal_environment_and_your_own_command_the_shells(pr
     for version, script in (("2.0.0", needy), ("2.1.0", BROKEN)):
         server = project.server(script, version + ".v")
     packages = ["compare", "npm:shop@2.0.0", "npm:shop@2.1.0", "--no-sandbox"]
-    arguments = ["--", *server[:-1], project.root / "{v}.v.json"]
+    program = shutil.copy(server[2], project.root / "serve")  # given a source file, a package is only its runner
+    arguments = ["--", *server[:2], program, project.root / "{v}.v.json"]
     withheld = project.verdict(*packages, *arguments, env=shell)
     assert (withheld.exit_code, "--pass-env" in withheld.report["problem"]) == (3, True)
     report = project.verdict(*packages, "--pass-env", "SHOP_REGION", *arguments, env=shell).report

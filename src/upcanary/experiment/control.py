@@ -89,13 +89,17 @@ class Control:
                 tried.append(baseline.target)
                 try:
                     self.problem = ""
-                    return baseline, observe(baseline)
+                    seen = observe(baseline)
                 except Problem as unfit:
                     if isinstance(unfit, UnknownName) or (baseline.is_asked_for and isinstance(unfit, UsageError)):
                         raise
                     self.corpus, self.plan = self._recorded, self._recorded_plan
                     self.problem = str(unfit) if baseline.is_asked_for or self.corpus.is_blank else ""
                     reasons.append(str(unfit).splitlines()[0])
+                else:
+                    if reasons and baseline.is_asked_for:
+                        self.remarks.append(f"The old release ran with today's dependencies. {reasons[0]}")
+                    return baseline, seen
         if self.corpus.is_blank:
             said = "\n".join([self.problem, *self.sides.remarks])
             raise Incomplete(said) if self.problem else NoBaseline(next(iter(reasons), ""))
