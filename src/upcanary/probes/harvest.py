@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from heapq import nsmallest
 from itertools import islice
 from typing import Any
 
@@ -20,9 +21,9 @@ from upcanary.support.words import word_set
 _ITEMS = 4  # of each list
 _VALUES_OF_AN_ANSWER = 300
 _VALUES_OF_A_WORD = 400
+_VALUES_OF_A_SLOT = 24
 _DEEPEST = 8
 _LONGEST_VALUE = 200
-_LONGEST_TEXT = 200_000
 _SHORTEST_SETTING = 6
 _VERBS = word_set("get list read search find show all fetch query describe view by for of my mcp tool info detail")
 _WRAPPERS = word_set("result item data row record entry value content list")
@@ -102,7 +103,7 @@ class Harvest:
             part = part["result"]  # an SDK's wrapping of a text
         if not isinstance(part, str):
             return self._redactor.data(_thinned(part))[0]
-        value = value_in(part) if len(part) < _LONGEST_TEXT else ""
+        value = value_in(part)
         clean = self._redactor.data(value[:5000] if isinstance(value, str) else _thinned(value))[0]
         return _leaves_of_prose(clean, is_a_listing) if isinstance(clean, str) else clean
 
@@ -148,12 +149,13 @@ class Harvest:
         thing = frozenset(slot.words) - set(_HANDLES) or subject_words - _VERBS
         found = {id(each): each for word in sorted(alike | thing) for each in self._by_word.get(word, {}).values()}
         costs = ((_cost(each, slot, alike, thing), each.candidate) for each in found.values())
-        return [replace(candidate, cost=cost) for cost, candidate in costs if cost is not None]
+        best = nsmallest(_VALUES_OF_A_SLOT, ((cost, each) for cost, each in costs if cost), key=lambda pair: pair[0])
+        return [replace(candidate, cost=cost) for cost, candidate in best]
 
     def names(self) -> list[Candidate]:
         """What things are called, for a search to look for."""
         found = (each for word in ("title", "name", "tag", "subject") for each in self._by_word.get(word, {}).values())
-        return [each.candidate for each in found if isinstance(each.candidate.value, str)]
+        return list(islice((each.candidate for each in found if isinstance(each.candidate.value, str)), 3))
 
 
 def _cost(found: _Found, slot: Slot, alike: frozenset[str], thing: frozenset[str]) -> float | None:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from upcanary.answers.parts import name_of
@@ -31,6 +32,7 @@ class Values:
         self.harvest, self._files = harvest, files
         self._worked: dict[str, dict[bytes, Candidate]] = {}
         self._suggested: dict[tuple[Subject, str], list[Candidate]] = {}
+        self._reaches_the_web = cache(caution.reaches_the_web)
         self._reads_files = False  # one of the user's paths has given data, so they are no news to this server
 
     def has_worked(self, slot: Slot) -> bool:
@@ -75,13 +77,13 @@ class Values:
             value = int(value)
         if slot.form.values is not None:
             return candidate if slot.form.admits(value) and value == candidate.value else None
-        is_unsafe = (candidate.source and caution.reaches_the_web(subject)) or (
+        is_unsafe = (candidate.source and self._reaches_the_web(subject)) or (
             caution.holds_an_address(value) and not (candidate.source and "@" in value and "/" not in value)
         )
         return replace(candidate, value=value) if slot.takes(value) and not is_unsafe else None
 
     def _gathered(self, slot: Slot, subject: Subject, position: int) -> Iterator[Candidate]:
-        is_local = self._files.are_named or self._reads_files or not caution.reaches_the_web(subject)
+        is_local = self._files.are_named or self._reads_files or not self._reaches_the_web(subject)
         if slot.form.values is not None:
             yield from guesses(slot, subject, position)
         elif wants_sql(slot, subject):
@@ -110,10 +112,10 @@ class Values:
             yield from (Candidate(entry.path.as_uri(), LIKELY, is_lookup=True) for entry in entries)
 
     def _search_terms(self, slot: Slot, subject: Subject) -> Iterator[Candidate]:
-        for name in self.harvest.names()[:3]:
+        for name in self.harvest.names():
             word = max(re.findall(r"[^\W_]+", name.value), key=len, default="")
             yield from [replace(name, value=word, cost=LIKELY + 0.25)] if word else ()
-        if not caution.reaches_the_web(subject):
+        if not self._reaches_the_web(subject):
             is_glob = "glob" in slot.words or re.search(_GLOB, slot.description or subject.told)
             yield from self._files.globs() if is_glob else ()
             yield from (*self._files.stems()[:3], *self._files.words)
