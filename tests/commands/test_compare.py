@@ -126,6 +126,14 @@ def test_how_a_side_starts_and_lasts_decides_the_exit_status(project, old, new, 
     assert (verdict.exit_code, words in json.dumps(verdict.report)) == (exit_code, True), verdict.report
 
 
+@pytest.mark.parametrize(("argument", "value", "exit_code"), [("limit", 2, 1), ("since", "2001-01-01", 0)])
+def test_an_ignored_argument_fails_unless_the_probe_gave_one_that_lets_all_through(project, argument, value, exit_code):
+    listing = tool("list_orders", {argument: {"type": "integer" if value == 2 else "string"}})
+    new = {"tools": [listing], "answers": {"list_orders": text([{"id": 1}, {"id": 2}, {"id": 3}])}}
+    narrowed = {f"list_orders {json.dumps({argument: value})}": text([{"id": 1}, {"id": 2}])}
+    assert compare(project, new | {"answers": new["answers"] | narrowed}, new).exit_code == exit_code
+
+
 def test_a_resource_that_only_a_probe_read_may_go_and_one_that_stays_must_work(project):
     def contents(value):
         return {"result": {"contents": [{"uri": "shop://a", "text": "Tea.", **value}]}}

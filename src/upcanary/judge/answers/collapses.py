@@ -56,12 +56,17 @@ def value_changes(call: Call, old: Sequence[Answer], new: Answer) -> set[Differe
     return collapses or ({Difference(rules.ANSWER_CHANGED)} if len(by_values) == 1 else set())
 
 
+def _selects_everything(call: Call, name: str) -> bool:
+    """A probe's dates lie far apart, so that it gets data. It may rightly be answered like a call without them."""
+    return call.is_probe and re.match(r"\d{4}-\d\d-\d\d", str(call.arguments.get(name))) is not None
+
+
 def ignored_arguments(calls: Sequence[tuple[Call, Answer, Answer]]) -> Iterator[tuple[str, set[bytes]]]:
     """Each argument that no longer matters, with the calls that show it. `calls` has one tool's steady answers."""
     data = {call.key: (data_of(old.result, call.params), data_of(new.result, call.params)) for call, old, new in calls}
     for name in sorted({name for call, _, _ in calls for name in call.arguments}):
         alike = defaultdict[bytes, list[bytes]](list)
-        for call, _, _ in calls:
+        for call in (call for call, _, _ in calls if not _selects_everything(call, name)):
             alike[codec.dumps(call.arguments | {name: None}, sort=True)].append(call.key)
         told_apart = [keys for keys in alike.values() if len({data[key][0] for key in keys}) > 1]
         if told_apart and all(len({data[key][1] for key in keys}) == 1 for keys in told_apart):
