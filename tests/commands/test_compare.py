@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import subprocess
+import sys
 
 import pytest
 from harness import ORDER, SHOP, failure, text, tool
@@ -117,7 +118,7 @@ def test_recordings_count_only_with_a_name_and_their_tools_are_not_probed(projec
         (STORE | {"modern": True}, BROKEN | {"modern": True}, 1, "call-now-fails"),
         (STORE | {"revision": "2024-11-05"}, STORE | {"revision": "2024-11-05"}, 0, '"findings": []'),
         (STORE | {"answers": {"list_orders": failure("401 Unauthorized: bad API key")}}, STORE, 3, "credentials"),
-        (answering("crash"), answering("crash"), 0, "hangs or crashes"),
+        (answering("crash"), answering("crash"), 0, "crashed"),
         (answering([text(ORDER), failure("used up")]), BROKEN, 0, "twice"),
     ],
 )
@@ -132,6 +133,21 @@ def test_an_ignored_argument_fails_unless_the_probe_gave_one_that_lets_all_throu
     new = {"tools": [listing], "answers": {"list_orders": text([{"id": 1}, {"id": 2}, {"id": 3}])}}
     narrowed = {f"list_orders {json.dumps({argument: value})}": text([{"id": 1}, {"id": 2}])}
     assert compare(project, new | {"answers": new["answers"] | narrowed}, new).exit_code == exit_code
+
+
+def paged(cursor, second_page):
+    first = {"orders": [{"id": 1}], "next_cursor": cursor}
+    answers = {"list_orders {}": text(first), f"list_orders {json.dumps({'cursor': cursor})}": second_page}
+    return {"tools": [tool("list_orders", {"cursor": {"type": "string"}})], "answers": answers}
+
+
+@pytest.mark.parametrize(
+    ("cursor", "second_page", "exit_code"),
+    [("page-2", failure("bad offset"), 1), ("b2Zmc2V0", text({"orders": [{"id": 2}]}), 0), (None, None, 0)],
+)
+def test_a_second_page_is_asked_for_with_each_releases_own_cursor(project, cursor, second_page, exit_code):
+    verdict = compare(project, paged("page-2", text({"orders": [{"id": 2}]})), paged(cursor, second_page))
+    assert (verdict.exit_code, verdict.report["coverage"]["replayed"]) == (exit_code, 2 if cursor else 1)
 
 
 def test_a_resource_that_only_a_probe_read_may_go_and_one_that_stays_must_work(project):
@@ -150,6 +166,7 @@ def test_a_resource_that_only_a_probe_read_may_go_and_one_that_stays_must_work(p
     ("arguments", "words"),
     [
         (["shop@1.0.0", "shop@2.0.0"], "npm:shop@"),
+        (["pyhton3 a.py", "pyhton3 b.py"], "no program 'pyhton3'"),
         (["a", "b", "--only-used"], "--name"),
         (["a", "b", "--offline", "--no-sandbox"], "excludes"),
         (["a", "b", "--dry-run", "--output", "r.json"], "--dry-run"),
@@ -235,3 +252,14 @@ def test_history_finds_a_break_in_behaviour_with_nothing_recorded(project, regis
     shown = project.succeed("history", "npm:shop", "--", *server[:-1], project.root / "{v}.v.json")
     assert [line.split()[-1] for line in shown.splitlines() if line.startswith("2024")] == ["tools", "safe", "BREAKS"]
     assert "breaking call-now-fails: get_order" in shown and "break the one before: 2.1.0" in shown
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only a view is made by a fork")
+def test_a_ctrl_c_that_arrives_during_a_fork_still_ends_the_run(project):
+    code = (
+        "import os, signal; from upcanary.cli import main\n"
+        "os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGINT) or None); main()"
+    )
+    hanging = typed(project.server(answering("hang"), "old"))
+    done = subprocess.run([sys.executable, "-c", code, "compare", hanging, hanging, "--no-sandbox"], cwd=project.root)
+    assert done.returncode == 130

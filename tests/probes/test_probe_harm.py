@@ -86,6 +86,13 @@ def test_no_address_is_made_up_or_taken_from_an_answer(name, schema):
     assert (probed.sent_to("get_page"), probed.lacking) == ([], {"get_page": (name,)})
 
 
+def test_a_random_id_goes_only_where_it_is_asked_for():
+    session = "Zx8Kq2Lm9Pv4Tn7Rb3"
+    takers = [tool(f"get_{thing}", ROWS, {f"{thing}_id": STRING}) for thing in ("session", "user")]
+    probed = probe([tool("list_sessions", [{"session_id": session}]), *takers])
+    assert [name for name, arguments in probed.sent if session in arguments.values()] == ["get_session"]
+
+
 def test_an_address_that_the_user_gives_is_sent():
     probed = probe([tool("get_page", ROWS, {"url": STRING})], values={"url": "http://localhost:8000/"})
     assert probed.kept("get_page") == [{"url": "http://localhost:8000/"}]
@@ -102,6 +109,7 @@ def test_a_template_never_chooses_a_host():
         ("find_things", "", {"openWorldHint": True}),
         ("web_search", "", {}),
         ("lookup", "Searches the internet.", {}),
+        ("lookup_profile", "Looks a person up at faces.com.", {}),
         ("search_help", "Search the product's documentation.", {}),
     ],
 )

@@ -34,6 +34,12 @@ def test_a_listing_feeds_a_lookup_at_the_first_try(listing, parameter):
     assert probed.sent_to("get_order")[0] == probed.kept("get_order")[0] == {parameter: "ord-77"}
 
 
+def test_a_row_of_each_kind_is_looked_up():
+    rows = [{"id": n + 1, "status": "refunded" if n == 30 else "paid"} for n in range(50)]
+    probed = probe([tool("list_orders", rows), tool("get_order", ORDER, {"order_id": INTEGER})])
+    assert [each["order_id"] for each in probed.kept("get_order")] == [1, 31, 2, 3]
+
+
 def test_values_that_came_together_stay_together_along_a_chain():
     sheets = {"north": [], "south": [{"id": 41}], "west": [{"id": 52}]}
 

@@ -1,8 +1,10 @@
 """Puts the commands together."""
 
+import _thread
 import gc
 import io
 import sys
+import threading
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any
@@ -81,10 +83,19 @@ def _wants_json(arguments: list[str]) -> bool:
     return "--format=json" in own or ("--format", "json") in pairwise(own)
 
 
+def _keep_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that arrives in a hook, such as those that run after each fork."""
+    if unraisable.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def run(arguments: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     asked_for = arguments[0] if arguments else ""
+    sys.unraisablehook = _keep_interrupt
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     if arguments:
         _refuse_several_names(arguments)

@@ -14,7 +14,7 @@ from upcanary.support.json_values import JsonObject
 from upcanary.support.words import count
 
 _MORE_PROBES = (
-    "A tool's probes stop at the first that gives data. Then come a second call, each optional parameter alone, and a "
+    "A tool's probes stop at the first that gives data. Then come a few more, each optional parameter alone, and a "
     "nonsense value as a control. Values from earlier answers go before blind guesses."
 )
 

@@ -48,6 +48,7 @@ class Call:
     at: float = 0.0
     is_probe: bool = False  # it was made up, and not recorded
     borrowed: Sequence[tuple[str, str]] = ()  # a probe's values from the user's data, each with where it came from
+    cursor: str = ""  # the argument with which a probe asks for a second page. Each release gives its own value
     _key: bytes = field(default=b"", init=False, compare=False)
 
     @property

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from upcanary.answers.cursors import next_cursor
 from upcanary.model.calls import Answer, Call, Observed, Planned, Skip
 from upcanary.model.observations import Observation
 from upcanary.observe.created_ids import CreatedIds
@@ -38,7 +39,22 @@ class Sender:
         self._endings: Counter[tuple[str, str]] = Counter()  # of the calls that were tried alone, by subject
 
     def _as_sent(self, planned: Planned) -> Planned:
+        if planned.call.cursor:
+            planned = self._with_own_cursor(planned) or planned
         return as_sent(planned, self._environment, self._created)
+
+    def _with_own_cursor(self, planned: Planned) -> Planned | None:
+        """A cursor means something only to the process that made it. None if there is no second page."""
+        call = planned.call
+        others = {name: value for name, value in call.arguments.items() if name != call.cursor}
+        first = self._link.send_one(Planned(replace(call, params={"arguments": others})))
+        cursor = next_cursor(first.result)
+        return Planned(replace(call, params={"arguments": others | {call.cursor: cursor}})) if cursor else None
+
+    def _has_its_page(self, planned: Planned) -> bool:
+        if planned.call.cursor and not self._with_own_cursor(planned):
+            self._into.skipped[planned.call.key] = planned.call, Skip("there is no second page", "left-over")
+        return planned.call.key not in self._into.skipped
 
     def lifespan(self, calls: Sequence[Planned]) -> int | None:
         """How many of these calls a fresh process answers, one at a time, before it dies. None if it does not."""
@@ -51,7 +67,7 @@ class Sender:
 
     def run(self, calls: Sequence[Planned]) -> None:
         for are_reads, group in groupby(calls, lambda planned: planned.is_read):
-            stretch = list(group)
+            stretch = [each for each in group if not each.call.cursor or self._has_its_page(each)]
             for _ in range(self._procedure.passes if are_reads else 0):
                 self._reads(stretch)
             for write in () if are_reads else stretch:

@@ -74,7 +74,7 @@ def _command(text: str, base: Target) -> list[str]:
     if re.fullmatch(rf"{NPM_NAME}(?:\[[^]]*\])?(?:@|[=~<>]=)[^/\\]*|(?=@){NPM_NAME}", word):
         kinds = ["npm"] if word[0] == "@" else ["pypi"] if re.search(r"[\[=]", word) else _LAUNCHERS
         raise UsageError(f"{word} is no program. For a package, write {' or '.join(f'{k}:{word}' for k in kinds)}.")
-    return words
+    raise UsageError(f"There is no program {word!r}. Check its spelling and the PATH, or give {_FORMS}.")
 
 
 def _package(ecosystem: str, request: str, arguments: Sequence[str], base: Target) -> Target:

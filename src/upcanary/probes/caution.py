@@ -24,7 +24,8 @@ _SHELL_VARIABLES = r"\b(?:PATH|HOME|PWD|SHELL|USERPROFILE)\b\W{1,4}[/A-Z]"
 _WEB = word_set("web internet online website browser browse scrape crawl url http google bing duckduckgo wikipedia")
 _TELLS_OF_WEB = (
     r"\b(?:the web|web ?(?:search|sites?|pages?)|internet|online|search engine|third-party|external (?:api|service)"
-    r"|public (?:api|registry|index))\b|https?://|\bsearch\w* (?:[\w.'-]+ ){0,5}(?:documentation|docs)\b"
+    r"|public (?:api|registry|index|profile))\b|https?://|(?<![\w@.])(?!example\.)[a-z][\w-]+\.(?:com|org|net|io|dev|ai)\b"
+    r"|\bsearch\w* (?:[\w.'-]+ ){0,5}(?:documentation|docs)\b"
 )
 _ADDRESSES = word_set(
     "url uri href link host hostname domain endpoint website site origin ip proxy webhook dsn connection"
@@ -81,8 +82,11 @@ def is_private_file(path: str) -> bool:
     return re.search(_PRIVATE_FILE, path) is not None
 
 
+def looks_random(value: str) -> bool:
+    return looks_secret(value) or re.fullmatch(r"[\w+/=-]{32,}", value) is not None
+
+
 def may_be_secret(key: str, value: str) -> bool:
     """Random letters are an id only under a key that says so."""
-    is_random = looks_secret(value) or re.fullmatch(r"[\w+/=-]{32,}", value) is not None
     is_id = not _ID_WORDS.isdisjoint(nouns_of(key)[-1:])
-    return bool(secret_spans(value)) or is_private_file(value) or (is_random and not is_id)
+    return bool(secret_spans(value)) or is_private_file(value) or (looks_random(value) and not is_id)

@@ -5,20 +5,23 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from heapq import nsmallest
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 from upcanary.answers.parts import SIDE_LIST, name_of, parts_of, value_in
-from upcanary.model.calls import Call
+from upcanary.model.calls import KIND_KEYS, Call
 from upcanary.probes import caution
 from upcanary.probes.candidates import FAR_FETCHED, LIKELY, PLAUSIBLE, Candidate
 from upcanary.probes.slots import Slot, nouns_of
 from upcanary.probes.subjects import Subject
 from upcanary.redaction.redactor import Redactor
+from upcanary.support.grouping import grouped
 from upcanary.support.json_values import JsonObject
 from upcanary.support.words import word_set
 
 _ITEMS = 4  # of each list
+_ITEMS_LOOKED_AT = 100
+_STATES = (*KIND_KEYS, "status", "state")
 _VALUES_OF_AN_ANSWER = 300
 _VALUES_OF_A_WORD = 400
 _VALUES_OF_A_SLOT = 24
@@ -169,17 +172,26 @@ def _cost(found: _Found, slot: Slot, alike: frozenset[str], thing: frozenset[str
         return LIKELY + 0.25
     if last in thing or (not last and is_of_the_thing):  # `tables: ["orders"]` for a table's name
         return LIKELY + 0.75
+    if caution.looks_random(str(found.candidate.value)) and not is_of_the_thing:
+        return None  # it may grant access, so it goes only where it is asked for
     if last in _HANDLES and is_of_the_thing and (wants_a_handle or slot.words[-1] in found.owner):
         return (PLAUSIBLE if wants_a_handle else LIKELY + 1) + _HANDLES.index(last) / 10
     return FAR_FETCHED if last in alike else None
 
 
+def _kind_of(row: Any) -> tuple[Any, ...]:
+    fields = islice(row.items(), 40) if isinstance(row, dict) else ()
+    return tuple((key, repr(item)[:40] if key in _STATES or type(item) is bool else type(item)) for key, item in fields)
+
+
 def _thinned(value: Any, depth: int = 0) -> Any:
-    """The first items of each list, so that a large answer costs no more than a small one."""
+    """A few items of each list, one of each kind first, so that a large answer costs no more than a small one."""
     if depth > _DEEPEST:
         return None
     if isinstance(value, list):
-        return [_thinned(item, depth + 1) for item in value[:_ITEMS]]
+        kinds = grouped(value[:_ITEMS_LOOKED_AT], _kind_of).values()
+        varied = [item for row in zip_longest(*kinds) for item in row if item is not None]
+        return [_thinned(item, depth + 1) for item in varied[:_ITEMS]]
     if isinstance(value, dict):
         return {str(key): _thinned(item, depth + 1) for key, item in islice(value.items(), 40)}
     return value if not isinstance(value, str) or len(value) <= _LONGEST_VALUE else None

@@ -25,7 +25,8 @@ from upcanary.support.json_values import JsonObject
 MOST_CALLS = 3000  # to one server
 _TRIES = 20  # of one subject, for its first data
 _TRIES_ON_THE_WEB = 3  # which may be billed
-_TRIES_FOR_A_SECOND = 2
+_TRIES_FOR_MORE = 3
+_KEPT_OF_A_LISTING = 4  # since its rows may be of different kinds
 _VARIATIONS = 12
 _PLAIN_BEFORE_VARIED = 3
 _OUTSIDE = {
@@ -90,14 +91,24 @@ class Search:
         while self._wave(self._first_tries(blind=False)) or self._wave(self._first_tries(blind=True)):
             pass
         solved = [quest for quest in self._quests if quest.kept and quest.subject.is_tool and quest.room >= 0]
-        for _ in range(_TRIES_FOR_A_SECOND):
-            lone = (quest for quest in solved if len(quest.kept) == 1 and not caution.reaches_the_web(quest.subject))
-            self._wave((quest, each) for quest in lone for each in self._fresh(quest, _sighted(quest.tries.plain()), 1))
+        local = [quest for quest in solved if not caution.reaches_the_web(quest.subject)]
+        for _ in range(_TRIES_FOR_MORE):
+            short = (
+                quest
+                for quest in local
+                if len(quest.kept) < (_KEPT_OF_A_LISTING if quest.kept[0][0].call.borrowed else 2)
+            )
+            self._wave(
+                (quest, each) for quest in short for each in self._fresh(quest, _sighted(quest.tries.plain()), 1)
+            )
         self._wave(
             (quest, each)
             for quest in solved
             for each in self._fresh(quest, quest.tries.varied(quest.kept[0][0]), min(_VARIATIONS, quest.room + 1))
         )
+        for quest in local:
+            pages = (page for each, answer in quest.kept for page in quest.tries.next_page(each, answer.result))
+            self._wave((quest, each) for each in self._fresh(quest, pages, 1))
 
     def _first_tries(self, *, blind: bool) -> Iterator[tuple[_Quest, Try]]:
         for quest in (quest for quest in self._quests if not quest.kept and quest.room > 0):
@@ -202,7 +213,10 @@ class Search:
         if last and last.error and last.error in OUTSIDE_CAUSES:
             return Unreached(name, (), _OUTSIDE[last.error])
         if last and last.ending != "answered":
-            return Unreached(name, (), "the old release hangs or crashes")
+            is_slow = last.ending == "timed-out"
+            return Unreached(
+                name, (), "the old release took too long (see --timeout)" if is_slow else "the old release crashed"
+            )
         if not self._room:
             return Unreached(name, (), "a limit on calls was reached")
         with suppress(LimitExceeded):

@@ -3,10 +3,12 @@
 import heapq
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
+from upcanary.answers.cursors import CURSOR, next_cursor
+from upcanary.answers.parts import name_of
 from upcanary.classify.arguments import is_choice_key, is_query_key
 from upcanary.model.calls import Call
 from upcanary.probes.candidates import BLIND, GIVEN, Candidate
@@ -15,6 +17,7 @@ from upcanary.probes.guesses import is_a_wait
 from upcanary.probes.slots import Parameters, Slot, filled, slots_in
 from upcanary.probes.subjects import Subject
 from upcanary.probes.values import Values
+from upcanary.redaction.texts import secret_spans
 from upcanary.support.json_values import JsonObject, differs
 
 _COMBINATIONS = 60
@@ -27,6 +30,7 @@ class Try:
     subject: Subject
     outline: JsonObject
     chosen: Mapping[Slot, Candidate]
+    cursor: str = ""  # the parameter, if it asks for a second page
 
     @cached_property
     def arguments(self) -> JsonObject:
@@ -36,7 +40,7 @@ class Try:
     @cached_property
     def call(self) -> Call:
         borrowed = tuple((str(each.value), each.source) for each in self.chosen.values() if each.source)
-        return self.subject.call(self.arguments, borrowed)
+        return replace(self.subject.call(self.arguments, borrowed), cursor=self.cursor)
 
     @property
     def is_blind(self) -> bool:
@@ -112,6 +116,13 @@ class Tries:
             if isinstance(slot, Slot) and self._values.has_worked(slot) and is_a_place(slot):
                 base = next((base.plus(outline, {slot: each}) for each in self._candidates([slot])[0]), base)
         return base
+
+    def next_page(self, first: Try, result: JsonObject) -> Iterator[Try]:
+        cursor = next_cursor(result)
+        for name, slot in (item for outline in self._optional for item in outline.items()):
+            if cursor and isinstance(slot, Slot) and CURSOR.fullmatch(name_of(name)) and not secret_spans(cursor):
+                chosen = {slot: Candidate(cursor, GIVEN, self._subject.name)}
+                yield replace(first.plus({name: slot}, chosen), cursor=name)
 
     def varied(self, base: Try) -> Iterator[Try]:
         """Each optional parameter alone, where more than a blind guess is known for it, and each other choice.
