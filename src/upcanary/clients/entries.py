@@ -195,9 +195,21 @@ def at_revision(entry: Entry, git_ref: str) -> Entry:
     document = replace(entry.source.document, text=text, label=f"{entry.file} at {git_ref}")
     document.check()
     source = _source(entry.file, entry.source.dialect, entry.source.project, document)
-    for earlier in _with_switches(_read(source, project_folders(Path.cwd()))):
-        if earlier.name == entry.name:
-            if earlier.obstacle:
-                raise AbsentAtRevision(f"{earlier.label} is not started: {earlier.obstacle}.")
-            return earlier
-    raise AbsentAtRevision(f"{document.label} has no server called {entry.name!r}.")
+    entries = _with_switches(_read(source, project_folders(Path.cwd())))
+    if not (earlier := next((each for each in entries if each.name == entry.name), None) or _renamed(entry, entries)):
+        raise AbsentAtRevision(f"{document.label} has no server called {entry.name!r}.")
+    if earlier.obstacle:
+        raise AbsentAtRevision(f"{earlier.label} is not started: {earlier.obstacle}.")
+    return earlier
+
+
+def _renamed(entry: Entry, earlier: list[Entry]) -> Entry | None:
+    """The one earlier entry that is gone, and that started the same but for a version."""
+    from upcanary.packages.specs import without_version
+
+    def start(each: Entry) -> object:
+        return without_version(each.declared.command), each.declared.url
+
+    names = {each.name for each in _read(entry.source, project_folders(Path.cwd()))}
+    alike = [each for each in earlier if each.name not in names and start(each) == start(entry)]
+    return alike[0] if len(alike) == 1 else None

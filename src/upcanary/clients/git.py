@@ -67,6 +67,20 @@ def show(file: Path, ref: str) -> bytes | None:
     return content.stdout
 
 
+def blob(folder: Path, path: Path, ref: str) -> bytes | None:
+    """What `ref` has at a path below `folder`, or None. That path may since have become a link, or be gone."""
+    if not repository_root(folder.resolve()):
+        return None
+    content = _git(folder, "cat-file", "blob", "--end-of-options", f"{ref}:./{path.as_posix()}")
+    return None if content.returncode else content.stdout
+
+
+def ignored_paths(folder: Path) -> set[Path]:
+    """A folder stands for all that it holds."""
+    listed = _git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").stdout
+    return {folder / os.fsdecode(path) for path in listed.split(b"\0") if path}
+
+
 def time_of(file: Path, ref: str) -> float:
     """When a revision that `show` has found was committed."""
     return float(_git(file.resolve().parent, "log", "-1", "--format=%ct", "--end-of-options", ref, "--").stdout)

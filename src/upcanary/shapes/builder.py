@@ -219,15 +219,20 @@ def steps(node: Shape, prefix: str) -> list[str]:
     return sorted(step for step in node if step.startswith(prefix))
 
 
-def shape_lines(shape: Shape) -> str:
-    """The shape for a person, one field a line."""
+def types_by_path(shape: Shape) -> dict[tuple[str, ...], str]:
+    """The types of each field in words, a field before those below it."""
 
-    def lines(node: Shape, indent: str) -> Iterable[str]:
+    def fields(node: Shape, above: tuple[str, ...]) -> Iterable[tuple[tuple[str, ...], str]]:
         for step in sorted(node):
             if step[0] in ".*[<":
-                types = " | ".join(sorted(node[step].keys() & {*TYPES, OPAQUE}))
-                yield f"{indent}{step.removeprefix('.')} ({types})"
-                yield from lines(node[step], indent + "  ")
+                yield (path := (*above, step)), " | ".join(sorted(node[step].keys() & {*TYPES, OPAQUE}))
+                yield from fields(node[step], path)
 
-    found = list(lines(shape, ""))
+    return dict(fields(shape, ()))
+
+
+def shape_lines(shape: Shape) -> str:
+    """The shape for a person, one field a line."""
+    fields = types_by_path(shape).items()
+    found = [f"{'  ' * len(above)}{step.removeprefix('.')} ({types})" for (*above, step), types in fields]
     return "\n".join(found[:_SHOWN_LINES] + ["…"] * (len(found) > _SHOWN_LINES))

@@ -33,6 +33,12 @@ def matches(pattern: str, name: str) -> bool:
     return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name, re.DOTALL) is not None
 
 
+def toml_key(name: str) -> str:
+    import json
+
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name)
+
+
 def listed(names: Sequence[str], most: int | None) -> str:
     if most is None or len(names) <= most + 1:
         return ", ".join(names)
