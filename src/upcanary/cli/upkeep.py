@@ -73,14 +73,22 @@ def prune(
 def freeze(
     names: p.Names = None,
     release: p.ReleaseId = None,
+    exclude: Annotated[
+        list[str] | None, option("--exclude", "Leave this tool's calls out. * is a wildcard.", "TOOL")
+    ] = None,
+    include: Annotated[
+        list[str] | None, option("--include", "Keep this tool's reads of files that a clone lacks.", "TOOL")
+    ] = None,
     max_calls: p.MaxCalls = MAX_CALLS,
     store: p.Store = None,
     yes: p.Yes = False,
 ) -> None:
     """Turn private traces into a suite that you can commit for CI."""
     from upcanary.commands.freeze import freeze
+    from upcanary.experiment.omissions import Wishes
 
-    freeze(find_store(store), bool(chosen_store(store)), names or (), release, max_calls, Console(yes))
+    wishes = Wishes(exclude or (), include or ())
+    freeze(find_store(store), bool(chosen_store(store)), names or (), release, max_calls, Console(yes), wishes)
 
 
 def login(

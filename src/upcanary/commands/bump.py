@@ -13,6 +13,7 @@ from upcanary.clients.plans import plan_bump
 from upcanary.commands.freeze import write_suite
 from upcanary.commands.pin import pin_servers
 from upcanary.experiment.baselines import Baseline, earlier_entry, no_baseline
+from upcanary.experiment.omissions import Wishes
 from upcanary.experiment.options import MAX_CALLS, ReplayOptions
 from upcanary.experiment.servers import Selection, server_of
 from upcanary.experiment.teammates import offered_by
@@ -94,7 +95,7 @@ def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, 
             calls=calls,
             since=math.ceil(time.time()),
         )
-        write_suite(store, name, recordings, renewed, MAX_CALLS, console)
+        write_suite(store, name, recordings, renewed, MAX_CALLS, console, Wishes(include=["*"]))
 
 
 def write_bump(selection: Selection, attempt: Attempt, timeout: float | None, console: Console) -> int:

@@ -1,10 +1,14 @@
 """`freeze`: turns private traces into a suite that can be committed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
+from upcanary.classify.calls import Classes
+from upcanary.experiment.clones import Clone
 from upcanary.experiment.freezing import Freezer
+from upcanary.experiment.omissions import Omissions, Wishes
 from upcanary.experiment.stores import is_the_teams, store_with
 from upcanary.experiment.teammates import with_teammates
 from upcanary.model.calls import CALLED_KINDS, Observed
@@ -13,12 +17,13 @@ from upcanary.model.servers import APPROVED_KINDS
 from upcanary.store import layout
 from upcanary.store.recordings import Recordings, open_recordings
 from upcanary.store.settings import Settings, read_settings
+from upcanary.store.shape_changes import shape_changes
 from upcanary.store.suite_preview import preview
 from upcanary.store.suites import Suite, lines_of
 from upcanary.store.withholding import Checkout
 from upcanary.support import codec, files
 from upcanary.support.console import Console
-from upcanary.support.errors import UsageError
+from upcanary.support.errors import UsageError, nearest
 from upcanary.support.places import user_store
 from upcanary.support.words import count
 
@@ -53,7 +58,7 @@ def _keeps_instructions(old: Suite | None, corpus: Corpus, settings: Settings) -
 
 
 def write_suite(
-    store: Path, name: str, recordings: Recordings, corpus: Corpus, max_calls: int, console: Console
+    store: Path, name: str, recordings: Recordings, corpus: Corpus, max_calls: int, console: Console, wishes: Wishes
 ) -> None:
     path, old, settings = layout.suite_file(store, name), recordings.suite, read_settings(store, name)
     old = old and old.opened_as([offer.opening for offer in corpus.offers])
@@ -61,7 +66,10 @@ def write_suite(
     is_upgrade = old is not None and old.since != corpus.since and old.version != corpus.version
     corpus = with_teammates(corpus, old, recordings.releases, is_upgrade) if old else corpus
     freezer = Freezer(corpus, settings, Checkout(store))
-    suite = freezer.suite(_carried_over(corpus, old, is_upgrade, console), earlier, max_calls)
+    omissions = Omissions(wishes, Clone(store), Classes(corpus.tools, settings.classes))
+    suite = freezer.suite(omissions.kept(_carried_over(corpus, old, is_upgrade, console)), earlier, max_calls)
+    for line in omissions.lines():
+        console.say(line)
     if _keeps_instructions(old, corpus, settings):
         suite.offers[0].contract = replace(suite.contract, instructions=corpus.contract.instructions)
     if freezer.left_out or freezer.dropped:
@@ -76,6 +84,8 @@ def write_suite(
         return
     if shown := list(preview(lines, committed)):
         console.say("This will be in the suite, for everyone who can read the repository:", *shown)
+    if changes := list(shape_changes(earlier, suite.calls)):
+        console.say("These shapes change, and later releases will be held to the new ones:", *changes)
     if console.confirm(f"Write {calls} to {path}?"):
         files.replace(path, "".join(line + "\n" for line in lines).encode())
         added = {each.call.key for each in suite.calls} - {each.call.key for each in earlier}
@@ -83,16 +93,32 @@ def write_suite(
         console.say(f"Wrote {path}: {calls}, {len(added):,} of them new.{next_step}")
 
 
-def _freeze(store: Path, name: str, release: str | None, max_calls: int, console: Console) -> None:
+def _check_names(wishes: Wishes, stores: Mapping[str, Path], release: str | None) -> None:
+    """A misspelled --exclude would commit the very calls that it was meant to keep private."""
+    given, known = {each for each in (*wishes.exclude, *wishes.include) if "*" not in each}, set[str]()
+    for name, store in stores.items() if given else ():
+        with open_recordings(store, name) as recordings:
+            corpus = _corpus(recordings, release)
+            frozen = recordings.suite.calls if recordings.suite else ()
+            known.update(corpus.tools, (each.call.name for each in chain(corpus.calls(), frozen)))
+    for each in sorted(given - known):
+        raise UsageError(f"Nothing that is to be frozen is called {each!r}. {nearest(each, sorted(known))}")
+
+
+def _corpus(recordings: Recordings, release: str | None) -> Corpus:
+    return recordings.corpus([recordings.named(release)]) if release else recordings.current(to_freeze=True)
+
+
+def _freeze(store: Path, name: str, release: str | None, max_calls: int, console: Console, wishes: Wishes) -> None:
     with open_recordings(store, name) as recordings:
-        corpus = recordings.corpus([recordings.named(release)]) if release else recordings.current(to_freeze=True)
+        corpus = _corpus(recordings, release)
         if recordings.suite and corpus.since != recordings.suite.since:
             console.say(
                 f"The suite moves from {recordings.suite.target} to {corpus.source}, recorded from {corpus.target}."
             )
         if corpus.remarks:
             console.say(*corpus.remarks)
-        write_suite(store, name, recordings, corpus, max_calls, console)
+        write_suite(store, name, recordings, corpus, max_calls, console, wishes)
 
 
 def _teams_names(store: Path, is_chosen: bool, console: Console) -> Iterator[str]:
@@ -107,12 +133,19 @@ def _teams_names(store: Path, is_chosen: bool, console: Console) -> Iterator[str
 
 
 def freeze(
-    store: Path, is_chosen: bool, names: Sequence[str], release: str | None, max_calls: int, console: Console
+    store: Path,
+    is_chosen: bool,
+    names: Sequence[str],
+    release: str | None,
+    max_calls: int,
+    console: Console,
+    wishes: Wishes | None = None,
 ) -> None:
     if release and len(names) != 1:
         raise UsageError("--release needs --name, for one server.")
     stores = {name: store_with(name, store, is_chosen) for name in names}
     if not (stores := stores or dict.fromkeys(_teams_names(store, is_chosen, console), store)):
         raise UsageError(f"Nothing is recorded in {store} for the team.")
+    _check_names(wishes := wishes or Wishes(), stores, release)
     for name, its_store in stores.items():
-        _freeze(its_store, name, release, max_calls, console)
+        _freeze(its_store, name, release, max_calls, console, wishes)

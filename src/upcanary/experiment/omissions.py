@@ -1,0 +1,49 @@
+"""The calls that a freeze leaves out on purpose, and what it says about them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from upcanary.classify.calls import Classes
+from upcanary.experiment.clones import Clone
+from upcanary.model.calls import Call, Observed
+from upcanary.support.grouping import grouped
+from upcanary.support.words import count, first_of, matches
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """Patterns of tools, prompts and resources."""
+
+    exclude: Sequence[str] = ()
+    include: Sequence[str] = ()  # their reads stay even if a clone lacks the files
+
+
+class Omissions:
+    def __init__(self, wishes: Wishes, clone: Clone, classes: Classes) -> None:
+        self._wishes, self._clone, self._classes = wishes, clone, classes
+        self._excluded = Counter[str]()
+        self._unworkable: list[tuple[str, str]] = []
+
+    def _is_left_out(self, call: Call) -> bool:
+        if any(matches(pattern, call.name) for pattern in self._wishes.exclude):
+            self._excluded[call.subject] += 1
+            return True
+        if call.is_blanked or any(matches(pattern, call.name) for pattern in self._wishes.include):
+            return False
+        if (lack := self._clone.lacks(call)) and self._classes.of_call(call).effect == "read":
+            self._unworkable.append((call.subject, lack))
+            return True
+        return False
+
+    def kept(self, calls: Iterable[Observed]) -> Iterator[Observed]:
+        return (each for each in calls if each.answer.failed or not self._is_left_out(each.call))
+
+    def lines(self) -> Iterator[str]:
+        for subject, number in sorted(self._excluded.items()):
+            yield f"- {subject}: {count(number, 'call')} left out by --exclude"
+        for subject, own in sorted(grouped(self._unworkable, lambda each: each[0]).items()):
+            causes = first_of(sorted({cause for _, cause in own}))
+            yield f"- {subject}: {count(len(own), 'read')} left out that cannot work in a clone: {causes}"
+        if self._unworkable:
+            yield "If your CI makes those files, keep a tool's reads with --include TOOL."
