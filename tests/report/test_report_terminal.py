@@ -79,7 +79,7 @@ def test_notes_on_what_was_not_checked_are_never_folded(rule, shown):
 @pytest.mark.parametrize(
     ("report", "ending"),
     [
-        (Report("replay", "s"), "SAFE: contract only, no call was replayed.\n"),
+        (Report("replay", "s"), "CONTRACT ONLY: the contract holds, but no call was replayed.\n"),
         (Report("replay", "s", coverage=Coverage(1, 1, 1, compared=1)), "SAFE: nothing that was checked broke.\n"),
         (Report("diff", "s"), "MATCHES THE LOCK: no drift.\n"),
         (
@@ -101,7 +101,8 @@ def test_every_server_ends_in_one_line():
         Report("replay", "fine"),
     )
     assert render(Summary(reports, every_server=True), "terminal").endswith(
-        "UNVERIFIED  idle: No corpus.\n\nDO NOT UPGRADE: of 3 servers, 1 failed (files), 1 passed, 1 not verified.\n"
+        "UNVERIFIED  idle: No corpus.\n\n"
+        "DO NOT UPGRADE: of 3 servers, 1 failed (files), 1 passed on the contract only (fine), 1 not verified.\n"
     )
 
 

@@ -99,6 +99,8 @@ def run(arguments: list[str]) -> int:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     if arguments:
         _refuse_several_names(arguments)
+    if asked_for == "replay" and "--" in arguments:  # Typer drops the first, and names stand before it
+        arguments = [*_own(arguments), "--", *arguments[arguments.index("--") :]]
     try:
         return _app(asked_for)(arguments, prog_name="upcanary", standalone_mode=False) or 0
     except typer.Abort:

@@ -6,6 +6,7 @@ import typer
 
 from upcanary.cli.parameters import option
 from upcanary.experiment.options import SandboxMode
+from upcanary.store.gate_settings import A_SHARE, Mode, share_in
 from upcanary.support.errors import UsageError
 
 Exclude = Annotated[list[str] | None, option("--exclude", "Do not replay this tool. * is a wildcard.", "TOOL")]
@@ -16,6 +17,10 @@ Sandbox = Annotated[
     option("--sandbox/--no-sandbox", "Whether to send writes too, in a sandbox, and compare their effects."),
 ]
 Offline = Annotated[bool, option("--offline", "Run only the sandbox, which needs no credentials.")]
+ServerMode = Annotated[Mode | None, option("--mode", "How to check, whatever config.toml says.")]
+MinCoverage = Annotated[
+    str | None, option("--min-coverage", "Fail unless this share of the recorded calls is compared.", "PERCENT")
+]
 DryRun = Annotated[bool, option("--dry-run", "List what would be sent, and send nothing.")]
 MaxMs = Annotated[float | None, option("--max-ms", "Fail on a call that takes longer alone.", "MS", min=0)]
 ServerArguments = Annotated[
@@ -23,7 +28,15 @@ ServerArguments = Annotated[
 ]
 
 
+def min_coverage_of(text: str | None) -> float | None:
+    if text is None:
+        return None
+    if (share := share_in(text)) is None:
+        raise UsageError(f"--min-coverage {A_SHARE}")
+    return share
+
+
 def sandbox_mode(sandbox: bool | None, offline: bool, usual: SandboxMode) -> SandboxMode:
     if offline and sandbox is False:
         raise UsageError("--offline runs only the sandbox, so it excludes --no-sandbox.")
-    return "alone" if offline else usual if sandbox is None else "asked" if sandbox else "off"
+    return "alone" if offline else usual if sandbox is None else "asked" if sandbox else "refused"

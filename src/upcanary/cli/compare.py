@@ -11,9 +11,11 @@ from upcanary.cli.check_options import (
     DryRun,
     Exclude,
     MaxMs,
+    MinCoverage,
     Offline,
     Sandbox,
     ServerArguments,
+    min_coverage_of,
     sandbox_mode,
 )
 from upcanary.cli.parameters import option
@@ -44,6 +46,7 @@ def compare(
     only_used: p.OnlyUsed = False,
     sandbox: Sandbox = None,
     offline: Offline = False,
+    min_coverage: MinCoverage = None,
     dry_run: DryRun = False,
     exclude: Exclude = None,
     max_calls: p.MaxCalls = MAX_CALLS,
@@ -64,6 +67,7 @@ def compare(
         concurrency=concurrency,
         timeout=timeout,
         max_ms=max_ms,
+        min_coverage=min_coverage_of(min_coverage),
         sandbox=sandbox_mode(sandbox, offline, "default"),
     )
 

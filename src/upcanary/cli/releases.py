@@ -9,10 +9,13 @@ from upcanary.cli import parameters as p
 from upcanary.cli.check_options import (
     Concurrency,
     Exclude,
+    MinCoverage,
     NoBaseline,
     Offline,
     Sandbox,
     ServerArguments,
+    ServerMode,
+    min_coverage_of,
     sandbox_mode,
 )
 from upcanary.cli.parameters import option
@@ -20,11 +23,21 @@ from upcanary.experiment.options import MAX_CALLS, ReplayOptions
 from upcanary.model.reports import Summary
 from upcanary.observe.procedure import CONCURRENCY
 from upcanary.support.console import Console
+from upcanary.support.errors import UsageError
+
+
+def _name_and_version(words: list[str]) -> tuple[str, str | None]:
+    if len(words) not in (1, 2):
+        raise UsageError("Give one server, and a version unless you want the latest: upcanary bump NAME [VERSION]")
+    return words[0], words[1] if words[1:] else None
 
 
 def bump(
-    name: p.Name,
-    version: Annotated[str | None, typer.Argument(help="Default: the latest.", show_default=False)] = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="NAME [VERSION]", help="The default version is the latest.", show_default=False),
+    ] = None,
+    given_name: p.OptionalName = None,
     write: Annotated[bool, option("--write", "If it passes, update the config, the lock and the suite.")] = False,
     config: p.Config = None,
     env_file: p.EnvFile = None,
@@ -37,6 +50,8 @@ def bump(
     only_used: p.OnlyUsed = False,
     sandbox: Sandbox = None,
     offline: Offline = False,
+    mode: ServerMode = None,
+    min_coverage: MinCoverage = None,
     no_baseline: NoBaseline = False,
     exclude: Exclude = None,
     max_calls: p.MaxCalls = MAX_CALLS,
@@ -48,6 +63,7 @@ def bump(
     """Try another version of a server that a client config starts from a package."""
     from upcanary.commands.bump import Attempt, try_version, write_bump
 
+    name, version = _name_and_version([*filter(None, [given_name]), *(words or ())])
     to, selection = (
         output.destinations(formats, outputs, verbose),
         p.selection_of(
@@ -61,6 +77,8 @@ def bump(
         max_calls=max_calls,
         concurrency=concurrency,
         timeout=timeout,
+        mode=mode,
+        min_coverage=min_coverage_of(min_coverage),
         runs_baseline=not no_baseline,
         sandbox=sandbox_mode(sandbox, offline, "off" if no_baseline else "default"),
     )

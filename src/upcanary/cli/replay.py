@@ -2,9 +2,23 @@
 
 from typing import Annotated
 
+import typer
+
 from upcanary.cli import output
 from upcanary.cli import parameters as p
-from upcanary.cli.check_options import Concurrency, DryRun, Exclude, MaxMs, NoBaseline, Offline, Sandbox, sandbox_mode
+from upcanary.cli.check_options import (
+    Concurrency,
+    DryRun,
+    Exclude,
+    MaxMs,
+    MinCoverage,
+    NoBaseline,
+    Offline,
+    Sandbox,
+    ServerMode,
+    min_coverage_of,
+    sandbox_mode,
+)
 from upcanary.cli.parameters import option
 from upcanary.experiment.options import MAX_CALLS, ReplayOptions
 from upcanary.observe.procedure import CONCURRENCY
@@ -12,8 +26,17 @@ from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
 
 
+def _names_and_command(words: list[str], names: list[str] | None) -> tuple[list[str], list[str]]:
+    """The words before -- are names. Beside --name they are a command, which then needs no --."""
+    at = words.index("--") if "--" in words else len(words)
+    return (names, words[:at] + words[at + 1 :]) if names else (words[:at], words[at + 1 :])
+
+
 def replay(
-    command: p.Command = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME]... [-- COMMAND]", help="Servers; a stdio candidate.", show_default=False),
+    ] = None,
     names: p.Names = None,
     url: p.Url = None,
     headers: p.Headers = None,
@@ -29,6 +52,8 @@ def replay(
     only_used: p.OnlyUsed = False,
     sandbox: Sandbox = None,
     offline: Offline = False,
+    mode: ServerMode = None,
+    min_coverage: MinCoverage = None,
     baseline: Annotated[
         str | None, option("--baseline", "The old version. Default: the recorded package.", "'COMMAND or URL'")
     ] = None,
@@ -51,6 +76,7 @@ def replay(
     """Replay recorded reads against a candidate, and say whether you can upgrade."""
     from upcanary.commands.replay import Replay
 
+    names, command = _names_and_command(words or [], names)
     options = ReplayOptions(
         strict=strict,
         only_used=only_used,
@@ -65,6 +91,8 @@ def replay(
         release=release,
         probes=probe,
         sandbox=sandbox_mode(sandbox, offline, "off"),
+        mode=mode,
+        min_coverage=min_coverage_of(min_coverage),
         runs_baseline=not no_baseline,
     )
 
@@ -73,7 +101,7 @@ def replay(
             raise UsageError("--probe needs the old release to run, so it excludes --no-baseline.")
         if no_baseline and baseline is not None:
             raise UsageError("--baseline and --no-baseline exclude each other.")
-        if baseline is not None and (baseline_ref or len(set(names or ())) != 1):
+        if baseline is not None and (baseline_ref or len(set(names)) != 1):
             raise UsageError("--baseline needs one --name, and excludes --baseline-ref.")
         selection = p.selection_of(
             names,
@@ -93,4 +121,4 @@ def replay(
     to = output.destinations(formats, outputs, verbose)
     if dry_run:
         return output.deliver_rehearsals(check(options), to)
-    return output.deliver_check(", ".join(names or ()), check, options, Console(yes or no_isolation), to)
+    return output.deliver_check(", ".join(names), check, options, Console(yes or no_isolation), to)

@@ -13,6 +13,7 @@ from upcanary.clients.plans import plan_bump
 from upcanary.commands.freeze import write_suite
 from upcanary.commands.pin import pin_servers
 from upcanary.experiment.baselines import Baseline, earlier_entry, no_baseline
+from upcanary.experiment.modes import in_its_mode, modes_on_offer
 from upcanary.experiment.omissions import Wishes
 from upcanary.experiment.options import MAX_CALLS, ReplayOptions
 from upcanary.experiment.servers import Selection, server_of
@@ -29,7 +30,7 @@ from upcanary.store import layout
 from upcanary.store.lock import read_lock
 from upcanary.store.recordings import open_recordings
 from upcanary.support.console import Console
-from upcanary.support.errors import UsageError
+from upcanary.support.errors import UnsetVariable, UsageError
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Attempt:
     version: str
     is_current: bool
     checked: Checked
+    is_offline: bool
 
 
 def spec_of(entry: Entry, target: Target) -> PackageSpec:
@@ -53,11 +55,17 @@ def spec_of(entry: Entry, target: Target) -> PackageSpec:
 
 def try_version(selection: Selection, version: str | None, options: ReplayOptions) -> Attempt:
     entry = discover(selection.config).find(selection.name or "")
-    pinned = selection.target_of(entry)
+    selection, server, options = in_its_mode(selection, server_of(entry, selection), options)
+    if options.mode == "skip":
+        raise UsageError(f"The mode of {server.name} is skip. To try a version, add --mode live, offline or contract.")
+    try:
+        pinned = server.target()
+    except UnsetVariable as unset:
+        raise UsageError(f"{unset}\n{modes_on_offer(server.name)}") from None
     spec = spec_of(entry, pinned)
     version = version if version and version != "latest" else latest(pinned, spec)
     candidate = replace(pinned, command=spec.with_version(version))
-    server = replace(server_of(entry, selection), target=lambda: candidate)
+    server = replace(server, target=lambda: candidate)
 
     def find_baseline(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
         return earlier_entry(pinned, entry.file.stat().st_mtime, corpus, candidate)
@@ -67,7 +75,7 @@ def try_version(selection: Selection, version: str | None, options: ReplayOption
         checked = verify_server(server, replace(options, probes=True, recordings="optional"), lock, find_baseline)
     else:
         checked = verify_server(server, options, lock, no_baseline)
-    return Attempt(entry, version, version == spec.version, checked)
+    return Attempt(entry, version, version == spec.version, checked, selection.is_offline)
 
 
 def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, console: Console) -> None:
@@ -115,6 +123,9 @@ def write_bump(selection: Selection, attempt: Attempt, timeout: float | None, co
     if any(entry.is_outdated_copy and entry.name == attempt.entry.name for entry in found.entries):
         console.say("Your client still runs an outdated private copy of this entry. Renew it with: upcanary wrap", "")
     server = server_of(found.find(attempt.entry.name), selection)
+    if attempt.is_offline:
+        console.say("It was not run live, so the suite stays as it is. If the server is pinned, run: upcanary pin")
+        return 0
     exit_code = (
         pin_servers([server], server.lock_store, timeout, console) if read_lock(server.lock_store, server.name) else 0
     )

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from upcanary.experiment.base_revision import is_left_alone
 from upcanary.experiment.baselines import finder, has_changed, no_baseline
+from upcanary.experiment.modes import in_its_mode
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.rehearsal import Rehearsal
 from upcanary.experiment.servers import (
@@ -40,12 +42,14 @@ class Replay:
             options = replace(options, covers_every_server=True, progress=None)
 
         def run(server: Server) -> _Result:
+            its_selection, server, own = in_its_mode(selection, server, options)
+            own = replace(own, base_ref=git_ref, is_unchanged=bool(git_ref and is_left_alone(server, git_ref)))
             if not options.runs_baseline:
-                return job(server, options, locks[server.lock_store], no_baseline)
+                return job(server, own, locks[server.lock_store], no_baseline)
             # Among all servers, one without recordings is probed only if its entry changed.
             may_probe = self.baseline is not None or (git_ref and (selection.names or has_changed(server, git_ref)))
-            own = replace(options, recordings="optional") if may_probe else options
-            return job(server, own, locks[server.lock_store], finder(selection, server, self.baseline, git_ref))
+            own = replace(own, recordings="optional") if may_probe else own
+            return job(server, own, locks[server.lock_store], finder(its_selection, server, self.baseline, git_ref))
 
         return servers, for_each(servers, run, options.stop), broken
 

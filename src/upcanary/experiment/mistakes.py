@@ -20,6 +20,7 @@ _OWN_OPTIONS = (
     "--suite-only",
     "--probe",
     "--offline",
+    "--min-coverage",
     "--dry-run",
 )
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from upcanary.observe.procedure import CONCURRENCY
+from upcanary.store.gate_settings import Mode
 
 MAX_CALLS = 200
 # By "default" the sandbox runs where it can. "asked" and "alone" give no verdict without it.
-SandboxMode = Literal["off", "default", "asked", "alone"]
+# It is "off" unless something needs it, and "refused" even then.
+SandboxMode = Literal["off", "refused", "default", "asked", "alone"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +29,10 @@ class ReplayOptions:
     probes: bool = False  # for the tools that have no recording
     unprobed: frozenset[str] = frozenset()  # the tools that the sandbox saw write, whatever their class
     sandbox: SandboxMode = "off"
+    mode: Mode | None = None  # in place of the server's own
+    min_coverage: float | None = None  # the same
+    base_ref: str | None = None  # the git revision whose suite counts too
+    is_unchanged: bool = False  # that revision has the same entry, for an exact release
     # Whether the store's recordings are needed, are used if there are any, or are left out.
     recordings: Literal["needed", "optional", "unused"] = "needed"
     suite_only: bool = False
@@ -37,3 +43,7 @@ class ReplayOptions:
     )
     confirm: Callable[[str], bool] | None = None  # asks the person, if there is one
     stop: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def uses_sandbox(self) -> bool:
+        return self.sandbox not in ("off", "refused")

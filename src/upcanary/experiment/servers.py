@@ -56,7 +56,7 @@ class Selection:
             try:
                 return entry.target(env)
             except UnsetVariable as unset:
-                if not self.is_offline or unset.name in env:
+                if not self.is_offline or unset.name in env or unset.name in entry.declared.url:
                     raise
                 from upcanary.launch.sandbox.unset_variables import made_up
 

@@ -33,13 +33,13 @@ _REHEARSED = "In the sandbox, where nothing leaves the machine, every recorded c
 
 def first_look(live: Launch, store: Path, settings: Settings, options: ReplayOptions, target: Target) -> Launch:
     """Where to list a release before it is judged. One that the sandbox is to judge gets no real secret until then."""
-    if options.sandbox != "off":
+    if options.uses_sandbox or (options.mode == "contract" and options.sandbox == "off"):
         from upcanary.experiment.sandbox_stage import sandboxes_for
         from upcanary.launch.sandbox.launcher import why_no_sandbox
 
         if not (why := why_no_sandbox(target)):
             return sandboxes_for(store, settings, options).launch
-        if options.sandbox != "default":
+        if options.sandbox in ("asked", "alone"):
             raise Incomplete(f"{NO_SANDBOX}. {why}")
     return live
 
@@ -64,13 +64,23 @@ class Stages:
         return Experiment(self._control(writers), self.candidate, self.options, self.settings, self.policy)
 
     def rehearse(self, find_baseline: BaselineFinder) -> Rehearsal:
+        if self.options.mode == "contract":
+            return Rehearsal(self.policy.server, remarks=("Its mode is contract, so it would only be listed.",))
         is_offline = self.options.sandbox == "alone"
         live = Rehearsal(self.policy.server) if is_offline else self._control().rehearse(find_baseline)
-        return replace(live, remarks=(*live.remarks, *[_REHEARSED] * (self.options.sandbox != "off")))
+        return replace(live, remarks=(*live.remarks, *[_REHEARSED] * self.options.uses_sandbox))
+
+    def _contracts(self, baselines: Iterator[Baseline | str]) -> Checked:
+        from upcanary.experiment.contract_stage import ContractStage
+
+        stage = ContractStage(self.corpus, self.store, self.launch, self.options, self.settings, self.policy)
+        return stage.run(self.candidate, baselines)
 
     def run(self, find_baseline: BaselineFinder) -> Checked:
         mode = self.options.sandbox
-        if mode == "off":
+        if self.options.mode == "contract":
+            return self._contracts(find_baseline(self.corpus, self.candidate))
+        if not self.options.uses_sandbox:
             return self._live().run(find_baseline)
         from upcanary.experiment.sandbox_stage import NoOldRelease, SandboxStage
         from upcanary.launch.sandbox.launcher import NoSandbox
@@ -86,6 +96,8 @@ class Stages:
         except NoSandbox as reason:
             if isinstance(reason, NoOldRelease) and self.corpus.is_blank:
                 raise NoBaseline(str(reason)) from None
+            if isinstance(reason, NoOldRelease) and self.options.mode == "offline":  # as for a server that is new
+                return self._contracts(second)
             if mode != "default":
                 raise Incomplete(self._shown(f"{NO_SANDBOX}. {reason}")) from None
             checked = self._live().run(again)

@@ -126,8 +126,8 @@ class Experiment:
         was, now = dependencies_of(baseline.target), dependencies_of(self._candidate)
         if not (was and now):
             return []
-        # A baseline that the user chose may differ in its options.
-        return moved(was, now) or ([] if baseline.is_asked_for or not baseline.must_be_recorded else None)
+        may_differ_in_options = baseline.is_asked_for or not (baseline.must_be_recorded or self._options.is_unchanged)
+        return moved(was, now) or ([] if may_differ_in_options else None)
 
     def _noise(self, baseline: Baseline | None, old: Observation, new: Observation, noise: Noise) -> Noise:
         """Asks the baseline again about whatever differs, and looks for writes behind what has no baseline."""

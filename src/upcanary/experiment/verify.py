@@ -5,11 +5,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from upcanary.experiment.approved_entries import unapproved
+from upcanary.experiment.base_revision import against_the_base
 from upcanary.experiment.baselines import BaselineFinder, NoBaseline
+from upcanary.experiment.modes import modes_on_offer, why_skipped
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.reference import choose_corpus, is_only_release
 from upcanary.experiment.rehearsal import Rehearsal
@@ -31,8 +34,9 @@ from upcanary.store import layout
 from upcanary.store.portable import Anchors
 from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.settings import read_settings
+from upcanary.store.suites import Suite
 from upcanary.support import files
-from upcanary.support.errors import Incomplete, Problem, UsageError
+from upcanary.support.errors import Incomplete, Problem, UnsetVariable, UsageError
 from upcanary.wire.connection import OWN_OPENING
 
 _Result = TypeVar("_Result")
@@ -89,13 +93,15 @@ def _ask_before_risking_data(
 
 
 @contextmanager
-def recordings_for(store: Path, name: str, options: ReplayOptions) -> Iterator[Recordings]:
+def recordings_for(store: Path, name: str, options: ReplayOptions, suite: Suite | None = None) -> Iterator[Recordings]:
     """Where they are optional there may be none. If there is then no baseline either, both are said to be missing."""
     with ExitStack() as stack:
         recordings, absence = Recordings([], None), ""
         try:
             if options.recordings != "unused":
-                recordings = stack.enter_context(open_recordings(store, name, suite_only=options.suite_only))
+                recordings = stack.enter_context(
+                    open_recordings(store, name, suite_only=options.suite_only, suite=suite)
+                )
         except NoCorpus as missing:
             if options.recordings == "needed" or options.release:
                 raise
@@ -124,8 +130,10 @@ def _prepared(
     return stages_for(server.name, store, corpus, target, server.launch, options, approval)
 
 
-def _verify(server: Server, options: ReplayOptions, approval: Approval | None, find: BaselineFinder) -> Checked:
-    with recordings_for(server.recordings_store, server.name, options) as recordings:
+def _verify(
+    server: Server, options: ReplayOptions, approval: Approval | None, suite: Suite | None, find: BaselineFinder
+) -> Checked:
+    with recordings_for(server.recordings_store, server.name, options, suite) as recordings:
         checked = _prepared(server, server.target(), recordings, options, approval).run(find)
         is_chosen = options.release or checked.is_upgrade or not recordings.releases
         if checked.candidate and not is_chosen and is_only_release(recordings, checked.candidate):
@@ -137,6 +145,8 @@ def _verify(server: Server, options: ReplayOptions, approval: Approval | None, f
 def rehearse_server(
     server: Server, options: ReplayOptions, lock: Mapping[str, Approval] | None, find_baseline: BaselineFinder
 ) -> Rehearsal:
+    if why := why_skipped(options):
+        return Rehearsal(server.name, remarks=(why,))
     try:
         if refusal := unapproved(server, lock):
             raise UsageError(refusal.message)
@@ -151,11 +161,18 @@ def verify_server(
 ) -> Checked:
     store = server.recordings_store
     started, blank = time.monotonic(), Report("replay", server.name, config=server.config)
-    if refusal := unapproved(server, lock):
+    if options.mode != "skip" and (refusal := unapproved(server, lock)):
         return Checked(replace(blank, findings=(refusal,)))
+    if why := why_skipped(options):
+        return Checked(replace(blank, skipped=True, remarks=(why,)))
     try:
-        checked = _verify(server, options, (lock or {}).get(server.name), find_baseline)
+        if options.min_coverage is None:
+            options = replace(options, min_coverage=read_settings(store, server.name).min_coverage)
+        check = partial(_verify, server, options, (lock or {}).get(server.name))
+        checked = against_the_base(server, options, find_baseline, check)
     except Problem as problem:
+        if isinstance(problem, UnsetVariable) and options.mode == "live":
+            problem = UsageError(f"{problem}\n{modes_on_offer(server.name)}")
         # Among many servers, one that has a corpus and cannot be checked must not pass as one without.
         is_unchecked = options.covers_every_server and not isinstance(problem, NoCorpus)
         return Checked(blank.ended_by(Incomplete(problem) if is_unchecked else problem))

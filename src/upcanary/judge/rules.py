@@ -246,6 +246,12 @@ SERVER_NOT_APPROVED = Rule(
     "its version. It was not started.",
     "Review the entry, then run upcanary pin.",
 )
+COVERAGE_TOO_LOW = Rule(
+    "coverage-too-low",
+    "breaking",
+    "Less was compared than --min-coverage or the setting min_coverage asks for. This cannot be accepted.",
+    "Add --sandbox so that writes count, restore stale data or freeze again, or lower min_coverage for this server.",
+)
 
 POISONING_SIGNAL = Rule(
     "poisoning-signal",

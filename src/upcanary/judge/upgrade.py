@@ -31,7 +31,7 @@ def judge(old: Observation, new: Observation, noise: Noise | None = None, policy
     noise, policy = noise or Noise(), policy or Policy()
     name, recording = policy.server, noise.recording or old
     usage, assessor = recording.usage or _usage_of(recording), Assessor(old.tools, policy.text_is_value)
-    results, skipped = [], usage.skipped + Counter((call.subject, skip) for call, skip in new.skipped.values())
+    results, skipped = [], usage.skipped + Counter(_skips(old, new))
     for result in results_of(assessor, old, new, noise):
         if result.needs_a_person:
             skipped[result.call.subject, _DECLINED] += 1
@@ -68,6 +68,13 @@ def judge(old: Observation, new: Observation, noise: Noise | None = None, policy
         remarks=(*recording.remarks, *(_remarks(old, new, results, bool(noise.recording)) if is_listed else ())),
         problem=next(iter([*_problems(old, new, noise, results, settled), *problems]), ""),
     )
+
+
+def _skips(old: Observation, new: Observation) -> Iterator[tuple[str, Skip]]:
+    """What a baseline that is newer than the recording keeps from being sent is not the candidate's doing."""
+    for key, (call, skip) in new.skipped.items():
+        is_known = skip.kind in ("now-writes", "forbidden") and old.skipped.get(key, (call, None))[1] == skip
+        yield call.subject, replace(skip, kind="left-over") if is_known else skip
 
 
 def _dated(old: Observation) -> str:

@@ -119,6 +119,7 @@ class Coverage:
     subjects: tuple[ToolCoverage, ...] = ()
     stale: int = 0  # of the replayed calls, those that now fail on the baseline too
     compared: int = 0  # those whose answers were compared
+    recorded_compared: int = 0  # the same, without the probes
     errors_only: int = 0  # those whose answers are prose, so that only an error would have shown
     generated: int = 0  # of the distinct calls, the probes
     unreached: tuple[Unreached, ...] = ()  # the reads from which no live probe got data
@@ -143,6 +144,7 @@ class Report:
     remarks: tuple[str, ...] = ()  # sentences such as "contract only: ..." or "compared with itself"
     problem: str = ""  # why there is no verdict, with the next step; may span lines
     is_unverifiable: bool = False  # the problem is bad usage, or that there is nothing to verify
+    skipped: bool = False  # its mode leaves it out, and a remark says why; it fails nothing, and has no verdict
     seconds: float = 0.0
 
     @property
@@ -162,7 +164,7 @@ class Report:
 
     @property
     def verdict(self) -> str:
-        return verdict_of(self.exit_code, bool(self.findings))
+        return "unknown" if self.skipped else verdict_of(self.exit_code, bool(self.findings))
 
 
 def verdict_of(exit_code: int, has_findings: bool) -> str:
@@ -185,4 +187,6 @@ class Summary:
 
     @property
     def verdict(self) -> str:
+        if not any(report.verdict != "unknown" for report in self.reports):
+            return "unknown"
         return verdict_of(self.exit_code, any(report.findings for report in self.reports))

@@ -1,6 +1,5 @@
 """The sentences that every format shares. They may hold a server's text, so each format escapes them."""
 
-import json
 import re
 import shlex
 from collections import Counter
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 from upcanary.judge import rules
 from upcanary.model.reports import LEVELS, Finding, Report, Summary
 from upcanary.support.grouping import grouped
-from upcanary.support.words import count, listed
+from upcanary.support.words import count, listed, toml_key
 
 _UNREACHED_SHOWN = 8
 _VERDICTS = {
@@ -52,7 +51,7 @@ def sources(report: Report) -> list[tuple[str, str]]:
 def coverage(report: Report, most: int | None) -> list[str]:
     """What was checked and what was not. `most` bounds the list of tool names."""
     seen = report.coverage
-    if report.problem and not (seen.distinct or seen.tools_listed):
+    if (report.problem or report.skipped) and not (seen.distinct or seen.tools_listed):
         return []
     if report.command == "diff":
         compared = f"Compared {count(seen.tools_listed, 'tool')} with the lock in {report.seconds:.1f} s."
@@ -93,22 +92,38 @@ def _unreached(report: Report, most: int | None) -> Iterator[str]:
         names = [each.tool + f" ({', '.join(each.parameters)})" * bool(each.parameters) for each in alike]
         yield f"No probe got data, since {reason}: {listed(names, most)}."
     if any(each.parameters for each in report.coverage.unreached):
-        name = report.name if re.fullmatch(r"[\w-]+", report.name, re.ASCII) else json.dumps(report.name)
-        yield f"You can give values in config.toml, under [servers.{name}.probes.values]."
+        yield f"You can give values in config.toml, under [servers.{toml_key(report.name)}.probes.values]."
 
 
-def _headline(command: str, verdict: str, exit_code: int) -> str:
-    if verdict == "unknown":
-        return "NOTHING VERIFIED" if exit_code == 2 else "INCOMPLETE"
-    return _VERDICTS[command][verdict]
+def _is_contract_only(report: Report) -> bool:
+    has_passed = report.command == "replay" and report.exit_code == 0 and not report.skipped
+    return has_passed and not (report.coverage.compared or report.coverage.errors_only)
+
+
+def _lacks_only_coverage(*reports: Report) -> bool:
+    return {found.rule for report in reports for found in report.findings if found.failing} == {rules.COVERAGE_TOO_LOW}
+
+
+def _headline(summary: Summary) -> str:
+    if summary.verdict == "unknown":
+        return {0: "SKIPPED", 2: "NOTHING VERIFIED"}.get(summary.exit_code, "INCOMPLETE")
+    if _lacks_only_coverage(*summary.reports):
+        return "CHECKED TOO LITTLE"
+    if all(_is_contract_only(report) for report in summary.reports if report.verdict != "unknown"):
+        return "CONTRACT ONLY"
+    return _VERDICTS[summary.reports[0].command][summary.verdict]
 
 
 def headline(report: Report) -> str:
-    return _headline(report.command, report.verdict, report.exit_code)
+    return _headline(Summary((report,)))
 
 
 def reason(report: Report) -> str:
     """Completes the headline."""
+    if report.skipped:
+        return "nothing was checked, and nothing fails."
+    if _lacks_only_coverage(report):
+        return "less was compared than the minimum coverage asks for."
     if report.exit_code == 1:
         levels = Counter(finding.level for finding in report.findings if finding.failing)
         counts = (
@@ -121,16 +136,16 @@ def reason(report: Report) -> str:
         return "there is no verdict." if report.problem else "not everything could be checked, so there is no verdict."
     if report.command == "diff":
         return "no drift."
-    if report.coverage.compared or report.coverage.errors_only:
+    if not _is_contract_only(report):
         return "nothing that was checked broke."
-    return f"contract only, no {'answer was compared' if report.coverage.replayed else 'call was replayed'}."
+    return f"the contract holds, but no {'answer was compared' if report.coverage.replayed else 'call was replayed'}."
 
 
 def next_step(report: Report) -> tuple[str, str]:
     """A lead-in, and the command that it leads to. Either may be empty."""
     name = shlex.quote(report.name)
     failing = [finding.rule for finding in report.findings if finding.failing]
-    if failing and all(rule.outlasts_pin for rule in failing):
+    if failing and all(rule.outlasts_pin or rule is rules.COVERAGE_TOO_LOW for rule in failing):
         return "For what to do:", f"upcanary explain {failing[0].id}"
     if report.exit_code == 1 and (report.command == "diff" or rules.SERVER_NOT_APPROVED in failing):
         return "Review the above, then approve it:", f"upcanary pin --name {name}"
@@ -151,12 +166,23 @@ def is_unfinished(report: Report) -> bool:
 
 def is_idle(report: Report, summary: Summary) -> bool:
     """One of many servers, with nothing to verify. It is listed briefly and fails nothing."""
-    return summary.every_server and report.exit_code == 2 and not report.findings
+    return summary.every_server and (report.exit_code == 2 or report.skipped) and not report.findings
+
+
+def why_idle(report: Report) -> str:
+    return " ".join(report.remarks) if report.skipped else report.problem
 
 
 def idle_lines(summary: Summary) -> list[str]:
     idle = (report for report in summary.reports if is_idle(report, summary))
-    return [f"{report.name}: " + report.problem.partition("\n")[0] for report in idle]
+    return [f"{report.name}: " + why_idle(report).partition("\n")[0] for report in idle]
+
+
+def _outcome(report: Report) -> str:
+    if report.skipped:
+        return "skipped"
+    passed = "passed on the contract only" if _is_contract_only(report) else "passed"
+    return (passed, "failed", "not verified", "incomplete")[report.exit_code]
 
 
 def overall(summary: Summary) -> str:
@@ -164,8 +190,8 @@ def overall(summary: Summary) -> str:
     if not summary.reports:
         return "NOTHING VERIFIED: no server is configured."
     parts = []
-    for code, outcome in ((1, "failed"), (3, "incomplete"), (0, "passed"), (2, "not verified")):
-        if names := [report.name for report in summary.reports if report.exit_code == code]:
-            parts.append(f"{len(names):,} {outcome}" + (f" ({listed(names, 5)})" if code in (1, 3) else ""))
-    verdict = _headline(summary.reports[0].command, summary.verdict, summary.exit_code)
-    return f"{verdict}: of {count(len(summary.reports), 'server')}, {', '.join(parts)}."
+    for outcome in ("failed", "incomplete", "passed", "passed on the contract only", "skipped", "not verified"):
+        if names := [report.name for report in summary.reports if _outcome(report) == outcome]:
+            is_named = outcome not in ("passed", "not verified")
+            parts.append(f"{len(names):,} {outcome}" + f" ({listed(names, 5)})" * is_named)
+    return f"{_headline(summary)}: of {count(len(summary.reports), 'server')}, {', '.join(parts)}."

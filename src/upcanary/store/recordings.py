@@ -54,11 +54,13 @@ class Recordings:
 
 
 @contextmanager
-def open_recordings(store: Path, name: str, *, suite_only: bool = False) -> Iterator[Recordings]:
-    """While it is open, `prune` waits."""
+def open_recordings(
+    store: Path, name: str, *, suite_only: bool = False, suite: Suite | None = None
+) -> Iterator[Recordings]:
+    """While it is open, `prune` waits. `suite` stands in for the store's own."""
     folder = layout.traces_folder(store, name)
     with flock.holding(folder):
-        recordings = Recordings([] if suite_only else read_releases(folder), read_suite(store, name))
+        recordings = Recordings([] if suite_only else read_releases(folder), suite or read_suite(store, name))
         if not recordings.releases and not recordings.suite:
             raise NoCorpus(_nothing_there(store, name, suite_only))
         yield recordings

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from upcanary.model.calls import EFFECTS, Effect
 from upcanary.model.reports import LEVELS, Acceptance, Level
 from upcanary.store import layout
+from upcanary.store.gate_settings import MODES, Mode, min_coverage_from
 from upcanary.store.settings_reader import SettingsReader
 from upcanary.support import codec
 from upcanary.support.json_values import JsonObject
@@ -21,6 +22,7 @@ TEMPLATE = """\
 format = 1
 
 # [servers.NAME]
+# mode = "offline"                    # live, offline, contract or skip
 # text_is_value = ["read_document"]   # tools whose text is your own data
 
 # [servers.NAME.classes]
@@ -51,6 +53,8 @@ class Settings:
     text_is_value: frozenset[str] = frozenset()
     probes: ProbeSettings = field(default_factory=ProbeSettings)
     routes: "tuple[Route, ...]" = ()
+    mode: Mode = "live"
+    min_coverage: float | None = None  # a fraction
     levels: Mapping[str, Level] = field(default_factory=dict)
     accepted: tuple[Acceptance, ...] = ()
     patterns: tuple[re.Pattern[str], ...] = ()
@@ -85,13 +89,15 @@ def _server(reader: SettingsReader, name: str, value: Any) -> Settings:
     from upcanary.store.route_settings import routes_from
 
     where = f"[servers.{name}]"
-    server = reader.table(value, where, ("classes", "text_is_value", "probes", "stub"))
+    server = reader.table(value, where, ("classes", "text_is_value", "probes", "stub", "mode", "min_coverage"))
     classes = reader.typed(server.get("classes", {}), f"classes of {where}", dict)
     return Settings(
         {tool: reader.choice(effect, f"the class of {tool}", EFFECTS, "class") for tool, effect in classes.items()},
         frozenset(reader.strings(server.get("text_is_value", []), f"text_is_value of {where}")),
         _probes(reader, name, server.get("probes", {})),
         routes_from(reader, server.get("stub", []), f"[[servers.{name}.stub]]"),
+        reader.choice(server.get("mode", "live"), f"mode of {where}", MODES, "mode"),
+        min_coverage_from(reader, server.get("min_coverage"), where),
     )
 
 
@@ -124,8 +130,10 @@ def read_settings(store: Path, name: str) -> Settings:
             raise reader.mistake(f"[servers.{key}]", f"the server is called {name!r}, and letter case matters.")
     rules = reader.table(top.get("rules", {}), "[rules]", RULES, "rule")
     entries = reader.typed(top.get("accept", []), "accept, written as [[accept]],", list)
+    own, usual = servers.get(name, Settings()), min_coverage_from(reader, top.get("min_coverage"), "")
     return replace(
-        servers.get(name, Settings()),
+        own,
+        min_coverage=usual if own.min_coverage is None else own.min_coverage,
         levels={rule: reader.choice(level, f"the level of {rule}", LEVELS, "level") for rule, level in rules.items()},
         accepted=tuple(_acceptance(reader, number, entry, RULES) for number, entry in enumerate(entries, 1)),
         patterns=_patterns(reader),

@@ -12,6 +12,7 @@ from upcanary.support.json_values import JsonObject
 
 _Choice = TypeVar("_Choice", bound=str)
 _Typed = TypeVar("_Typed")
+_TOP_KEYS = ("format", "min_coverage", "servers", "rules", "redact", "accept")
 _TYPE_NAMES: dict[type, str] = {dict: "a table", list: "a list", str: "a string"}
 
 
@@ -19,7 +20,7 @@ class SettingsReader:
     def __init__(self, path: Path) -> None:
         self._path = path
         text = files.read_text(path) if path.exists() else ""
-        self.top = self.table(self._parse(text) if text else {}, "", ("format", "servers", "rules", "redact", "accept"))
+        self.top = self.table(self._parse(text) if text else {}, "", _TOP_KEYS)
         layout.check_format(self.top.get("format", layout.FORMAT), path)
 
     def _parse(self, text: str) -> JsonObject:

@@ -8,7 +8,7 @@ from pathlib import Path
 from upcanary.store import layout
 from upcanary.store.call_lines import DAMAGE
 from upcanary.store.portable import Anchors
-from upcanary.support import codec, files
+from upcanary.support import codec
 from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject
 
@@ -32,11 +32,11 @@ def _check_format(version: object, path: Path) -> None:
 
 
 class SuiteLines:
-    def __init__(self, path: Path, anchors: Anchors) -> None:
+    def __init__(self, path: Path, text: str, anchors: Anchors) -> None:
         self.path = path
         self._by_type: defaultdict[str, list[JsonObject]] = defaultdict(list)
         self._numbers: dict[int, int] = {}
-        for number, raw in enumerate(anchors.expanded(files.read_text(path).encode()).split(b"\n"), 1):
+        for number, raw in enumerate(anchors.expanded(text.encode()).split(b"\n"), 1):
             try:
                 if raw.strip():
                     self._take(codec.loads(raw, nesting_checked=False), number)

@@ -16,7 +16,7 @@ from upcanary.store.suite_clients import Clients, listings_in
 from upcanary.store.suite_lines import FORMAT, SuiteLines
 from upcanary.store.traces import parse_origin
 from upcanary.store.withholding import Checkout, short_command
-from upcanary.support import codec
+from upcanary.support import codec, files
 from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject
 
@@ -154,10 +154,12 @@ def _withheld(lines: SuiteLines, checkout: Checkout) -> Withheld | None:
 
 def read_suite(store: Path, name: str) -> Suite | None:
     path = layout.suite_file(store, name)
-    if not path.exists():
-        return None
-    checkout = Checkout(store)
-    lines = SuiteLines(path, checkout.anchors)
+    return suite_from(files.read_text(path), store, name) if path.exists() else None
+
+
+def suite_from(text: str, store: Path, name: str) -> Suite:
+    path, checkout = layout.suite_file(store, name), Checkout(store)
+    lines = SuiteLines(path, text, checkout.anchors)
     starts = [(_start(lines, header, checkout), header) for header in lines.in_order("suite")]
     suite, header = min(starts, key=lambda start: (-start[1]["format"], start[0].since))
     if len(versions := {each.version for each, _ in starts}) > 1:
@@ -165,8 +167,8 @@ def read_suite(store: Path, name: str) -> Suite | None:
             f"{path}: a merge has joined the suites of two releases, {' and '.join(sorted(versions))}. Take the newer "
             "one from git, and let the other teammate freeze on top of that."
         )
-    text = next((str(line["text"]) for line in lines.in_order("instructions") if "text" in line), None)
-    common = Contract(suite.contract.server, text, listings_in(lines), _withheld(lines, checkout))
+    instructions = next((str(line["text"]) for line in lines.in_order("instructions") if "text" in line), None)
+    common = Contract(suite.contract.server, instructions, listings_in(lines), _withheld(lines, checkout))
     clients = Clients(lines, common, header.get("client"))
     paged = lines.union("suite", "paged") if "paged" in header else None
     return replace(

@@ -59,10 +59,8 @@ def coverage_of(usage: Usage, results: Sequence[Result], skipped: int, tools: se
     conclusive = (result for result in results if not result.assessment.inconclusive)
     replayed = grouped(sorted(conclusive, key=lambda result: result.call.at), lambda result: result.call.subject)
     covering = [result for result in results if result.covers]
-    checked, compared = (
-        {result.call.subject for result in covering},
-        sum(_is_compared(each, assessor) for each in covering),
-    )
+    checked = {result.call.subject for result in covering}
+    compared = [each.call for each in covering if _is_compared(each, assessor)]
     subjects = usage.probes.copy()
     for (_, name), number in usage.distinct.items():
         subjects[name] += number
@@ -72,8 +70,9 @@ def coverage_of(usage: Usage, results: Sequence[Result], skipped: int, tools: se
         generated=usage.probes.total(),
         unreached=tuple(usage.unreached),
         stale=sum(result.excuse is rules.STALE_DATA for result in results),
-        compared=compared,
-        errors_only=len(covering) - compared,
+        compared=len(compared),
+        recorded_compared=sum(not call.is_probe for call in compared),
+        errors_only=len(covering) - len(compared),
         distinct=distinct,
         replayed=done,
         skipped=skipped,

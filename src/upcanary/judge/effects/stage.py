@@ -108,6 +108,7 @@ class Sandboxed:
             generated=live.generated + probes.total(),
             replayed=live.replayed + added.total(),
             compared=live.compared + added.total(),
+            recorded_compared=live.recorded_compared + moved.total(),
             skipped=live.skipped - moved.total(),
             tools_replayed=live.tools_listed - len(unchecked),
             tools_unchecked=unchecked,
