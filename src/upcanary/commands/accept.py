@@ -21,6 +21,8 @@ from upcanary.support.console import Console
 from upcanary.support.errors import LimitExceeded, UsageError, nearest
 from upcanary.support.words import count
 
+_BEYOND_ACCEPTING = (rules.SERVER_NOT_APPROVED, rules.COVERAGE_TOO_LOW)
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -109,7 +111,7 @@ def accept(
         raise UsageError(f"{name!r} has no replay in {store} yet. Run one, or give a report with --from.")
     known = {entry.fingerprint for entry in read_settings(store, name).accepted if entry.server in (name, "*")}
     findings = (saved or _read_report(layout.last_report_file(store, name), name)).findings
-    acceptable = (found for found in findings if found.level != "note" and found.rule != rules.SERVER_NOT_APPROVED)
+    acceptable = (found for found in findings if found.level != "note" and found.rule not in _BEYOND_ACCEPTING)
     offered = [found for found in acceptable if choice.takes(found) and found.fingerprint not in known]
     if not offered:
         raise UsageError("Nothing to accept: no finding of that report is chosen and not accepted yet.")

@@ -18,7 +18,8 @@ def _command(kind: str, message: str, **properties: str) -> str:
 
 def _commands(report: Report, summary: Summary) -> Iterator[str]:
     if wording.is_idle(report, summary):
-        yield _command("warning", report.problem, title=f"upcanary: {report.name} was not verified")
+        kind = "notice" if report.skipped else "warning"
+        yield _command(kind, wording.why_idle(report), title=f"upcanary: {report.name} was not verified")
         return
     if wording.is_unfinished(report):
         yield _command("error", report.problem or wording.conclusion(report), title=f"upcanary: {report.name}")

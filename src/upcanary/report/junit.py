@@ -22,7 +22,7 @@ def _case(report: Report, name: str, outcome: str, message: str, details: str) -
 def _run_case(report: Report, summary: Summary) -> Element:
     """Makes a run with no verdict red, and keeps a clean one from having no tests."""
     outcome = "error" if wording.is_unfinished(report) else ""
-    if wording.is_idle(report, summary) and summary.exit_code != 2:
+    if report.skipped or (wording.is_idle(report, summary) and summary.exit_code != 2):
         outcome = "skipped"
     facts = (report.problem, *report.remarks, *wording.coverage(report, None), wording.conclusion(report))
     message = report.problem.partition("\n")[0] or wording.conclusion(report)
