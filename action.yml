@@ -21,8 +21,13 @@ inputs:
     description: Where to run.
     default: .
   baseline-ref:
-    description: The git revision whose client config names the old version, for replay. "" for none.
-    default: ${{ github.event.pull_request.base.sha }}
+    description: >-
+      The git revision whose client config names the old version, for replay. "" for none. By default the base of the
+      pull request or the merge queue; for a push, the default branch as it was before.
+    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || (github.event.before && github.ref_name != github.event.repository.default_branch && github.event.repository.default_branch) || github.event.before }}
+  sandbox:
+    description: true lets the Linux runner make sandboxes, and has replay send writes there too.
+    default: "false"
 
 outputs:
   verdict:
@@ -68,6 +73,7 @@ runs:
         ACTION_CONFIG: ${{ inputs.config }}
         ACTION_ARGS: ${{ inputs.args }}
         ACTION_BASELINE_REF: ${{ inputs.baseline-ref }}
+        ACTION_SANDBOX: ${{ inputs.sandbox }}
       run: |
         python() { "$ACTION_PYTHON" -I -X utf8 "$@"; }
         finish() {
@@ -90,6 +96,26 @@ runs:
         if [ -n "$ACTION_NAME" ]; then argv+=(--name "$ACTION_NAME"); fi
         if [ -n "$ACTION_CONFIG" ]; then argv+=(--config "$ACTION_CONFIG"); fi
 
+        words=$(mktemp "$RUNNER_TEMP/upcanary-args.XXXXXX")
+        python -c 'import os, shlex; print(end="".join(w + "\0" for w in shlex.split(os.environ["ACTION_ARGS"])))' \
+          > "$words" 2> /dev/null || refuse "The input 'args' has an unclosed quote or ends in a backslash."
+        while IFS= read -r -d '' word; do
+          case "$word" in --) break ;; --baseline | --baseline=* | --url | --url=*) ACTION_BASELINE_REF= ;; esac
+        done < "$words"
+
+        case "$ACTION_SANDBOX" in
+          true | True | TRUE)
+            # Ubuntu keeps user namespaces from programs that have no AppArmor profile.
+            switch=kernel.apparmor_restrict_unprivileged_userns
+            if [ "$(sysctl -n "$switch" 2> /dev/null)" = 1 ] && ! sudo -n sysctl -q -w "$switch=0"; then
+              echo "::warning title=upcanary::Cannot set $switch=0, which needs sudo without a password."
+            fi
+            if [ "$ACTION_COMMAND" = replay ]; then argv+=(--sandbox); fi
+            ;;
+          false | False | FALSE | "") ;;
+          *) refuse "The input 'sandbox' must be true or false." ;;
+        esac
+
         if [ "$ACTION_COMMAND" = replay ] && [ -n "$ACTION_BASELINE_REF" ]; then
           if base=$(commit "$ACTION_BASELINE_REF" || fetch "$ACTION_BASELINE_REF"); then
             argv+=(--baseline-ref "$base")
@@ -99,9 +125,6 @@ runs:
           fi
         fi
 
-        words=$(mktemp "$RUNNER_TEMP/upcanary-args.XXXXXX")
-        python -c 'import os, shlex; print(end="".join(w + "\0" for w in shlex.split(os.environ["ACTION_ARGS"])))' \
-          > "$words" 2> /dev/null || refuse "The input 'args' has an unclosed quote or ends in a backslash."
         while IFS= read -r -d '' word; do argv+=("$word"); done < "$words"
 
         code=0

@@ -5,6 +5,7 @@ on:
   # No path filter: a required check that does not run blocks the merge. Never use pull_request_target here,
   # because the job runs the servers that the pull request names.
   pull_request:
+  merge_group:
   # A hosted server changes with no pull request at all.
   schedule:
     - cron: "17 6 * * *"
@@ -35,6 +36,8 @@ jobs:
         with:
           command: ${{ github.event_name == 'schedule' && 'diff' || 'replay' }}
           config: .mcp.json
+          # Writes are then compared too. A server that has no credentials here needs mode = "offline" in config.toml.
+          sandbox: true
 
       - if: ${{ !cancelled() && steps.upcanary.outputs.reports }}
         uses: actions/upload-artifact@v4

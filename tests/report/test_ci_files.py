@@ -10,6 +10,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from systems import install_script
 
 ROOT = Path(__file__).parents[2]
 ACTION = (ROOT / "action.yml").read_text()
@@ -72,13 +73,35 @@ def test_the_base_is_fetched_into_a_shallow_clone(run_action, tmp_path):
     assert git(tmp_path / "clone", "log", "--format=%s", base) == "base"
 
 
+@pytest.mark.parametrize("args", ["--baseline old", "--url=https://example.com"])
+def test_arguments_that_name_the_old_release_go_before_the_base(run_action, args):
+    assert run_action(baseline_ref="HEAD", args=args)[1] == ["replay", *args.split()]
+
+
+@pytest.mark.parametrize(
+    ("command", "restricted", "argv", "sudo"),
+    [
+        ("replay", 1, ["replay", "--sandbox"], "-n sysctl -q -w kernel.apparmor_restrict_unprivileged_userns=0\n"),
+        ("replay", 0, ["replay", "--sandbox"], ""),
+        ("diff", 0, ["diff"], ""),
+    ],
+)
+def test_the_sandbox_is_allowed_where_it_is_restricted(
+    run_action, tmp_path, monkeypatch, command, restricted, argv, sudo
+):
+    install_script(tmp_path / "bin/sysctl", [f"echo {restricted}"], [])
+    install_script(tmp_path / "bin/sudo", ['echo "$@"'], [])
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    assert run_action(command=command, sandbox="true")[1:] == (argv, sudo)
+
+
 def test_an_unknown_base_is_a_warning(run_action):
     _, argv, log = run_action(baseline_ref="--all")
     assert argv == ["replay"]
     assert log.startswith("::warning")
 
 
-@pytest.mark.parametrize("inputs", [{"command": "pin"}, {"args": "--name 'open"}])
+@pytest.mark.parametrize("inputs", [{"command": "pin"}, {"sandbox": "yes"}, {"args": "--name 'open"}])
 def test_bad_inputs_run_nothing(run_action, inputs):
     outputs, argv, log = run_action(**inputs)
     assert (outputs["verdict"], outputs["exit-code"], argv) == ("unknown", "2", [])
