@@ -81,7 +81,7 @@ def test_arguments_that_name_the_old_release_go_before_the_base(run_action, args
 @pytest.mark.parametrize(
     ("command", "restricted", "argv", "sudo"),
     [
-        ("replay", 1, ["replay", "--sandbox"], "-n sysctl -q -w kernel.apparmor_restrict_unprivileged_userns=0\n"),
+        ("replay", 1, ["replay", "--sandbox"], "sudo -n sysctl -q -w kernel.apparmor_restrict_unprivileged_userns=0\n"),
         ("replay", 0, ["replay", "--sandbox"], ""),
         ("diff", 0, ["diff"], ""),
     ],
@@ -90,7 +90,7 @@ def test_the_sandbox_is_allowed_where_it_is_restricted(
     run_action, tmp_path, monkeypatch, command, restricted, argv, sudo
 ):
     install_script(tmp_path / "bin/sysctl", [f"echo {restricted}"], [])
-    install_script(tmp_path / "bin/sudo", ['echo "$@"'], [])
+    install_script(tmp_path / "bin/sudo", ['echo "sudo $*"'], [])
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
     assert run_action(command=command, sandbox="true")[1:] == (argv, sudo)
 
