@@ -49,7 +49,8 @@ class Replay:
             # Among all servers, one without recordings is probed only if its entry changed.
             may_probe = self.baseline is not None or (git_ref and (selection.names or has_changed(server, git_ref)))
             own = replace(own, recordings="optional") if may_probe else own
-            return job(server, own, locks[server.lock_store], finder(its_selection, server, self.baseline, git_ref))
+            with finder(its_selection, server, self.baseline, git_ref) as find:
+                return job(server, own, locks[server.lock_store], find)
 
         return servers, for_each(servers, run, options.stop), broken
 

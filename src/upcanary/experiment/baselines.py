@@ -1,8 +1,9 @@
-"""Where a baseline comes from: the command line, the client config at a git revision, or the recorded package."""
+"""Where a baseline comes from: the command line, a git revision, or the recorded package."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from upcanary.experiment.servers import Selection, Server
 from upcanary.model.observations import Corpus
@@ -12,6 +13,10 @@ from upcanary.packages.naming import origin_of, spec_in, words_of_target
 from upcanary.packages.specs import find_spec
 from upcanary.support.command_words import split_command
 from upcanary.support.errors import Problem, UsageError
+
+if TYPE_CHECKING:
+    from upcanary.clients.entry import Entry
+    from upcanary.experiment.revision.checkout import Checkout
 
 
 class NoBaseline(UsageError):
@@ -25,6 +30,11 @@ class Baseline:
     target: Target
     must_be_recorded: bool = True  # its contract has to be the recorded one
     is_asked_for: bool = False  # then one that does not fit is an error, and no other is tried
+    checkout: "Checkout | None" = None  # the temporary one that it runs from
+
+    def shown(self, text: str) -> str:
+        """Its command or its last words, for a report that is the same in every run."""
+        return f"{self.checkout.at_home(text)} (at {self.checkout.ref})" if self.checkout else text
 
 
 # Gives the baselines to try for a corpus and a candidate, best first. A text is why one cannot be had.
@@ -83,38 +93,80 @@ def earlier_entry(old: Target, at: float, corpus: Corpus, candidate: Target) -> 
         yield from () if spec.floating else [Baseline(old, False)]
 
 
+def _entry_at(entry: "Entry", git_ref: str) -> "Entry | str":
+    """Or why there is none: the config may be newer than the revision, untracked or outside any repository."""
+    from upcanary.clients import git
+    from upcanary.clients.entries import AbsentAtRevision, at_revision
+
+    file = (entry.committed or entry).file.resolve()
+    if not git.repository_root(file.parent):
+        return f"{file} is not in a git repository, so it has no revision {git_ref!r}."
+    try:
+        return at_revision(entry, git_ref)
+    except AbsentAtRevision as absent:
+        return str(absent)
+
+
 def has_changed(server: Server, git_ref: str) -> bool:
-    """Whether the server's entry was there at that revision, and said something else."""
-    from upcanary.clients.entries import at_revision
+    """Whether the server was there at that revision, with another entry or other code."""
+    from upcanary.experiment.revision.own_code import own_code
 
     with suppress(Problem):
         if entry := server.entry:
-            was, now = at_revision(entry, git_ref).declared, (entry.committed or entry).declared
-            return replace(was, config="") != replace(now, config="")
+            earlier, now = _entry_at(entry, git_ref), (entry.committed or entry).declared
+            if not isinstance(earlier, str) and replace(earlier.declared, config="") != replace(now, config=""):
+                return True
+            if (code := own_code(server.target())) and (not isinstance(earlier, str) or code.was_there(git_ref)):
+                return code.has_changed(git_ref)
     return False
 
 
-def finder(selection: Selection, server: Server, text: str | None, git_ref: str | None) -> BaselineFinder:
-    """From --baseline, else from --baseline-ref, and else the recorded release."""
+def _from_git(
+    selection: Selection, server: Server, git_ref: str, stack: ExitStack, corpus: Corpus, candidate: Target
+) -> Iterator[Baseline | str]:
+    """The revision's code if that is in the repository, and else what the revision's entry starts."""
+    from upcanary.clients import git
+    from upcanary.clients.entries import discover
+    from upcanary.experiment.revision.own_code import CannotRun, own_code
+
+    code, entry = own_code(candidate), server.entry
+    if not entry and not (code and code.was_there(git_ref)):
+        with suppress(*[UsageError] if code else []):
+            entry = discover(selection.config).find(server.name)
+    earlier = _entry_at(entry, git_ref) if entry else ""
+    old = None if isinstance(earlier, str) else selection.target_of(earlier)
+    if code := own_code(old) if old else code:
+        if not selection.names and not has_changed(server, git_ref):
+            yield f"Its entry and its code are as they were at {git_ref}." if old else str(earlier)
+            return
+        try:
+            target, checkout = code.at(git_ref, stack)
+        except CannotRun as reason:
+            if corpus.is_blank:
+                raise
+            yield str(reason)
+        else:
+            yield Baseline(target, False, checkout=checkout)
+    elif entry and old:
+        yield from earlier_entry(old, git.time_of((entry.committed or entry).file, git_ref), corpus, candidate)
+    else:
+        yield str(earlier)
+
+
+@contextmanager
+def finder(selection: Selection, server: Server, text: str | None, git_ref: str | None) -> Iterator[BaselineFinder]:
+    """From --baseline, else from --baseline-ref, and else the recorded release. A checkout lasts for the block."""
 
     def find(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
         if text is not None:
             yield replace(given_baseline(text, candidate), must_be_recorded=not corpus.is_blank)
             return
         if git_ref:
-            from upcanary.clients import git
-            from upcanary.clients.entries import AbsentAtRevision, at_revision, discover
-
-            entry = server.entry or discover(selection.config).find(server.name)
-            try:
-                old = selection.target_of(at_revision(entry, git_ref))
-            except AbsentAtRevision as absent:
-                yield str(absent)
-            else:
-                yield from earlier_entry(old, git.time_of((entry.committed or entry).file, git_ref), corpus, candidate)
+            yield from _from_git(selection, server, git_ref, stack, corpus, candidate)
         yield from recorded_release(corpus, candidate)
 
-    return find
+    with ExitStack() as stack:
+        yield find
 
 
 def one_of(targets: Sequence[Target | str]) -> BaselineFinder:

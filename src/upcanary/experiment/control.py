@@ -121,10 +121,11 @@ class Control:
             modern = replace(old.offers[0].opening, revision=MODERN_REVISION)
             old = self.sides.observe(baseline.target, calls, screen=screen, **changes | {"openings": [modern]})
         if not old.offers or old.offers[0].refusal is not None:
-            said = old.problem or f"It refuses your client: {old.offers[0].refusal}"
+            said = baseline.shown(old.problem or f"It refuses your client: {old.offers[0].refusal}")
             raise Incomplete(
                 f"The baseline did not start. {Redactor(baseline.target, self._settings.patterns).shown(said)}"
             )
+        old.target = baseline.shown(old.target)
         return old
 
     def _explore(self, baseline: Baseline, probing: Probing) -> Observation:

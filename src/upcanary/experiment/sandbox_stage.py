@@ -72,13 +72,13 @@ class SandboxStage:
             elif baseline.target not in tried:
                 tried.append(baseline.target)
                 try:
-                    return self._against(baseline.target)
+                    return self._against(baseline)
                 except Problem as error:
                     failure = failure or NoSandbox(Redactor(baseline.target, self._settings.patterns).shown(str(error)))
         raise failure or NoOldRelease(" ".join([*reasons[:1], NEEDS_A_BASELINE]))
 
-    def _against(self, old: Target) -> Sandboxed:
-        if why := why_no_sandbox(old):
+    def _against(self, baseline: Baseline) -> Sandboxed:
+        if why := why_no_sandbox(old := baseline.target):
             raise NoSandbox(why)
         used, sandboxes = paths_in(each.call for each in self._plan.calls), self._sandboxes
         advance: list[Callable[[], None]] = []
@@ -97,9 +97,12 @@ class SandboxStage:
                 added = own.contract.named("tools").keys() - known
                 return shared[id(first)] + (self._probes(self._maker(own, old), own, known) if added else [])
 
-        was, now = (replace(each, used_paths=used) for each in (old, self._candidate))
+        was, now = (replace(each, used_paths=(*each.used_paths, *used)) for each in (old, self._candidate))
         runs = sandboxes.conducts(was, now, self._corpus.offers[0].opening, trials_for)
         before, after = self._seen(old, runs[0]), self._seen(self._candidate, runs[2])
+        if baseline.checkout:
+            before.target = baseline.shown(before.target)
+            runs[:2] = map(baseline.checkout.brought_home, runs[:2])
         sandboxed = Sandboxed.judged(before, after, self._plan.recording, runs, self._policy)
         if old == self._candidate:  # whatever differs is the server's own chance
             sandboxed.effects.findings.clear()

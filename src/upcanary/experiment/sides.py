@@ -35,7 +35,7 @@ class Sides:
     remarks: dict[str, None] = field(default_factory=dict)  # an ordered set
 
     def observe(self, target: Target, calls: Sequence[Planned], **changes: Any) -> Observation:
-        with self.launch(replace(target, used_paths=self.used_paths)) as launcher:
+        with self.launch(replace(target, used_paths=(*target.used_paths, *self.used_paths))) as launcher:
             seen = observe(launcher, calls, replace(self.procedure, **changes))
         has_failed = seen.problem or any(each.answer.failed for each in seen.answers.values())
         if launcher.target.shell is not None and target.command and has_failed:

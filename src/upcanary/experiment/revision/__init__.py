@@ -1,0 +1,1 @@
+"""Runs a git revision of a server whose code is in the repository."""
