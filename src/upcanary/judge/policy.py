@@ -55,6 +55,7 @@ def settle(findings: Iterable[Finding], policy: Policy) -> tuple[Finding, ...]:
     for found in findings:
         reason = _reason(found, policy)
         level = "note" if reason else _level(found, policy)
+        found = replace(found, breaks=found.breaks or found.level == "breaking")
         settled.add(replace(found, level=level, accepted=reason, failing=level in policy.failing and not reason))
     order = {rule: position for position, rule in enumerate(RULES.values())}
     return tuple(

@@ -63,6 +63,7 @@ class Finding:
     hint: str = ""
     accepted: str = ""  # the reason, if the settings accept it
     failing: bool = False
+    breaks: bool = False  # for clients, whatever the settings and options make of its level
     former_fingerprint: str = ""  # as version 0.1 made it, for the acceptances that it wrote
 
     def lowered(self, level: Level, why: str) -> "Finding":

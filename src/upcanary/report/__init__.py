@@ -4,7 +4,7 @@ from importlib import import_module
 
 from upcanary.model.reports import Summary
 
-FORMATS = ("terminal", "json", "markdown", "junit", "sarif", "html")
+FORMATS = ("terminal", "json", "markdown", "junit", "sarif", "html", "changelog")
 
 
 def render(summary: Summary, format: str, *, verbose: bool = False) -> str:

@@ -4,10 +4,12 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from upcanary.judge.semver import semver_of
 from upcanary.model.reports import Finding, Report, Summary
 from upcanary.support.json_values import JsonObject
 
 VERSION = 1
+_INTERNAL = ("is_unverifiable", "former_fingerprint", "breaks")
 
 
 def dumps(value: Any) -> str:
@@ -16,14 +18,14 @@ def dumps(value: Any) -> str:
 
 
 def _public(value: Report | Finding) -> JsonObject:
-    return {key: item for key, item in vars(value).items() if key not in ("is_unverifiable", "former_fingerprint")}
+    return {key: item for key, item in vars(value).items() if key not in _INTERNAL}
 
 
 def _server(report: Report) -> JsonObject:
     head = {"format": VERSION, "name": report.name, "verdict": report.verdict, "exit_code": report.exit_code}
     findings = [_public(found) | {"rule": found.rule.id} for found in report.findings]
     filled = {"findings": findings, "coverage": asdict(report.coverage), "seconds": round(report.seconds, 3)}
-    return head | _public(report) | filled
+    return head | {"semver": semver_of(report)} | _public(report) | filled
 
 
 def render(summary: Summary) -> str:

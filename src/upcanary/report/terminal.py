@@ -91,6 +91,7 @@ def _paragraphs(report: Report, room: Room) -> Iterator[list[_Row]]:
     yield [
         *(_Row(remark) for remark in report.remarks),
         *(_Row(clip(sentence, room.characters)) for sentence in wording.coverage(report, room.items and _FEW)),
+        *map(_Row, wording.needed_version(report)),
         _Row(wording.conclusion(report), style=_EXIT_STYLES.get(report.exit_code, "bold yellow")),
     ]
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from upcanary.judge import rules
+from upcanary.judge.semver import kind_of, semver_of
 from upcanary.model.reports import LEVELS, Finding, Report, Summary
 from upcanary.support.grouping import grouped
 from upcanary.support.words import count, listed, toml_key
@@ -85,6 +86,12 @@ def coverage(report: Report, most: int | None) -> list[str]:
     if others := [name for name in seen.tools_unchecked if name not in named]:
         sentences.append(f"Judged on their definition alone: {listed(others, most)}.")
     return sentences
+
+
+def needed_version(report: Report) -> list[str]:
+    """A sentence on what the change needs, if there is one."""
+    needed = semver_of(report) if report.command == "replay" and any(map(kind_of, report.findings)) else None
+    return [f"By semver, this change needs a {needed} release."] if needed else []
 
 
 def _unreached(report: Report, most: int | None) -> Iterator[str]:

@@ -189,7 +189,7 @@ class AnswerFindings:
             hint=self.hint if rule.may_be_data and not first.reference.is_live else "",
         )
         if are_probes and self.policy.only_used and rule.level == "breaking" and not qualifier:
-            qualifier = "unused"
+            finding, qualifier = replace(finding, breaks=True), "unused"
         return finding.lowered(*_QUALIFIED[qualifier]) if qualifier else finding
 
 

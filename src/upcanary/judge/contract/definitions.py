@@ -1,5 +1,6 @@
 """Compares two definitions of one tool, prompt or resource. The input schema has a module of its own."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,6 +11,8 @@ from upcanary.schemas.likeness import undated
 from upcanary.support import codec
 from upcanary.support.json_values import JsonObject, differs, strings
 from upcanary.support.words import first_of
+
+_BREAKS_A_READER = r"was removed|must now be .*, not (?!null$)"
 
 
 def readable_text(definition: Any) -> str:
@@ -68,7 +71,7 @@ def _output(subject: str, old: Any, new: Any) -> Finding:
 
     details: dict[str, Any] = {"path": "outputSchema", "state": [old, new]}
     if old is None or new is None:
-        details |= {"level": "note"} if old is None else {}
+        details |= {"level": "note"} if old is None else {"breaks": True}
         return rules.OUTPUT_SCHEMA_CHANGED.finding(
             subject, f"the outputSchema was {'removed' if new is None else 'added'}", **details
         )
@@ -77,7 +80,8 @@ def _output(subject: str, old: Any, new: Any) -> Finding:
         return rules.SCHEMA_RESPELLED.finding(
             subject, "the outputSchema is written differently and means the same", **details
         )
-    return rules.OUTPUT_SCHEMA_CHANGED.finding(subject, first_of(messages), **details)
+    breaks = any(re.search(_BREAKS_A_READER, message) for message in messages)
+    return rules.OUTPUT_SCHEMA_CHANGED.finding(subject, first_of(messages), breaks=breaks, **details)
 
 
 def _annotations(subject: str, old: JsonObject, new: JsonObject) -> Finding:
