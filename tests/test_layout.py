@@ -19,8 +19,8 @@ LAYERS = [
     ["proxy", "report"],
     ["experiment"],
     ["commands"],
-    ["cli"],
-    ["__main__"],
+    ["cli", "api"],
+    ["__main__", "__init__"],
 ]
 HEIGHTS = {folder: height for height, layer in enumerate(LAYERS, 1) for folder in layer}
 

@@ -5,9 +5,7 @@ from typing import Annotated
 import typer
 
 from upcanary.cli.parameters import option
-from upcanary.experiment.options import SandboxMode
-from upcanary.store.gate_settings import A_SHARE, Mode, share_in
-from upcanary.support.errors import UsageError
+from upcanary.store.gate_settings import Mode
 
 Exclude = Annotated[list[str] | None, option("--exclude", "Do not replay this tool. * is a wildcard.", "TOOL")]
 NoBaseline = Annotated[bool, option("--no-baseline", "Compare with the recording, and do not run the old version.")]
@@ -26,17 +24,3 @@ MaxMs = Annotated[float | None, option("--max-ms", "Fail on a call that takes lo
 ServerArguments = Annotated[
     list[str] | None, typer.Argument(metavar="-- ARGS", help="For the server.", show_default=False)
 ]
-
-
-def min_coverage_of(text: str | None) -> float | None:
-    if text is None:
-        return None
-    if (share := share_in(text)) is None:
-        raise UsageError(f"--min-coverage {A_SHARE}")
-    return share
-
-
-def sandbox_mode(sandbox: bool | None, offline: bool, usual: SandboxMode) -> SandboxMode:
-    if offline and sandbox is False:
-        raise UsageError("--offline runs only the sandbox, so it excludes --no-sandbox.")
-    return "alone" if offline else usual if sandbox is None else "asked" if sandbox else "refused"

@@ -1,6 +1,7 @@
 """`compare` on the command line."""
 
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -15,14 +16,14 @@ from upcanary.cli.check_options import (
     Offline,
     Sandbox,
     ServerArguments,
-    min_coverage_of,
-    sandbox_mode,
 )
 from upcanary.cli.parameters import option
-from upcanary.experiment.options import MAX_CALLS, ReplayOptions
+from upcanary.experiment.options import MAX_CALLS
 from upcanary.observe.procedure import CONCURRENCY
 from upcanary.support.console import Console
-from upcanary.support.errors import UsageError
+
+if TYPE_CHECKING:
+    from upcanary.commands.arguments import CompareArguments
 
 _SIDE = "npm:PACKAGE@VERSION, pypi:PACKAGE@VERSION, a URL or a quoted command."
 
@@ -33,11 +34,11 @@ def compare(
     arguments: ServerArguments = None,
     name: Annotated[str | None, option("--name", "Add this server's recordings and settings.", "NAME")] = None,
     headers: p.Headers = None,
-    header_variables: p.HeaderVariables = None,
+    header_env: p.HeaderVariables = None,
     transport: p.Transport = "auto",
     config: p.Config = None,
     env_file: p.EnvFile = None,
-    passed: p.PassEnv = None,
+    pass_env: p.PassEnv = None,
     store: p.Store = None,
     formats: p.Formats = None,
     outputs: p.Outputs = None,
@@ -57,41 +58,10 @@ def compare(
     yes: p.Yes = False,
 ) -> int:
     """Compare two releases, with nothing recorded, and say whether you can upgrade."""
-    from upcanary.commands.compare import Comparison
+    given = cast("CompareArguments", dict(locals()))
+    from upcanary.commands.arguments import comparison_of, options_of
 
-    options = ReplayOptions(
-        strict=strict,
-        only_used=only_used,
-        exclude=tuple(exclude or ()),
-        max_calls=max_calls,
-        concurrency=concurrency,
-        timeout=timeout,
-        max_ms=max_ms,
-        min_coverage=min_coverage_of(min_coverage),
-        sandbox=sandbox_mode(sandbox, offline, "default"),
-    )
-
-    def check(options: ReplayOptions) -> Comparison:
-        if only_used and not name:
-            raise UsageError("--only-used needs the --name of a server with recordings.")
-        url = next((side for side in (new, old) if side.lower().startswith(("http://", "https://"))), None)
-        selection = p.selection_of(
-            [name] if name else None,
-            store,
-            config,
-            env_file,
-            None,
-            url,
-            headers,
-            header_variables,
-            transport,
-            no_isolation=no_isolation,
-            passed=passed or (),
-            offline=offline,
-        )
-        sides = (p.expanded(side, selection.env) if side.lower().startswith("http") else side for side in (old, new))
-        return Comparison(next(sides), next(sides), arguments or (), selection, options)
-
+    check, options = partial(comparison_of, old, new, arguments or (), given), options_of(given, "default")
     to = output.destinations(formats, outputs, verbose)
     if dry_run:
         return output.deliver_rehearsals(check(options), to)

@@ -1,22 +1,15 @@
 """The parameters that several commands have, and the values that they make."""
 
-import os
-import re
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from upcanary.cli import shared_options as shared
-from upcanary.clients.placeholders import variable
-from upcanary.model.servers import Target
+from upcanary.commands.selecting import selection_of as selection_of
+from upcanary.commands.selecting import target_of as target_of
 from upcanary.report import FORMATS
-from upcanary.support.errors import UsageError
 from upcanary.support.places import chosen_store, find_store
-
-if TYPE_CHECKING:
-    from upcanary.experiment.servers import Selection
 
 
 def option(name: str, help: str, metavar: str | None = None, *, show_default: bool = False, **settings: Any) -> Any:
@@ -64,80 +57,6 @@ ReleaseId = Annotated[str | None, option("--release", "The recorded release to u
 MaxCalls = Annotated[
     int, option("--max-calls", "Distinct calls for each tool; 0 for all.", "N", min=0, show_default=True)
 ]
-
-
-def _variable(name: str, default: str | None, environment: dict[str, str]) -> str:
-    if (value := variable(environment, name) or default) is not None:
-        return value
-    raise UsageError(f"The variable {name} is not set or is empty, and a header or the URL needs it.")
-
-
-def expanded(text: str, env: Mapping[str, str]) -> str:
-    environment = {**os.environ, **env}
-    if (bare := re.search(r"(?:^| )\$([A-Z_][A-Z\d_]*)$", text)) and bare[1] in environment:
-        raise UsageError(f"Write ${{{bare[1]}}}, with braces, for the variable to be expanded.")
-    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", lambda match: _variable(match[1], match[2], environment), text)
-
-
-def _header_in(name: str, environment: dict[str, str]) -> str:
-    """`wrap` moves a header's value to such a variable, and that may be empty, as it was for the client."""
-    may_be_empty = name.startswith("UPCANARY_HEADER_") and name in environment
-    return _variable(name, "" if may_be_empty else None, environment)
-
-
-def _pair(text: str, separator: str, usage: str) -> tuple[str, str]:
-    name, found, value = text.partition(separator)
-    if not found or not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name.strip(), re.ASCII):
-        raise UsageError(f"Write it as {usage}.")  # the text itself may be a secret
-    return name.strip(), value.strip()
-
-
-def target_of(
-    command: list[str] | None,
-    url: str | None,
-    headers: list[str] | None,
-    header_variables: list[str] | None,
-    transport: Literal["auto", "sse"],
-    env: dict[str, str],
-) -> Target | None:
-    if command and url:
-        raise UsageError("Give the server either as -- COMMAND or as --url, not both.")
-    if not url:
-        if headers or header_variables:
-            raise UsageError("A header needs a remote server: --url, or a URL to compare.")
-        return Target(tuple(command), env=env) if command else None
-    environment = {**os.environ, **env}
-    given = {k: expanded(v, env) for k, v in (_pair(h, ":", "--header 'Name: value'") for h in headers or ())}
-    named = (_pair(each, "=", "--header-env Name=VARIABLE") for each in header_variables or ())
-    given |= {name: _header_in(holder.strip("${}"), environment) for name, holder in named}
-    given = {name: value for name, value in given.items() if value.strip()}
-    return Target(url=expanded(url, env), headers=given, transport=transport, env=env)
-
-
-def selection_of(
-    names: Sequence[str] | None,
-    store: str | None,
-    config: Path | None,
-    env_file: str | None,
-    command: list[str] | None = None,
-    url: str | None = None,
-    headers: list[str] | None = None,
-    header_variables: list[str] | None = None,
-    transport: Literal["auto", "sse"] = "auto",
-    *,
-    no_isolation: bool,
-    passed: Sequence[str] | None = None,
-    offline: bool = False,
-) -> "Selection":
-    """Given `passed`, servers get a minimal environment with those variables, and not the whole shell's."""
-    from upcanary.experiment.servers import Selection
-    from upcanary.launch.environment import minimal_environment
-
-    env = shared.environment(env_file)
-    target = target_of(command, url, headers, header_variables, transport, env)
-    shell = None if passed is None else minimal_environment(os.environ, passed)
-    names, is_chosen = [*dict.fromkeys(names or ())], bool(chosen_store(store))
-    return Selection(find_store(store), names, target, config, env, not no_isolation, shell, is_chosen, offline)
 
 
 def store_named(name: str, store: str | None) -> Path:

@@ -15,11 +15,9 @@ from upcanary.cli.check_options import (
     Sandbox,
     ServerArguments,
     ServerMode,
-    min_coverage_of,
-    sandbox_mode,
 )
 from upcanary.cli.parameters import option
-from upcanary.experiment.options import MAX_CALLS, ReplayOptions
+from upcanary.experiment.options import MAX_CALLS, ReplayOptions, min_coverage_of, sandbox_mode
 from upcanary.model.reports import Summary
 from upcanary.observe.procedure import CONCURRENCY
 from upcanary.support.console import Console

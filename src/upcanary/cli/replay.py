@@ -1,6 +1,7 @@
 """`replay` on the command line."""
 
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -16,14 +17,14 @@ from upcanary.cli.check_options import (
     Offline,
     Sandbox,
     ServerMode,
-    min_coverage_of,
-    sandbox_mode,
 )
 from upcanary.cli.parameters import option
-from upcanary.experiment.options import MAX_CALLS, ReplayOptions
+from upcanary.experiment.options import MAX_CALLS
 from upcanary.observe.procedure import CONCURRENCY
 from upcanary.support.console import Console
-from upcanary.support.errors import UsageError
+
+if TYPE_CHECKING:
+    from upcanary.commands.arguments import ReplayArguments
 
 
 def _names_and_command(words: list[str], names: list[str] | None) -> tuple[list[str], list[str]]:
@@ -40,7 +41,7 @@ def replay(
     names: p.Names = None,
     url: p.Url = None,
     headers: p.Headers = None,
-    header_variables: p.HeaderVariables = None,
+    header_env: p.HeaderVariables = None,
     transport: p.Transport = "auto",
     config: p.Config = None,
     env_file: p.EnvFile = None,
@@ -74,50 +75,12 @@ def replay(
     yes: p.Yes = False,
 ) -> int:
     """Replay recorded reads against a candidate, and say whether you can upgrade."""
-    from upcanary.commands.replay import Replay
+    given = cast("ReplayArguments", dict(locals()))
+    from upcanary.commands.arguments import options_of, replay_of
 
     names, command = _names_and_command(words or [], names)
-    options = ReplayOptions(
-        strict=strict,
-        only_used=only_used,
-        all_calls=all_calls,
-        include=tuple(include or ()),
-        exclude=tuple(exclude or ()),
-        max_calls=max_calls,
-        concurrency=concurrency,
-        timeout=timeout,
-        max_ms=max_ms,
-        suite_only=suite_only,
-        release=release,
-        probes=probe,
-        sandbox=sandbox_mode(sandbox, offline, "off"),
-        mode=mode,
-        min_coverage=min_coverage_of(min_coverage),
-        runs_baseline=not no_baseline,
-    )
 
-    def check(options: ReplayOptions) -> Replay:
-        if no_baseline and probe:
-            raise UsageError("--probe needs the old release to run, so it excludes --no-baseline.")
-        if no_baseline and baseline is not None:
-            raise UsageError("--baseline and --no-baseline exclude each other.")
-        if baseline is not None and (baseline_ref or len(set(names)) != 1):
-            raise UsageError("--baseline needs one --name, and excludes --baseline-ref.")
-        selection = p.selection_of(
-            names,
-            store,
-            config,
-            env_file,
-            command,
-            url,
-            headers,
-            header_variables,
-            transport,
-            no_isolation=no_isolation,
-            offline=offline,
-        )
-        return Replay(selection, options, baseline, baseline_ref)
-
+    check, options = partial(replay_of, names, command, given), options_of(given, "off")
     to = output.destinations(formats, outputs, verbose)
     if dry_run:
         return output.deliver_rehearsals(check(options), to)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from upcanary.observe.procedure import CONCURRENCY
-from upcanary.store.gate_settings import Mode
+from upcanary.store.gate_settings import A_SHARE, Mode, share_in
+from upcanary.support.errors import UsageError
 
 MAX_CALLS = 200
 # By "default" the sandbox runs where it can. "asked" and "alone" give no verdict without it.
@@ -47,3 +48,17 @@ class ReplayOptions:
     @property
     def uses_sandbox(self) -> bool:
         return self.sandbox not in ("off", "refused")
+
+
+def min_coverage_of(given: str | float | None) -> float | None:
+    if given is None:
+        return None
+    if (share := share_in(str(given))) is None:
+        raise UsageError(f"--min-coverage {A_SHARE}")
+    return share
+
+
+def sandbox_mode(sandbox: bool | None, offline: bool, usual: SandboxMode) -> SandboxMode:
+    if offline and sandbox is False:
+        raise UsageError("--offline runs only the sandbox, so it excludes --no-sandbox.")
+    return "alone" if offline else usual if sandbox is None else "asked" if sandbox else "refused"

@@ -17,6 +17,7 @@ from upcanary.launch import outside
 from upcanary.launch.named_paths import Surroundings, mentions, resolved
 from upcanary.model.servers import Target
 from upcanary.packages.shells import server_commands
+from upcanary.packages.specs import find_spec
 from upcanary.support.errors import Incomplete
 from upcanary.support.places import program_name
 
@@ -48,7 +49,8 @@ def own_code(target: Target) -> "OwnCode | None":
         reading = Reading(target, root)
         entries, sites = entry_modules(reading), sites_of(reading.programs, target.environment.get("PATH"))
         reading.code += [each for _, modules in installed_from(sites, root) for each in modules if each.stem in entries]
-        if reading.code:
+        is_fetched = find_spec(target.command) is not None  # then a manifest is only something for it to read
+        if any(not (is_fetched and path.name in MANIFESTS | LOCKS) for path in reading.code):
             return OwnCode(reading)
     return None
 

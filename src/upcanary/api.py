@@ -1,0 +1,130 @@
+"""`compare` and `replay` for Python. They print nothing and ask nothing, and any thread may call them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Self, Unpack
+
+from upcanary import report as formats
+from upcanary.commands.arguments import (
+    CompareArguments,
+    ReplayArguments,
+    Text,
+    comparison_of,
+    options_of,
+    replay_of,
+    words_of,
+)
+from upcanary.judge.semver import Semver, semver_of
+from upcanary.model import reports
+from upcanary.report import wording
+from upcanary.support.display import one_line
+from upcanary.support.errors import Problem
+
+_FINDINGS_IN_A_REPR = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One change, as the JSON report has it."""
+
+    rule: str
+    level: reports.Level
+    subject: str
+    message: str
+    path: str
+    calls: int
+    fingerprint: str
+    example: str
+    was: str
+    now: str
+    hint: str
+    accepted: str
+    failing: bool
+
+    def __repr__(self) -> str:
+        return one_line(f"<{self.level} {self.rule} {self.subject}: {wording.located(self.message, self.path)}>")
+
+
+@dataclass(frozen=True)
+class Report:
+    """The verdict on one server. With `exit_code` 2 or 3 there is none, and `problem` says why."""
+
+    name: str
+    exit_code: int
+    verdict: str
+    semver: Semver | None
+    findings: tuple[Finding, ...]
+    coverage: reports.Coverage
+    remarks: tuple[str, ...]
+    problem: str
+    reference: str
+    candidate: str
+    _whole: reports.Report = field(compare=False)
+
+    @classmethod
+    def _of(cls, whole: reports.Report) -> Self:
+        findings = tuple(_copy(Finding, each, rule=each.rule.id) for each in whole.findings)
+        report: Self = _copy(cls, whole, semver=semver_of(whole), findings=findings, _whole=whole)
+        return report
+
+    def render(self, format: str = "terminal", *, verbose: bool = False) -> str:
+        """As `--format` would print it."""
+        if format not in formats.FORMATS:
+            raise ValueError(f"The format must be one of {', '.join(formats.FORMATS)}.")
+        return formats.render(reports.Summary((self._whole,)), format, verbose=verbose)
+
+    def __bool__(self) -> bool:
+        """Whether it passed, so that a bare `assert report` is no test that always holds."""
+        return self.exit_code == 0
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def __repr__(self) -> str:
+        failing = [repr(each)[1:-1] for each in self.findings if each.failing][:_FINDINGS_IN_A_REPR]
+        head = f"{self.name}: {self.verdict}, exit_code={self.exit_code}, semver={self.semver}"
+        return one_line(f"<Report {'; '.join(filter(None, (head, *failing, ' '.join(self.problem.split()))))}>")
+
+
+def _copy(kind: Any, source: object, **own: object) -> Any:
+    return kind(**{each.name: getattr(source, each.name) for each in fields(kind) if each.name not in own}, **own)
+
+
+def _report(name: str, given: Mapping[str, object], known: Any, check: Callable[[], reports.Summary]) -> Report:
+    for keyword in sorted(given.keys() - known.__optional_keys__):
+        raise TypeError(f"Unexpected keyword argument {keyword!r}. Known: {', '.join(sorted(known.__optional_keys__))}")
+    try:
+        return Report._of(check().reports[0])
+    except (Problem, OSError) as problem:
+        return Report._of(reports.Report("replay", name).ended_by(problem))
+
+
+def compare(
+    old: Text | Sequence[Text],
+    new: Text | Sequence[Text],
+    args: Text | Sequence[Text] = (),
+    **options: Unpack[CompareArguments],
+) -> Report:
+    """Compares two releases, as `upcanary compare OLD NEW -- ARGS` does.
+
+    A side is `npm:PACKAGE@VERSION`, `pypi:PACKAGE@VERSION`, a URL, or a command as one text or as a list of words.
+    Bad usage gives a report with `exit_code` 2. Only an unknown keyword raises, with TypeError.
+    """
+
+    def check() -> reports.Summary:
+        return comparison_of(old, new, words_of(args), options, options_of(options, "default")).verdicts()
+
+    return _report(options.get("name") or "", options, CompareArguments, check)
+
+
+def replay(name: str, command: Text | Sequence[Text] = (), **options: Unpack[ReplayArguments]) -> Report:
+    """Checks one server, as `upcanary replay --name NAME -- COMMAND` does.
+
+    Without `command` or `url`, the candidate is the entry of that name in a client's config.
+    Bad usage gives a report with `exit_code` 2. Only an unknown keyword raises, with TypeError.
+    """
+
+    def check() -> reports.Summary:
+        return replay_of([name], words_of(command), options, options_of(options, "off")).verdicts()
+
+    return _report(name, options, ReplayArguments, check)
