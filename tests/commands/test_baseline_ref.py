@@ -92,6 +92,7 @@ def editable(project, folder):
         ("shop/__main__.py", [PY, "-m", "shop"], {}),
         ("src/shop.py", [PY, "-m", "shop"], {"PYTHONPATH": "ROOT/src"}),
         ("app/server.py", ["sh", "-c", f"cd ROOT/app && {PY} server.py ../data.json"], {}),
+        ("server.py", ["sh", "-c", f'exec {PY} "$APP/server.py"'], {"APP": "ROOT"}),
         ("index.js", ["node", "."], {}),
         ("index.js", ["npm", "start", "--silent"], {}),
     ],
@@ -150,6 +151,17 @@ def test_an_editable_install_never_passes_for_the_old_code(project, command):
     assert (verdict.exit_code, verdict.report["semver"]) == (3, None)
     assert "editable install" in verdict.report["problem"]
     assert check(project, *command, env={"PYTHONPATH": "src"}).failing == LOST
+
+
+def test_an_editable_install_is_found_behind_a_shim(project, tmp_path):
+    release(project, {"src/shop.py": PYTHON, "go.py": "from shop import main\nmain()"})
+    base = tmp_path / "user"
+    site = sysconfig.get_path("purelib", sysconfig.get_preferred_scheme("user"), {"userbase": str(base)})
+    write(Path(site), {"_shop.pth": str(project.root / "src")})
+    write(tmp_path, {"shims/python": f'#!/bin/sh\nPYTHONUSERBASE={base} exec {os.path.realpath(PY)} "$@"'})
+    (tmp_path / "shims/python").chmod(0o755)
+    break_it(project.root / "src/shop.py")
+    assert "editable install" in check(project, tmp_path / "shims/python", "go.py").report["problem"]
 
 
 def test_an_ignored_build_is_not_the_revisions_so_the_recording_is_used(project):

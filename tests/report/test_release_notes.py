@@ -61,7 +61,7 @@ def test_release_notes_tell_each_change_and_no_value(project):
     calls = [("get_order", {"id": 1}), ("get_user", {"name": "Quillfeather"}), ("get_tax", {"id": 1})]
     project.record({"tools": tools, "answers": answers}, calls)
     answers = LOST["answers"] | {"get_user": failure("no Quillfeather"), "get_tax": text({"rate": 1})}
-    tools = [tool("get_order", {"id": NUMBER, "page": NUMBER}, description="New."), *tools[1:], tool("get_@all")]
+    tools = [tool("get_order", {"id": NUMBER, "page": NUMBER}, description="Reworded."), *tools[1:], tool("get_@all")]
     command = project.server({"tools": tools, "answers": answers}, "new")
     done = project.run("replay", "--name", "shop", "--format", "changelog", "--", *command)
     assert done.returncode == 1

@@ -47,12 +47,25 @@ def _quoted(text: str) -> str:
     return text if is_plain and len(text) <= _LONGEST else span(clip(text, _LONGEST))
 
 
+def _field(found: Finding) -> str:
+    return re.sub(_FIELD_HOLDER, "", found.path) or found.path
+
+
 def _sentence(found: Finding) -> str:
     if found.rule in _PUBLIC:
         return _quoted(re.sub(_OWN_CALLS, "", found.message))
     why = found.rule.why.partition(". ")[0].removesuffix(".")
-    field = span(clip(re.sub(_FIELD_HOLDER, "", found.path) or found.path, _LONGEST))
+    field = span(clip(_field(found), _LONGEST))
     return _SENTENCES.get(found.rule, why[0].lower() + why[1:]).replace("{field}", field)
+
+
+def _without_repeats(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """A field that changed in the answers has often changed in the output schema too."""
+    fields = {(each.subject, _field(each)) for each in findings if "{field}" in _SENTENCES.get(each.rule, "")}
+    for found in findings:
+        named = re.findall(r"\bfield (\S+)", found.message) if found.rule is rules.OUTPUT_SCHEMA_CHANGED else []
+        if len(named) != 1 or (found.subject, named[0]) not in fields:
+            yield found
 
 
 def _names(names: Sequence[str]) -> str:
@@ -82,7 +95,7 @@ def _paragraphs(report: Report) -> Iterator[str]:
     if needed:
         yield f"This is a {needed} release." + " No change was found." * sections.keys().isdisjoint(_SECTIONS)
     for kind in (kind for kind in _SECTIONS if kind in sections):
-        alike = grouped(sections[kind], _sentence).items()
+        alike = grouped(_without_repeats(sections[kind]), _sentence).items()
         lines = [f"- {_names([each.subject for each in found])}: {sentence}" for sentence, found in alike]
         more = [f"- and {len(lines) - _MOST_LINES:,} more"] * (len(lines) > _MOST_LINES)
         yield from (f"### {kind}", "\n".join(lines[:_MOST_LINES] + more))

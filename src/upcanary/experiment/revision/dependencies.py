@@ -3,18 +3,19 @@
 import json
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from upcanary.experiment.revision.checkout import Checkout
-from upcanary.experiment.revision.files import folders_up, project_of
+from upcanary.experiment.revision.files import LOCKS, folders_up, is_code, project_of
 from upcanary.experiment.revision.reading import Reading
 from upcanary.model.servers import Target
 from upcanary.packages.registries import run_tool
 from upcanary.support.errors import Problem
 from upcanary.support.places import program_name
 
+OWN_ENVIRONMENT = {"UV_PROJECT_ENVIRONMENT": ".venv"}  # never one of the user's
 _WORKSPACE = r"workspace:|file:|link:"
 
 
@@ -59,24 +60,32 @@ def uv_project(reading: Reading, checkout: Checkout) -> Path | None:
     return next((folder for folder in folders if (folder / "pyproject.toml").is_file()), None)
 
 
-def sync(project: Path, old: Target) -> None:
+def sync(project: Path) -> None:
     """Ahead of the runs, which would each do it again on their throwaway files, and in the sandbox cannot."""
+    asker = Target(env=OWN_ENVIRONMENT, cwd=str(project))
     with suppress(Problem):  # the start will say what is wrong
-        run_tool("uv", "sync", "--quiet", "--project", str(project), asker=old)
+        run_tool("uv", "sync", "--quiet", "--compile-bytecode", "--project", str(project), asker=asker)
+        # uv runs a Python that it has not met, which the sandbox would take for a difference.
+        run_tool("uv", "python", "find", "--project", str(project), asker=asker)
 
 
-def install_moved(reading: Reading, checkout: Checkout, old: Target) -> bool:
+def install_moved(reading: Reading, checkout: Checkout) -> bool:
     """Installs npm's packages as the revision has them locked, if they have moved since. Returns whether it did."""
     locks = (folder / "package-lock.json" for folder in _folders(reading))
     if lock := next((each for each in locks if _moved(each, checkout)), None):
         place = str(checkout.place_of(lock.parent))
         with suppress(Problem):
-            run_tool("npm", "ci", "--prefix", place, "--ignore-scripts", "--no-audit", "--no-fund", asker=old)
+            run_tool(
+                "npm", "ci", "--prefix", place, "--ignore-scripts", "--no-audit", "--no-fund", asker=Target(cwd=place)
+            )
             return True
     return False
 
 
-def unmet(reading: Reading, checkout: Checkout, manifests: tuple[str, ...]) -> Iterator[str]:
+def unmet(reading: Reading, checkout: Checkout, manifests: tuple[str, ...], changed: Sequence[Path]) -> Iterator[str]:
     """With today's packages, the old side would share whatever their upgrade broke."""
     for file in (folder / name for folder in _folders(reading) for name in manifests):
         yield from (f"its {file.name} asks for {each}, and today's does not" for each in _moved(file, checkout))
+    code = [each for each in changed if is_code(each)]
+    if manifests and all(each.name in LOCKS for each in code):
+        yield from (f"only {each.name} has changed since" for each in code if each.parent in _folders(reading))

@@ -11,12 +11,16 @@ from urllib.parse import urlsplit
 
 from upcanary.clients import git
 from upcanary.experiment.revision.checkout import Checkout
-from upcanary.experiment.revision.files import is_code, is_own, start_of
+from upcanary.experiment.revision.files import folders_up, is_code, is_own, project_of, start_of
 from upcanary.experiment.revision.reading import Reading
 from upcanary.launch.named_paths import resolved
+from upcanary.model.servers import Target
 from upcanary.packages.installed import site_packages
+from upcanary.packages.registries import run_tool
+from upcanary.support.errors import Problem
 
 _LIST_BYTES = 256 << 10
+_SITES = r"import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\n')"
 _PYTHON_REMEDY = "Start it with `uv run`, or put its source folder on PYTHONPATH."
 
 
@@ -24,20 +28,27 @@ def _text(file: Path) -> str:
     return os.fsdecode(start_of(file, _LIST_BYTES))
 
 
-def sites_of(programs: Iterable[Path], search: str | None) -> list[Path]:
-    """The site-packages of the Pythons among the programs, and of those that their scripts start."""
+def pythons_of(programs: Iterable[Path], search: str | None) -> list[Path]:
+    """Those among the programs, and those that their scripts start."""
     pythons = []
     for program in programs:
         start = os.fsdecode(start_of(program, 1024))
         # A script whose Python has a long path starts it from its second line.
         named = re.findall(r"[^\s!'\"]*python[\d.]*\b", start) if start.startswith("#!") else []
         pythons += [Path(found) for name in named if (found := shutil.which(name, path=search))]
-        pythons += [program] if named or re.match(r"python|.*\.exe$", program.name) else []
-    sites = [site for python in pythons for site in site_packages(python)]
-    shared = [python for python in pythons if not (python.parent.parent / "pyvenv.cfg").is_file()]
-    for prefix in (Path.home() / ".local", *(resolved(python).parent.parent for python in shared)) if shared else ():
-        sites += [*prefix.glob("lib/python*/*-packages"), *prefix.glob("local/lib/python*/*-packages")]
-    return list(dict.fromkeys(sites))
+        pythons += [program] if re.match(r"python|.*\.exe$", program.name) else []
+    return list(dict.fromkeys(pythons))
+
+
+def sites_of(pythons: Iterable[Path], cwd: Path) -> Iterator[Path]:
+    """Their site-packages. A Python with no environment of its own is asked, since it may be a shim."""
+    for python in pythons:
+        yield from site_packages(python)
+        is_sealed = re.search(r"site-packages *= *false", _text(python.parent.parent / "pyvenv.cfg"))
+        if not is_sealed and python.name.startswith("python") and python.exists():
+            with suppress(Problem, OSError):
+                answer = run_tool(str(python), "-E", "-S", "-c", _SITES, asker=Target(cwd=str(cwd)))
+                yield from map(Path, answer.splitlines())
 
 
 def installed_from(sites: Iterable[Path], root: Path) -> Iterator[tuple[str, list[Path]]]:
@@ -52,6 +63,9 @@ def installed_from(sites: Iterable[Path], root: Path) -> Iterator[tuple[str, lis
             for quoted in re.findall(r"[\"']((?:/|[A-Za-z]:\\)[^\"'\n\0]+)[\"']", text):
                 if is_own(module := resolved(quoted.removesuffix("__init__.py")), root):
                     yield f"an editable install of {module}", [module]
+        for module in map(resolved, filter(os.path.islink, _modules_in(site))):
+            if is_own(module, root):
+                yield f"an editable install of {module}", [module]
         for note in site.glob("*.dist-info/direct_url.json"):
             with suppress(ValueError, LookupError, TypeError, AttributeError):
                 yield from _copied(json.loads(_text(note)), _text(note.with_name("RECORD")), root)
@@ -99,6 +113,12 @@ def leaks(reading: Reading, checkout: Checkout, sites: Sequence[Path], changed: 
         for package in () if is_own(resolved(reading.cwd / folder), root) else linked:
             if is_own(package, root) and any(each.is_relative_to(package) for each in changed):
                 yield f"NODE_PATH leads to a link to {package}. Leave that variable out."
+    for project in {project_of(path, root) for path in reading.code}:
+        for name, source in re.findall(r'"([^"]+)"\s*:\s*"file:([^"]+)"', _text(project / "package.json")):
+            installs = (checkout.place_of(each) / "node_modules" / name for each in folders_up(project, root))
+            is_borrowed = any(each.exists() and resolved(each).is_relative_to(root) for each in installs)
+            if is_borrowed and any(each.is_relative_to(resolved(project / source)) for each in changed):
+                yield f"node_modules has a copy of {source}. Make that a workspace, or a link."
     home = [path if path.is_dir() else path.parent for path in reading.code]
     for file in git.files_saying(root, [f"{root}{end}" for end in (os.sep, '"', "'", " ")], commit=checkout.commit):
         is_near = any(file.is_relative_to(folder) for folder in home)

@@ -11,11 +11,12 @@ from upcanary.clients import git
 from upcanary.experiment.revision import dependencies
 from upcanary.experiment.revision.checkout import Checkout, checked_out
 from upcanary.experiment.revision.files import LOCKS, MANIFESTS, is_code, project_of, start_of
-from upcanary.experiment.revision.leaks import entry_modules, installed_from, leaks, sites_of
+from upcanary.experiment.revision.leaks import entry_modules, installed_from, leaks, pythons_of, sites_of
 from upcanary.experiment.revision.reading import Reading
 from upcanary.launch import outside
 from upcanary.launch.named_paths import Surroundings, mentions, resolved
 from upcanary.model.servers import Target
+from upcanary.packages.installed import site_packages
 from upcanary.packages.shells import server_commands
 from upcanary.packages.specs import find_spec
 from upcanary.support.errors import Incomplete
@@ -47,7 +48,8 @@ def own_code(target: Target) -> "OwnCode | None":
         return None
     for root in _repositories(target):
         reading = Reading(target, root)
-        entries, sites = entry_modules(reading), sites_of(reading.programs, target.environment.get("PATH"))
+        entries, pythons = entry_modules(reading), pythons_of(reading.programs, target.environment.get("PATH"))
+        sites = [site for python in pythons for site in site_packages(python)]  # nothing may be started yet
         reading.code += [each for _, modules in installed_from(sites, root) for each in modules if each.stem in entries]
         is_fetched = find_spec(target.command) is not None  # then a manifest is only something for it to read
         if any(not (is_fetched and path.name in MANIFESTS | LOCKS) for path in reading.code):
@@ -90,37 +92,42 @@ class OwnCode:
         project = dependencies.uv_project(reading, checkout)
         is_python = self._speaks(_PYTHON) or not self._speaks(_NODE)
         manifests: tuple[str, ...] = ("pyproject.toml", "requirements.txt") if is_python and not project else ()
-        if not self._speaks(_PYTHON) and not dependencies.install_moved(reading, checkout, old):
+        if not self._speaks(_PYTHON) and not dependencies.install_moved(reading, checkout):
             manifests += ("package.json",)
         environments = checkout.borrow(environments=not project)
-        sites = self._sites(project, environments) if is_python else []
-        for leak in leaks(reading, checkout, sites, git.changed_since(reading.root, checkout.commit)):
+        folder = checkout.place_of(reading.cwd)
+        pythons = self._pythons(project, environments) if is_python else []
+        sites = list(sites_of(pythons, folder if folder.is_dir() else checkout.folder))
+        changed = git.changed_since(reading.root, checkout.commit)
+        for leak in leaks(reading, checkout, sites, changed):
             raise CannotRun(f"A checkout of {ref} would load the working tree's code: {leak}")
         for path in () if server_commands(old.command) else reading.code:  # a shell's script may build it first
             if os.path.lexists(path) and not os.path.lexists(checkout.place_of(path)):
                 remedy = "If it is built, start the server from its source, or by a command that builds it first."
                 raise CannotRun(f"The revision {ref} does not have {path.relative_to(reading.root)}. {remedy}")
-        for cause in dependencies.unmet(reading, checkout, manifests):
+        for cause in dependencies.unmet(reading, checkout, manifests, changed):
             remedy = "Use `uv run` or a package-lock.json, or install that revision and name it with --baseline."
             raise CannotRun(f"The revision {ref} cannot run on the installed packages: {cause}. {remedy}")
         if project:
-            old = replace(old, env={**old.env, "UV_PROJECT_ENVIRONMENT": str(checkout.folder / ".venv")})
-            dependencies.sync(project, old)
+            old = replace(old, env={**old.env, **dependencies.OWN_ENVIRONMENT})
+            dependencies.sync(project)
         elif self._speaks("uvx?"):
             old = replace(old, env={**old.env, "UV_NO_SYNC": "1"})  # it would install the checkout in the user's
         return old, checkout
 
-    def _sites(self, project: Path | None, environments: list[Path]) -> list[Path]:
-        """Those of each Python that the old side may come to use."""
+    def _pythons(self, project: Path | None, environments: list[Path]) -> list[Path]:
+        """Each one that the old side may come to use."""
         reading, variables = self.reading, self.reading.target.environment
         programs = reading.programs
         if project:  # uv looks on the PATH only for a program that the project does not have
             declared = os.fsdecode(start_of(project / "pyproject.toml", 1 << 20))
             unknown = (each for each in programs if not re.search(rf"\b{re.escape(each.name)}\b", declared))
-            return sites_of((each for each in unknown if not re.fullmatch(_PYTHON, program_name(each.name))), None)
-        if (sites := sites_of(programs, variables.get("PATH"))) and not self._speaks("uv|poetry|pdm|hatch|pipenv|.*sh"):
-            return sites
+            return pythons_of((each for each in unknown if not re.fullmatch(_PYTHON, program_name(each.name))), None)
+        if (pythons := pythons_of(programs, variables.get("PATH"))) and not self._speaks(
+            "uv|poetry|pdm|hatch|pipenv|.*sh"
+        ):
+            return pythons
         prefixes = [*environments, *map(Path, filter(None, map(variables.get, ("VIRTUAL_ENV", "CONDA_PREFIX"))))]
         on_path = (Path(folder, "python3") for folder in os.get_exec_path(variables))
         pythons = [*(prefix / "bin/python" for prefix in prefixes), *[*filter(os.path.isfile, on_path)][:1]]
-        return sites_of([*programs, *reading.code, *pythons], variables.get("PATH"))
+        return pythons_of([*programs, *reading.code, *pythons], variables.get("PATH"))

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from string import Template
 from typing import NamedTuple
 
 from upcanary.experiment.revision.files import holds_code, is_code, is_own
@@ -68,11 +69,17 @@ class Reading:
                 group = found.lastindex or 0
                 yield Word(place, found.start(group), found[group], group == 3)
 
+    def _expanded(self, text: str) -> str:
+        return Template(text).safe_substitute(self._around.env, PWD=self.folder)
+
+    def _locate(self, text: str) -> Path:
+        return self._around.locate(self._expanded(text))
+
     def _read_variable(self, name: str, value: Word) -> None:
         if name not in _SEARCH_PATHS:
             return self._read_argument(value)
         for entry in re.finditer(f"[^{os.pathsep}]+", value.text):
-            if "$" not in entry[0] and is_own(path := self._around.locate(entry[0]), self.root):
+            if entry[0].strip("${}") != name and is_own(path := self._locate(entry[0]), self.root):
                 self._edits.append((value._replace(start=value.start + entry.start(), text=entry[0]), path, True))
                 self.searched += [path] * (name == "PYTHONPATH")
         return None
@@ -82,7 +89,7 @@ class Reading:
         for word in self._words():
             if named := re.match(r"(--?[\w-]+|[A-Za-z_]\w*)=", word.text):
                 before, word = named[1], word._replace(start=word.start + named.end(), text=word.text[named.end() :])
-            path = self._around.locate(word.text)
+            path = self._locate(word.text)
             follows_launcher = before in _CODE_OPTIONS or re.fullmatch(_RUNNERS, program_name(lead))
             if named and before[0] != "-":
                 self._read_variable(before, word)
@@ -114,7 +121,7 @@ class Reading:
         self.searched += [path.parent for path in self.code if path.suffix == ".py"]
 
     def _program(self, text: str) -> Path | None:
-        name = str(self._around.spell_out(text)) if os.path.dirname(text) else text
+        name = str(self._around.spell_out(self._expanded(text))) if os.path.dirname(text) else text
         found = "\0" not in name and shutil.which(name, path=self._around.env.get("PATH"))
         return Path(os.path.abspath(found)) if found else None
 
@@ -138,7 +145,7 @@ class Reading:
         return own
 
     def _read_argument(self, word: Word) -> None:
-        whole = self._around.locate(word.text)
+        whole = self._locate(word.text)
         if not re.search(r"[\s=]|://", word.text.replace(str(self.root), "")) and self._is_source(whole):
             if not self._add_code(word, whole) and os.path.exists(whole):
                 self._edits.append((word, whole, False))
