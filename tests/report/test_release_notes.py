@@ -72,7 +72,7 @@ def test_release_notes_tell_each_change_and_no_value(project):
         "- ` get_order `: the answer no longer has ` total `",
         "### Added",
         "- ` get_@all `: a new tool",
-        "- ` get_order `: parameter page is new and optional",
+        "- ` get_order `: page is new and optional",
         "### Changed",
         "- ` get_order `: the description was reworded",
         "### Fixed",
