@@ -1,9 +1,10 @@
 """A required check through the life of a repository: what a pull request is judged against."""
 
 import shutil
+import sys
 
 import pytest
-from harness import CALLS, ORDER, SHOP, failure, text, tool
+from harness import CALLS, ORDER, SERVERS, SHOP, failure, text, tool
 
 STOCK = ("get_stock", {"id": 1})
 ONE = {"tools": [*SHOP["tools"], tool("get_stock")], "answers": SHOP["answers"] | {"get_stock": text({"left": 3})}}
@@ -166,3 +167,19 @@ def test_names_need_no_option(repository, project):
         assert (verdict.exit_code, verdict.failing) == (len(failing), failing), words
     for words in (["bump"], ["bump", "--name", "shop", "shop", "2.0.0"], ["replay", "shop", "nobody"]):
         assert project.run(*words).returncode == 2
+
+
+def test_code_in_the_repository_that_is_left_alone_is_not_held_to_an_old_suite(project):
+    command = [sys.executable, "-S", "scripted.py", project.server(ONE, "own")[-1]]
+    shutil.copy(SERVERS / "scripted.py", project.root)
+    with project.proxy(command) as client:
+        client.open().call(*STOCK)
+    project.succeed("freeze", "--name=shop", "--yes")
+    project.server(ONE | {"answers": {"get_stock": text({"count": 3})}}, "own")
+    project.configure(shop=command)
+    for step in ("init -q", "add -A", "commit -qm Merge"):
+        project.git(*step.split())
+    assert project.verdict("replay").exit_code == 1
+    assert project.verdict("replay", "--baseline-ref=HEAD").report["verdict"].startswith("safe")
+    [server] = project.verdict("replay", "--baseline-ref=HEAD", "--mode=offline").report["servers"]
+    assert (server["exit_code"], server["skipped"]) == (0, True)

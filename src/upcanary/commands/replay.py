@@ -43,7 +43,8 @@ class Replay:
 
         def run(server: Server) -> _Result:
             its_selection, server, own = in_its_mode(selection, server, options)
-            own = replace(own, base_ref=git_ref, is_unchanged=bool(git_ref and is_left_alone(server, git_ref)))
+            is_unchanged = bool(git_ref and is_left_alone(server, git_ref, own.mode == "offline"))
+            own = replace(own, base_ref=git_ref, is_unchanged=is_unchanged)
             if not options.runs_baseline:
                 return job(server, own, locks[server.lock_store], no_baseline)
             # Among all servers, one without recordings is probed only if its entry changed.

@@ -27,14 +27,22 @@ _BOTH_SUITES = "The suite is not the base's. The figures are for the base's suit
 _DELETED = "The suite is deleted, so the base's was replayed."
 
 
-def is_left_alone(server: Server, git_ref: str) -> bool:
-    """Whether the entry starts one exact release of a package, just as it does at that revision."""
+def is_left_alone(server: Server, git_ref: str, is_offline: bool) -> bool:
+    """Whether the entry starts one exact release of a package, just as it does at that revision.
+
+    Which files a server in the repository loads is a guess. That may skip an offline check, and never passes one.
+    """
     from upcanary.clients.entries import at_revision
+    from upcanary.experiment.revision.own_code import own_code
 
     with suppress(Problem):
         if server.entry and not server.entry.is_outdated_copy:
             was, now = at_revision(server.entry, git_ref).declared, server.entry.declared
-            if replace(was, config="") == replace(now, config="") and (spec := find_spec(now.command)):
+            if replace(was, config="") != replace(now, config=""):
+                return False
+            if is_offline and (code := own_code(server.target())):
+                return code.was_there(git_ref) and not code.has_changed(git_ref)
+            if spec := find_spec(now.command):
                 is_exact = spec.is_self_contained and not (spec.floating or spec.is_git)
                 return is_exact and not runs_own_code(spec.arguments, server.target().cwd)
     return False

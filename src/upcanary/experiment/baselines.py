@@ -136,7 +136,7 @@ def _from_git(
     earlier = _entry_at(entry, git_ref) if entry else ""
     old = None if isinstance(earlier, str) else selection.target_of(earlier)
     if code := own_code(old) if old else code:
-        if not selection.names and not has_changed(server, git_ref):
+        if not selection.names and (corpus.is_blank or not old) and not has_changed(server, git_ref):
             yield f"Its entry and its code are as they were at {git_ref}." if old else str(earlier)
             return
         try:

@@ -78,10 +78,12 @@ class ContractStage:
             try:
                 old = self._listed(launch, baseline.target)
                 if old.offers and old.offers[0].refusal is None:
-                    return baseline.target, old
+                    return baseline.target, replace(old, target=baseline.shown(old.target))
                 raise Incomplete(old.problem or "It refuses your client.")
             except Incomplete as problem:
-                said = Redactor(baseline.target, self._patterns).shown(f"The baseline did not start. {problem}")
+                said = Redactor(baseline.target, self._patterns).shown(
+                    f"The baseline did not start. {baseline.shown(str(problem))}"
+                )
                 if baseline.is_asked_for:
                     raise Incomplete(said) from None
                 reasons.append(said.splitlines()[0])
