@@ -47,7 +47,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Report:
-    """The verdict on one server. Where there is none, it was `skipped`, or `problem` says why."""
+    """The verdict on one server. Where there is none, `problem` or `skipped` says why."""
 
     name: str
     exit_code: int
@@ -57,7 +57,7 @@ class Report:
     coverage: reports.Coverage
     remarks: tuple[str, ...]
     problem: str
-    skipped: bool
+    skipped: str
     reference: str
     candidate: str
     _whole: reports.Report = field(compare=False)

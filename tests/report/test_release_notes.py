@@ -30,6 +30,8 @@ def writing(*fields):
         (writing("id", "count"), writing("id"), [], "major"),
         (writing("id"), SHOP, ["--only-used"], "major"),
         (SHOP, LOST, [], "major"),
+        (SHOP, SHOP, ["--mode", "skip"], None),
+        (SHOP, SHOP, ["--min-coverage", "80", "--exclude", "get_order"], None),
         (SHOP, SHOP | {"tools": [tool("get_order", description=POISON)]}, [], None),
     ],
 )
