@@ -18,12 +18,13 @@ from upcanary.support.errors import UsageError
 
 # Parsed JSON has no cycles, and looking for them often slows a large replay.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
-_ONE_SERVER = ("accept", "bump", "compare", "history", "login")
+_ONE_SERVER = ("accept", "bump", "compare", "history", "login", "show")
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (
         compare.compare,
         proxies.record,
         replay.replay,
+        findings.show,
         findings.accept,
         upkeep.freeze,
         releases.bump,

@@ -10,6 +10,26 @@ from upcanary.cli.parameters import option
 from upcanary.support.console import Console
 
 
+def show(
+    name: p.Name,
+    subject: Annotated[
+        str | None,
+        typer.Argument(help="A tool, prompt or resource, or the server. Default: list them.", show_default=False),
+    ] = None,
+    repro: Annotated[bool, option("--repro", "Write a bug report for the server's maintainer, in Markdown.")] = False,
+    store: p.Store = None,
+) -> None:
+    """Show the old and new answers, effects or definitions behind a finding of the last check."""
+    from upcanary.commands.show import LastCheck
+    from upcanary.support.places import chosen_store, find_store
+
+    check = LastCheck.read(find_store(store), name, is_chosen=bool(chosen_store(store)))
+    if not repro:
+        return check.show(subject)
+    print(check.repro(subject), end="", flush=True)
+    return Console(on_stderr=True).say("", "Read it before you post it: a call's arguments may be your own data.")
+
+
 def accept(
     name: p.Name,
     fingerprints: Annotated[

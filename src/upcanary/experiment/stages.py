@@ -10,10 +10,10 @@ from upcanary.experiment.baselines import Baseline, BaselineFinder, NoBaseline
 from upcanary.experiment.control import Control
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.rehearsal import Rehearsal
-from upcanary.experiment.upgrade import Checked, Experiment
+from upcanary.experiment.upgrade import Checked, Compared, Experiment
 from upcanary.judge.policy import Policy
 from upcanary.launch.launcher import Launch
-from upcanary.model.observations import Corpus
+from upcanary.model.observations import Corpus, Noise
 from upcanary.model.reports import Report
 from upcanary.model.servers import Target
 from upcanary.redaction.redactor import Redactor
@@ -94,15 +94,15 @@ class Stages:
         return self._after(sandboxed, again)
 
     def _after(self, sandboxed: "Sandboxed", find_baseline: BaselineFinder) -> Checked:
-        alone = sandboxed.alone()
+        alone, contracts = sandboxed.alone(), [Compared(sandboxed.old, sandboxed.new, Noise())]
         if alone.is_suspicious or sandboxed.hides_effects or self.options.sandbox == "alone":
             remark = _OFFLINE if self.options.sandbox == "alone" else _KEPT_FROM_LIVE
             report = self._finished(replace(alone, remarks=(*alone.remarks, remark)), sandboxed, is_needed=True)
-            return Checked(report, sandboxed.new, is_upgrade=True, conducts=sandboxed.runs)
+            return Checked(report, sandboxed.new, is_upgrade=True, conducts=sandboxed.runs, compared=contracts)
         try:
             checked = self._live(frozenset(sandboxed.effects.writers)).run(find_baseline)
         except Incomplete as problem:  # what the sandbox found stands
-            checked = Checked(Report("replay", self.policy.server, problem=str(problem)))
+            checked = Checked(Report("replay", self.policy.server, problem=str(problem)), compared=contracts)
             report = replace(alone, problem=str(problem))
         else:
             report = sandboxed.added_to(checked.report, checked.candidate.answers if checked.candidate else ())

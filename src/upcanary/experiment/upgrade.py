@@ -33,6 +33,16 @@ _LEAST_DISCOVERY_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
+class Compared:
+    """Two observations that were judged."""
+
+    old: Observation
+    new: Observation
+    noise: Noise
+    old_target: Target | None = None  # if it ran with secrets of its own
+
+
+@dataclass(frozen=True)
 class Checked:
     """A report, with what was seen of the candidate."""
 
@@ -40,6 +50,7 @@ class Checked:
     candidate: Observation | None = None
     is_upgrade: bool = False  # a baseline ran, and it is other code than the candidate
     conducts: Sequence[Conduct] = ()  # in the sandbox: of the old release, of it again, and of the candidate
+    compared: Sequence[Compared] = ()  # the main pair, then any over a newer revision
 
 
 def _after_a_write(calls: Sequence[Planned], sent: Container[bytes]) -> set[bytes]:
@@ -55,6 +66,7 @@ class Experiment:
     ) -> None:
         self._control, self._sides = control, control.sides
         self._candidate, self._options, self._settings, self._policy = candidate, options, settings, policy
+        self._compared: list[Compared] = []
 
     def run(self, find_baseline: BaselineFinder) -> Checked:
         """Raises a Problem if nothing is recorded and no baseline starts."""
@@ -76,6 +88,7 @@ class Experiment:
         is_same = moves is None if baseline else is_recorded_release(self._control.corpus, new)
         noise = self._noise(baseline, old, new, replace(noise, is_same_release=is_same))
         report = judge(old, new, noise, self._policy)
+        self._compared = [Compared(old, new, noise, baseline.target if baseline else None)]
         if not is_same:
             report = self._over_new_revision(report, baseline, old, new, noise)
         if moves and old.version == new.version:
@@ -88,7 +101,7 @@ class Experiment:
         report = replace(report, remarks=remarks, problem=report.problem or self._control.problem)
         for target in (self._candidate, *([baseline.target] if baseline and baseline.is_asked_for else [])):
             report = redacted(report, Redactor(target, self._settings.patterns))
-        return Checked(report, new, bool(baseline) and not is_same)
+        return Checked(report, new, bool(baseline) and not is_same, compared=self._compared)
 
     def _observe_candidate(
         self, calls: Sequence[Planned], old: Observation, noise: Noise, **changes: Any
@@ -185,5 +198,6 @@ class Experiment:
         if baseline and any(found.failing for found in other.findings):
             old_modern = self._sides.observe(baseline.target, calls, passes=2, **changes)
             if old_modern.offers and old_modern.offers[0].refusal is None:
-                other = judge(old_modern, modern, noise, self._policy)
+                old, other = old_modern, judge(old_modern, modern, noise, self._policy)
+        self._compared.append(Compared(old, modern, noise))
         return with_new_revision(report, other, MODERN_REVISION)

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from upcanary.experiment.approved_entries import unapproved
 from upcanary.experiment.baselines import BaselineFinder, NoBaseline
+from upcanary.experiment.evidence import evidence_of
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.reference import choose_corpus, is_only_release
 from upcanary.experiment.rehearsal import Rehearsal
@@ -28,10 +29,10 @@ from upcanary.packages.naming import origin_of, spec_in
 from upcanary.redaction.redactor import Redactor
 from upcanary.report import render
 from upcanary.store import layout
+from upcanary.store.evidence import write_last_check
 from upcanary.store.portable import Anchors
 from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.settings import read_settings
-from upcanary.support import files
 from upcanary.support.errors import Incomplete, Problem, UsageError
 from upcanary.wire.connection import OWN_OPENING
 
@@ -161,7 +162,7 @@ def verify_server(
         return Checked(blank.ended_by(Incomplete(problem) if is_unchecked else problem))
     report = replace(checked.report, config=server.config, seconds=time.monotonic() - started)
     with suppress(OSError):  # a read-only checkout still gets its verdict
-        layout.make_private(layout.traces_folder(store, server.name))
-        text = render(Summary((report,)), "json").encode()
-        files.replace(layout.last_report_file(store, server.name), text, 0o600, durable=False)
+        settings = replace(read_settings(store, server.name), patterns=server.patterns)
+        evidence = evidence_of(checked, server.target(), settings)
+        write_last_check(store, server.name, render(Summary((report,)), "json").encode(), evidence)
     return replace(checked, report=report)

@@ -17,7 +17,7 @@ _WRAPPER = textwrap.TextWrapper(110, subsequent_indent="  ", break_long_words=Fa
 _SIGNS = {0: "✅", 1: "❌"}
 
 
-def _span(text: str) -> str:
+def span(text: str) -> str:
     return "` " + one_line(text).replace("`", "<U+0060>") + " `"
 
 
@@ -28,14 +28,14 @@ def _code(text: str) -> str:
 def _paragraphs(report: Report, room: Room, heading: str) -> Iterator[str]:
     sign = _SIGNS.get(report.exit_code, "⚠️")
     title = clip(f"{report.name} {wording.versions(report)}".rstrip(), room.characters)
-    yield f"{heading} {sign} {_span(title)}"
+    yield f"{heading} {sign} {span(title)}"
     lead, command = wording.next_step(report)
-    yield f"**{wording.headline(report)}:** {wording.reason(report)} {lead} {command and _span(command)}".rstrip()
+    yield f"**{wording.headline(report)}:** {wording.reason(report)} {lead} {command and span(command)}".rstrip()
     if report.problem:
         yield _code(report.problem)
     shown, folded = blocks.arrange(report.findings, room)
     for block in shown:
-        yield f"**{block.label.capitalize()}** {_span(blocks.heading(block, room))} · {block.rule.id}"
+        yield f"**{block.label.capitalize()}** {span(blocks.heading(block, room))} · {block.rule.id}"
         yield _code(blocks.body_text(block, room))
     for label, counts in folded:
         yield f"**{label.capitalize()}** {counts} (`--verbose` lists them)"

@@ -1,9 +1,11 @@
 """The report for a terminal: worst first, one block for each problem, the next step at the end."""
 
+import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from textwrap import TextWrapper
 
 from upcanary.model.reports import Finding, Report, Summary
 from upcanary.report import blocks, changes, wording
@@ -91,6 +93,7 @@ def _paragraphs(report: Report, room: Room) -> Iterator[list[_Row]]:
     yield [
         *(_Row(remark) for remark in report.remarks),
         *(_Row(clip(sentence, room.characters)) for sentence in wording.coverage(report, room.items and _FEW)),
+        *(_Row(line) for line in wording.where_to_look(report)),
         _Row(wording.conclusion(report), style=_EXIT_STYLES.get(report.exit_code, "bold yellow")),
     ]
 
@@ -115,20 +118,39 @@ def render(summary: Summary, verbose: bool) -> str:
 
 
 def finding_lines(finding: Finding) -> list[str]:
-    """One finding with nothing clipped, for a person who is about to approve it."""
-    return [row.plain for row in _block(Block((finding,)), blocks.EVERYTHING)]
+    """One finding with nothing clipped, for a person who is about to approve it. A terminal gets whole words."""
+    lines = [row.plain for row in _block(Block((finding,)), blocks.EVERYTHING)]
+    if not sys.stdout.isatty():
+        return lines
+    width = max(shutil.get_terminal_size().columns, 2 * _MARGIN)
+    wrapper = TextWrapper(width, subsequent_indent=" " * _MARGIN, break_on_hyphens=False)
+    return [piece for line in lines for piece in wrapper.wrap(line)]
+
+
+def show_findings(findings: Iterable[Finding]) -> None:
+    """With nothing clipped."""
+    _print([row for block in blocks.group(findings) for row in _block(block, blocks.EVERYTHING)])
 
 
 def show(summary: Summary, *, verbose: bool) -> None:
+    _print(_rows(summary, verbose))
+
+
+def show_lines(lines: Iterable[tuple[str, str]]) -> None:
+    """Each is a style and a text."""
+    _print([_Row(text, style=style) for style, text in lines])
+
+
+def _print(rows: list[_Row]) -> None:
     if not sys.stdout.isatty():
-        sys.stdout.write(render(summary, verbose))
+        print("".join(f"{row.plain}\n" for row in rows), end="", flush=True)
         return
     from rich.console import Console
     from rich.text import Text
 
     console = Console()
     width = max(console.width, 2 * _MARGIN)
-    for row in _rows(summary, verbose):
+    for row in rows:
         room = width - len(row.margin)
         text = Text(one_line(row.text))
         text.stylize(row.style)

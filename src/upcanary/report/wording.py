@@ -141,6 +141,16 @@ def next_step(report: Report) -> tuple[str, str]:
     return "", ""
 
 
+def where_to_look(report: Report) -> list[str]:
+    """For a check that fails, and that left its evidence on this machine."""
+    worst = next((found for found in report.findings if found.failing), None)
+    if worst is None or report.command != "replay" or worst.rule is rules.SERVER_NOT_APPROVED:
+        return []
+    is_typable = worst.subject.isprintable() and len(worst.subject) <= 100 and not worst.subject.startswith("-")
+    command = shlex.join(["upcanary", "show", "--name", report.name, *[worst.subject] * is_typable])
+    return [f"To see old and new side by side: {command}"]
+
+
 def conclusion(report: Report) -> str:
     return " ".join(filter(None, (f"{headline(report)}:", reason(report), *next_step(report))))
 

@@ -35,6 +35,10 @@ def last_report_file(store: Path, name: str) -> Path:
     return traces_folder(store, name) / "last-report.json"
 
 
+def evidence_file(store: Path, name: str) -> Path:
+    return traces_folder(store, name) / "last-evidence.json"
+
+
 def contract_file(folder: Path, digest: str) -> Path:
     return folder / "contracts" / f"{file_name(digest)}.json"
 
@@ -63,6 +67,12 @@ def stored_names(store: Path) -> list[str]:
 
     names = {path.parent.name for path in store.glob("traces/*/*.jsonl")}
     return sorted(map(unquote, names | {path.stem for path in store.glob("suites/*.jsonl")}))
+
+
+def checked_names(store: Path) -> list[str]:
+    from urllib.parse import unquote
+
+    return sorted(unquote(path.parent.name) for path in store.glob("traces/*/last-report.json"))
 
 
 def disk_use(folder: Path) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from upcanary.judge import rules
@@ -14,6 +14,9 @@ from upcanary.shapes.concealment import DataSteps
 from upcanary.support.json_values import JsonObject
 from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import count, first_of
+
+if TYPE_CHECKING:
+    from upcanary.model.evidence import ShownCall
 
 _SHOWN_SENTENCES = 3
 _UNDECLARED_KEY = lazy_pattern(r"(?<=has the undeclared key ).+")
@@ -52,7 +55,7 @@ def declared_words(tool: JsonObject) -> set[object]:
     return {*vocabulary.names, *vocabulary.choices}
 
 
-def without_borrowed(value: Any, call: Call) -> Any:
+def without_borrowed(value: Any, call: "Call | ShownCall") -> Any:
     """What a probe took from an answer is the user's data, so a report says only where it came from."""
     if not call.borrowed:
         return value

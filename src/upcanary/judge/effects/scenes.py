@@ -74,7 +74,7 @@ class Sighting:
     now: str = ""
 
 
-def _deeds(conduct: Conduct) -> dict[tuple[bytes, int], Deed]:
+def deeds_of(conduct: Conduct) -> dict[tuple[bytes, int], Deed]:
     counts: Counter[bytes] = Counter()
     found = {}
     for deed in conduct.deeds:
@@ -94,7 +94,7 @@ class Runs:
         self, name: str, old: Conduct, again: Conduct, new: Conduct, portable: Callable[[bytes], bytes]
     ) -> None:
         self.bait = new.bait
-        deeds, tools = [_deeds(each) for each in (old, again, new)], tools_of(new) | tools_of(old)
+        deeds, tools = [deeds_of(each) for each in (old, again, new)], tools_of(new) | tools_of(old)
         trials = {key: deed.trial for key, deed in (deeds[2] | deeds[0]).items()}
         given = {
             key: Given(

@@ -1,0 +1,71 @@
+"""Picks, from all that a check saw, the little that `show` needs."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+
+from upcanary.experiment.evidence.answers import answer_exhibits
+from upcanary.experiment.evidence.definitions import definition_exhibits
+from upcanary.experiment.evidence.writing import Writer
+from upcanary.experiment.upgrade import Checked
+from upcanary.model.evidence import Evidence, Exhibit, Start
+from upcanary.model.reports import Finding
+from upcanary.model.servers import Target
+from upcanary.redaction.personal import without_personal_data
+from upcanary.redaction.redactor import Redactor
+from upcanary.store.settings import Settings
+from upcanary.support import limits
+from upcanary.support.errors import LimitExceeded
+from upcanary.support.grouping import grouped
+
+_MOST_SUBJECTS = 500
+_MOST_OF_A_KIND = 5  # for one subject
+
+
+def _bounded(exhibits: Iterator[Exhibit], findings: Sequence[Finding]) -> Iterator[Exhibit]:
+    try:
+        yield from islice(exhibits, _MOST_OF_A_KIND if any(found.level != "note" for found in findings) else 2)
+    except LimitExceeded:  # the report has said so
+        return
+
+
+def _worst_first(calls: list[Exhibit], definitions: list[Exhibit], findings: Sequence[Finding]) -> list[Exhibit]:
+    """The definitions stand for the findings that no call shows."""
+    order = list(dict.fromkeys(found.rule.id for found in findings))
+    shown = {rule for each in calls for rule in each.rules}
+    others = list(dict.fromkeys(found.rule.id for found in findings if found.rule.id not in shown))
+    exhibits = [*calls, *(replace(each, rules=others) for each in definitions)]
+    return sorted(
+        exhibits, key=lambda each: min((order.index(r) for r in each.rules if r in order), default=len(order))
+    )
+
+
+def evidence_of(checked: Checked, candidate: Target, settings: Settings) -> Evidence:
+    """The subjects of the worst findings get the room first."""
+    report, targets = checked.report, [candidate, *(each.old_target for each in checked.compared if each.old_target)]
+    writer = Writer([Redactor(each, settings.patterns) for each in targets[:2]], report.reference, report.candidate)
+    calls = answer_exhibits(checked.compared, settings, writer)
+    definitions = definition_exhibits(report.name, checked.compared[0], writer) if checked.compared else {}
+    effects = {}
+    if checked.conducts:
+        from upcanary.experiment.evidence.effects import effect_exhibits
+
+        effects = effect_exhibits(report.name, checked.conducts, writer)
+    findings = grouped(report.findings, lambda found: found.subject)
+    places = {subject: place for place, subject in enumerate(findings)}
+    names = {name: without_personal_data(name) for name in sorted({*calls, *effects, *definitions})}
+    exhibits, room = dict[str, list[Exhibit]](), limits.EVIDENCE_BYTES
+    for name in sorted(names, key=lambda name: places.get(names[name], len(places)))[:_MOST_SUBJECTS]:
+        own = sorted(findings.get(names[name], []), key=lambda found: not found.failing)
+        writer.is_thorough = any(found.failing for found in own) and writer.spent < limits.EVIDENCE_BYTES
+        found = [list(_bounded(each[name](own), own)) if name in each else [] for each in (calls, effects, definitions)]
+        kept = _worst_first([*chain(*found[:2])], found[2], own)
+        if (room := room - len(repr(kept))) < 0:
+            return Evidence(exhibits, _start_of(candidate), is_partial=True)
+        exhibits[writer.text(name)] = kept
+    return Evidence(exhibits, _start_of(candidate), len(names) > _MOST_SUBJECTS)
+
+
+def _start_of(target: Target) -> Start:
+    return Start(target.cwd or os.getcwd(), sorted(target.env), sorted(target.headers), target.transport)
