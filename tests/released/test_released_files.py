@@ -28,6 +28,7 @@ SURFACE = json.loads((FIXTURE / "surface.json").read_text())
 RENAMED_TO, ANNOTATED = ["tool-added", "get_" + "long" * 16, ""], ("annotations-changed", "get_label")
 for expected in OUTCOMES["replay"]["changed"]["sources"].values():
     expected["accepted"].remove(RENAMED_TO)
+    expected["counts"]["tools_listed"] -= 1  # the tool that was removed no longer counts
 CHANGED = OUTCOMES["replay"]["changed"]["sources"]
 
 

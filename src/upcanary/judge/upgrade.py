@@ -52,7 +52,8 @@ def judge(old: Observation, new: Observation, noise: Noise | None = None, policy
         findings += mid_run_findings(old, new, recording)
         findings += needed_approvals(name, policy.approval, new.contract) if policy.approval else ()
 
-    tools = assessor.tools.keys() | new.tools.keys()
+    has_listing = is_listed and "tools" not in new.offers[0].listing_errors
+    tools = set(new.tools if has_listing else assessor.tools)
     coverage = coverage_of(usage, results, skipped.total(), tools, assessor)
     settled = settle(findings, policy)
     return Report(
