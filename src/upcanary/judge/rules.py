@@ -52,12 +52,14 @@ DEFINITION_INVALID = Rule(
     "Clients and model APIs drop a tool, or the whole server, for an input root that is not a plain object, a name "
     "over 64 characters, a duplicate name, an array with no items or a bad x-mcp-header annotation.",
     _REPORT,
+    tally=("definition flaw", "that some clients reject"),
 )
 STRAY_STDOUT = Rule(
     "stray-stdout",
     "breaking",
     "The server prints something other than JSON-RPC on stdout, which makes strict clients disconnect.",
     "Turn the output off or send it to stderr.",
+    tally=("server", "printing stray text on stdout"),
     quotes="error",
 )
 READ_BECAME_DESTRUCTIVE = Rule(
@@ -203,6 +205,7 @@ OUTPUT_SCHEMA_VIOLATED = Rule(
     "breaking",
     "A result does not fit the tool's own output schema, or lacks structuredContent. The official clients reject both.",
     _REPORT,
+    tally=("misfit", "with an output schema"),
 )
 TOO_SLOW = Rule(
     "too-slow",
@@ -279,6 +282,7 @@ SERVER_UNSTABLE = Rule(
     "warning",
     "The server died, hung or began to fail in the course of the run, and no call does that on its own.",
     "Look for a leak or a race. --concurrency 1 tells whether it takes calls side by side.",
+    tally=("server", "that died, hung or began to fail"),
     quotes="last-words",
 )
 LISTING_PAGED = Rule(
@@ -313,6 +317,7 @@ ANNOTATIONS_CHANGED = Rule(
     "warning",
     "Clients use a tool's hints to decide what runs without asking.",
     _REVIEW,
+    tally=("tool", "with changed annotations"),
     part="schema",
 )
 OUTPUT_SCHEMA_CHANGED = Rule(
@@ -320,6 +325,7 @@ OUTPUT_SCHEMA_CHANGED = Rule(
     "warning",
     "The declared output changed. Results are checked against it separately.",
     _REVIEW,
+    tally=("output schema", "changed"),
     part="schema",
     quotes="definition",
 )
@@ -415,6 +421,7 @@ METADATA_CHANGED = Rule(
     "note",
     "A part of a definition that models do not read changed, such as icons.",
     _NOTHING,
+    tally=("definition", "with changed metadata"),
     part="schema",
     quotes="definition",
 )
@@ -438,7 +445,13 @@ ANSWER_CHANGED = Rule(
 ERROR_FIXED = Rule(
     "error-fixed", "note", "A call that returned an error now works.", _NOTHING, harmless=True, tally=("error", "fixed")
 )
-FLAKY_CALL = Rule("flaky-call", "note", "A call differed once and matched its recording when it ran again.", _NOTHING)
+FLAKY_CALL = Rule(
+    "flaky-call",
+    "note",
+    "A call differed once and matched its recording when it ran again.",
+    _NOTHING,
+    tally=("tool", "with a flaky call"),
+)
 STALE_DATA = Rule(
     "stale-data",
     "note",

@@ -13,6 +13,7 @@ from upcanary.support.words import count, listed
 
 T = TypeVar("T")
 Line = tuple[Literal["message", "example", "evidence", "change", "aside"], str]
+_INHERITED = (", as in the old version", ", as the old version does")
 
 
 @dataclass(frozen=True)
@@ -87,14 +88,13 @@ def arrange(findings: Iterable[Finding], room: Room) -> tuple[list[Block], list[
 
 
 def tally(blocks: Iterable[Block]) -> str:
-    rules = Counter(finding.rule for block in blocks for finding in block.findings)
-    return ", ".join(_counted(rule, number) for rule, number in rules.items())
+    findings = (finding for block in blocks for finding in block.findings)
+    kinds = Counter((finding.rule, finding.message.endswith(_INHERITED)) for finding in findings)
+    return ", ".join(_counted(rule, number) + " (as before)" * is_old for (rule, is_old), number in kinds.items())
 
 
 def _counted(rule: Rule, number: int) -> str:
-    if rule.tally is None:
-        return f"{number:,} {rule.id}"
-    noun, verb = rule.tally
+    noun, verb = rule.tally or ("finding", f"of the rule {rule.id}")
     return f"{count(number, noun)} {verb}"
 
 
@@ -122,7 +122,11 @@ def _statement(alike: list[Finding], room: Room) -> Iterator[Line]:
     message = clip(wording.located(alike[0].message, listed(paths, room.items)), room.characters)
     merged = len({finding.subject for finding in alike}) > 1
     # The paths of one subject are mostly hit by the same calls.
-    calls = sum(max(f.calls for f in own) for own in _grouped(alike, lambda f: f.subject))
+    # At one path, findings differ in their errors or in a part of the subject that is masked, and so in their calls.
+    calls = sum(
+        max(sum(f.calls for f in same) for same in _grouped(own, lambda f: f.path))
+        for own in _grouped(alike, lambda f: f.subject)
+    )
     if calls and (merged or not alike[0].rule.counts_calls):
         message += f" ({count(calls, 'call')}{' in all' if merged else ''})"
     yield "message", message
