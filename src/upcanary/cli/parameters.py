@@ -54,9 +54,20 @@ Timeout = Annotated[
     float | None, option("--timeout", "How long to wait for a start or an answer.", "SECONDS", min=0.001, max=86400)
 ]
 Formats = Annotated[
-    list[str] | None, option("--format", f"One of {', '.join(FORMATS)}.", "FORMAT", autocompletion=lambda: FORMATS)
+    list[str] | None,
+    option(
+        "--format",
+        f"One of {', '.join(FORMATS)}. It goes to stdout; with an --output for each --format, to those files.",
+        "FORMAT",
+        autocompletion=lambda: FORMATS,
+    ),
 ]
-Outputs = Annotated[list[Path] | None, option("--output", "Write a report, in the format of the extension.", "FILE")]
+Outputs = Annotated[
+    list[Path] | None,
+    option(
+        "--output", "Also write a report: in the --format that is paired with it, or else by its extension.", "FILE"
+    ),
+]
 Verbose = Annotated[bool, option("--verbose", "List cosmetic findings and notes too.")]
 Strict = Annotated[bool, option("--strict", "Fail on warnings and cosmetic changes too.")]
 OnlyUsed = Annotated[bool, option("--only-used", "Lower contract breaks that hit no recorded call to warnings.")]
