@@ -114,30 +114,24 @@ def deliver_rehearsals(check: Check, to: Destinations) -> int:
 @contextmanager
 def attended(options: ReplayOptions, console: Console) -> Iterator[ReplayOptions]:
     """The options with a way to ask and a progress bar, where there is a terminal for them."""
-    shown: list[Any] = []  # the bar, once there is one
+    shown: list[Any] = []  # the progress rows, if there are any
     asking = threading.Lock()
 
     def confirm(question: str) -> bool:
         with asking:
             for each in shown:
                 each.stop()
-            return console.agrees(question)
+            is_agreed = console.agrees(question)
+            for each in shown:
+                each.start()
+            return is_agreed
 
     options = replace(options, confirm=confirm if console.can_ask else None)
     if not sys.stderr.isatty():
         yield options
         return
-    import rich.console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+    from upcanary.cli.progress import ProgressRows
 
-    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
-    with Progress(*columns, console=rich.console.Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Starting the server", total=None)
-        shown.append(bar)
-
-        def begin(total: int) -> Callable[[], None]:
-            bar.start()
-            bar.update(task, description="Replaying", total=total, completed=0)
-            return lambda: bar.advance(task)
-
-        yield replace(options, progress=begin)
+    with ProgressRows() as rows:
+        shown.append(rows)
+        yield replace(options, watch=rows.watch)

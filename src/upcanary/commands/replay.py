@@ -37,7 +37,7 @@ class Replay:
         servers, broken = select(selection)
         locks = read_locks(selection, servers)
         if not selection.name:
-            options = replace(options, covers_every_server=True, progress=None)
+            options = replace(options, covers_every_server=True)
 
         def run(server: Server) -> _Result:
             if not options.runs_baseline:

@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal
 
 from upcanary.observe.procedure import CONCURRENCY
 
 MAX_CALLS = 200
+OnCalls = Callable[[int], Callable[[], None]]  # given the number of calls, what to call at each answer
 # By "default" the sandbox runs where it can. "asked" and "alone" give no verdict without it.
 SandboxMode = Literal["off", "default", "asked", "alone"]
 
@@ -32,8 +34,7 @@ class ReplayOptions:
     suite_only: bool = False
     release: str | None = None
     covers_every_server: bool = False
-    progress: Callable[[int], Callable[[], None]] | None = (
-        None  # given the number of calls, what to call at each answer
-    )
+    watch: Callable[[str], AbstractContextManager[OnCalls]] | None = None  # gives the `progress` of one server
+    progress: OnCalls | None = None
     confirm: Callable[[str], bool] | None = None  # asks the person, if there is one
     stop: threading.Event = field(default_factory=threading.Event)

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -126,7 +126,9 @@ def _prepared(
 
 
 def _verify(server: Server, options: ReplayOptions, approval: Approval | None, find: BaselineFinder) -> Checked:
-    with recordings_for(server.recordings_store, server.name, options) as recordings:
+    watched = options.watch(server.name) if options.watch else nullcontext(options.progress)
+    with watched as progress, recordings_for(server.recordings_store, server.name, options) as recordings:
+        options = replace(options, progress=progress)
         checked = _prepared(server, server.target(), recordings, options, approval).run(find)
         is_chosen = options.release or checked.is_upgrade or not recordings.releases
         if checked.candidate and not is_chosen and is_only_release(recordings, checked.candidate):
