@@ -110,7 +110,7 @@ def run(arguments: list[str]) -> int:
         message = (
             f"{mistake.format_message()}\nAdd --help to see the usage. A server's own command goes last, after --."
         )
-        if not _wants_json(arguments):
+        if asked_for in ("status", "show") or not _wants_json(arguments):
             raise UsageError(message) from None
         report = Report("diff" if asked_for == "diff" else "replay", "").ended_by(UsageError(message))
         return output.deliver(Summary((report,)), output.destinations(["json"], None, False))

@@ -1,7 +1,7 @@
 """The commands that set up and look after daily capture, and those that teach."""
 
 import os
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -46,11 +46,23 @@ def unwrap(names: p.Names = None, shared: Shared = False, config: p.Config = Non
     return unwrap(names or (), config, Console(yes), shared=shared)
 
 
-def status(names: p.Names = None, config: p.Config = None, store: p.Store = None) -> None:
-    """Show what is wrapped and recorded, any drift, and each tool's class."""
+def status(
+    names: p.Names = None,
+    config: p.Config = None,
+    store: p.Store = None,
+    format: Annotated[
+        Literal["terminal", "json"], option("--format", "json has the names for a CI matrix.", case_sensitive=False)
+    ] = "terminal",
+) -> None:
+    """Show what is wrapped and recorded, any drift, each tool's class, and the skipped calls that may be reads."""
+    if format == "json":
+        from upcanary.commands.status_json import status_json
+        from upcanary.report.json import dumps
+
+        return print(dumps(status_json(chosen_store(store), names or (), config)), end="")
     from upcanary.commands.status import status
 
-    status(chosen_store(store), names or (), config, Console())
+    return status(chosen_store(store), names or (), config, Console())
 
 
 def prune(

@@ -1,6 +1,7 @@
 """`status`: what is configured, what is wrapped, and what the recordings cover."""
 
 import shlex
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,9 +9,10 @@ from pathlib import Path
 
 from upcanary.classify.calls import Classes
 from upcanary.clients.copies import PrivateScope
-from upcanary.clients.entries import Entry, discover
+from upcanary.clients.entries import Discovery, Entry, discover
 from upcanary.clients.mending import flaw_of
 from upcanary.clients.stores import store_for, written_store
+from upcanary.experiment.skipped_reads import is_sendable, skipped_reads
 from upcanary.experiment.stores import store_of
 from upcanary.model.observations import Corpus
 from upcanary.packages.specs import find_spec
@@ -19,12 +21,16 @@ from upcanary.store.drift import drift_from
 from upcanary.store.lock import read_lock
 from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.settings import read_settings
-from upcanary.support.console import Console, table
-from upcanary.support.display import size
+from upcanary.store.settings_edits import add_read_classes, read_classes_table
+from upcanary.support import codec
+from upcanary.support.console import Console, is_terminal, table
+from upcanary.support.display import clip, size
 from upcanary.support.errors import UsageError, nearest
 from upcanary.support.grouping import grouped
 from upcanary.support.places import find_store
 from upcanary.support.words import count
+
+_QUOTE_WIDTH = 300
 
 
 def package_words(entry: Entry) -> str:
@@ -47,14 +53,16 @@ def _tools(corpus: Corpus, classes: Classes) -> Iterator[str]:
     replayable: Counter[str] = Counter()
     others: Counter[str] = Counter()
     for call in (each.call for each in corpus.calls() if each.call.method == "tools/call"):
-        is_sent = not call.is_blanked and all("parts" in mark for mark in call.marks)
-        (replayable if is_sent and classes.of_call(call).effect == "read" else others)[call.name] += 1
+        (replayable if is_sendable(call) and classes.of_call(call).effect == "read" else others)[call.name] += 1
     rows = []
     for name in sorted({*corpus.tools, *replayable, *others}):
-        parts = ((replayable[name], "replayable"), (others[name], "checked offline"))
+        parts = ((replayable[name], "replayable"), (others[name], "not sent"))
         covered = ", ".join(f"{number:,} {how}" for number, how in parts if number) or "no recording"
         rows.append((name, classes.of_tool(name).effect, covered, classes.of_tool(name).reason))
-    return table([("tool", "class", "distinct calls", "why this class"), *rows] if rows else [], "    ")
+    yield from table([("tool", "class", "distinct calls", "why this class"), *rows] if rows else [], "    ")
+    if others:
+        yield "  Calls that are not sent still have their arguments checked against the new schema."
+        yield "  To send them too, in a sandbox: upcanary replay --sandbox"
 
 
 def _recordings(store: Path, name: str, recordings: Recordings) -> Iterator[tuple[str, str]]:
@@ -68,7 +76,27 @@ def _recordings(store: Path, name: str, recordings: Recordings) -> Iterator[tupl
     yield "suite", count(len(recordings.suite.calls), "call") if recordings.suite else "none"
 
 
-def _server(name: str, entries: list[Entry], store: Path, project_store: Path, is_chosen: bool) -> Iterator[str]:
+def _offer_reads(name: str, store: Path, corpus: Corpus, reads: dict[str, int], console: Console) -> None:
+    path, calls = layout.settings_file(store), count(sum(reads.values()), "skipped call")
+    console.say(f"  {calls} may only read. For each tool that does, add its line to {path}:", "")
+    console.say(*(f"    {line}" for line in read_classes_table(name, reads).splitlines()), "")
+    if not (console.can_ask and is_terminal(sys.stdout)):
+        return
+    examples = {each.call.name: each.call.arguments for each in corpus.calls() if each.call.name in reads}
+    chosen = []
+    for tool in reads:
+        said, given = str(corpus.tools[tool].get("description", "")), codec.readable(examples[tool])
+        console.say(f"{tool} {clip(given, _QUOTE_WIDTH)}", f"  The server says: {codec.brief(said, _QUOTE_WIDTH)}")
+        chosen += [tool] * console.agrees(f"Does {tool} only read? Replay will then send its calls for real.")
+    if chosen:
+        add_read_classes(path, name, chosen)
+        console.say(f"Added {count(len(chosen), 'tool')} to {path}.")
+    console.say("")
+
+
+def _server(
+    name: str, entries: list[Entry], store: Path, project_store: Path, is_chosen: bool, console: Console
+) -> None:
     approval = (read_lock(store, name) or {}).get(name)
     store = store_of(entries[0], store, True) if entries else store
     words = ((wrapping_words(e, project_store, is_chosen), package_words(e), f"{e.client}, {e.file}") for e in entries)
@@ -78,31 +106,37 @@ def _server(name: str, entries: list[Entry], store: Path, project_store: Path, i
     drifts = drift_from(layout.traces_folder(store, name), approval) if approval else []
     facts.append(("lock", "not pinned" if not approval else "DRIFT" if drifts else "pinned, no drift seen"))
     facts += (("drift", drift) for drift in drifts)
-    tools: list[str] = []
     try:
         with open_recordings(store, name) as recordings:
             facts += _recordings(store, name, recordings)
-            corpus = recordings.current()
+            corpus, own = recordings.current(), read_settings(store, name).classes
             facts += (("note", remark) for remark in corpus.remarks)
-            tools += _tools(corpus, Classes(corpus.tools, read_settings(store, name).classes))
+            console.say(name, *table(facts), *_tools(corpus, Classes(corpus.tools, own)), "")
+            if reads := skipped_reads(corpus, own):
+                _offer_reads(name, store, corpus, reads, console)
     except NoCorpus:
-        facts.append(("traces", "none"))
-    yield from (name, *table(facts), *tools, "")
+        console.say(name, *table([*facts, ("traces", "none")]), "")
 
 
-def status(chosen_store: Path | None, asked_for: Sequence[str], config: Path | None, console: Console) -> None:
-    found, store = discover(config), find_store(chosen_store)
+def known_servers(found: Discovery, store: Path, asked_for: Sequence[str]) -> tuple[list[Entry], set[str], list[str]]:
+    """The entries, the names that the store has, and the names to tell about."""
     entries, stored = PrivateScope(found).chosen(()), {*layout.stored_names(store), *(read_lock(store) or {})}
     names = sorted({*stored, *(entry.recorded_as for entry in entries)})
     for name in (name for name in asked_for if name not in names):
         raise UsageError(f"{name!r} is neither configured nor in {store}. {nearest(name, names)}")
+    return entries, stored, list(dict.fromkeys(asked_for or names))
+
+
+def status(chosen_store: Path | None, asked_for: Sequence[str], config: Path | None, console: Console) -> None:
+    found, store = discover(config), find_store(chosen_store)
+    entries, stored, names = known_servers(found, store, asked_for)
     console.say(f"Store: {store}", *found.broken, "")
-    for each in dict.fromkeys(asked_for or names):
+    for each in names:
         named = [entry for entry in entries if entry.recorded_as == each]
         by_store = grouped(named, lambda entry: store_for(entry, store, is_chosen=bool(chosen_store)))
         if each in stored and store not in map(written_store, named):
             by_store.setdefault(store, [])
         for own_store, group in by_store.items():
-            console.say(*_server(each, group, own_store, store, bool(chosen_store)))
+            _server(each, group, own_store, store, bool(chosen_store), console)
     if not names:
         console.say("No server is configured or recorded. Start with: upcanary init")
