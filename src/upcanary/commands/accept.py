@@ -1,6 +1,5 @@
 """`accept`: writes chosen findings of a report to the settings."""
 
-import codecs
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,11 +14,14 @@ from upcanary.model.reports import Finding
 from upcanary.report.saved import saved_report
 from upcanary.report.terminal import show_findings
 from upcanary.store import layout
-from upcanary.store.settings import TEMPLATE, read_settings
+from upcanary.store.settings import read_settings
+from upcanary.store.settings_edits import append_tables
 from upcanary.support import files
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError, nearest
 from upcanary.support.words import count
+
+_QUESTIONS = ("Reason:", *["A reason is needed, for whoever reads config.toml later (Ctrl-C leaves). Reason:"] * 4)
 
 
 @dataclass(frozen=True)
@@ -50,19 +52,14 @@ def _entries(name: str, findings: Sequence[Finding], reason: str) -> str:
     return tomlkit.dumps({"accept": entries})
 
 
-def _append(path: Path, entries: str) -> None:
-    """Adds at the end, so that every byte that was there stays."""
-    old = path.read_bytes() if path.exists() else TEMPLATE.encode()
-    newline = b"\r\n" if b"\r\n" in old else b"\n"
-    gap = newline * (1 if old.endswith(b"\n") else 2)
-    new = old + gap + entries.encode(errors="replace").replace(b"\n", newline)
-    try:
-        tomllib.loads(new.removeprefix(codecs.BOM_UTF8).decode())
-    except tomllib.TOMLDecodeError:
-        raise UsageError(
-            f"{path} has `accept = [...]`. Write its entries as [[accept]] tables, then accept again."
-        ) from None
-    files.replace(path, new)
+def _reason(given: str | None, console: Console) -> str:
+    """An empty answer is asked for again, since it would cost every answer before it."""
+    reason = (given or "").strip()
+    for question in _QUESTIONS if console.can_ask else ():
+        reason = reason or console.ask(question)
+    if not reason:
+        raise UsageError("An accepted finding needs a reason, so nothing was accepted. Give one with --reason.")
+    return reason
 
 
 def accept(
@@ -94,12 +91,15 @@ def accept(
     for found in offered:
         show_findings([found])
         console.say(f"{'':12}fingerprint: {found.fingerprint}", "")
-        if not console.can_ask or console.ask("Accept this finding? [y/N]").lower() in ("y", "yes"):
+        if not console.can_ask or console.agrees("Accept this finding?"):
             chosen.append(found)
     if not chosen or not (console.can_ask or console.confirm(f"Accept {count(len(chosen), 'finding')}?")):
         return
-    reason = (reason or (console.ask("Reason:") if console.can_ask else "")).strip()
-    if not reason:
-        raise UsageError("An accepted finding needs a reason. Give one with --reason.")
-    _append(layout.settings_file(store), _entries(name, chosen, reason))
-    console.say(f"Accepted {count(len(chosen), 'finding')} in {layout.settings_file(store)}.")
+    path = layout.settings_file(store)
+    try:
+        append_tables(path, _entries(name, chosen, _reason(reason, console)))
+    except tomllib.TOMLDecodeError:
+        raise UsageError(
+            f"{path} has `accept = [...]`. Write its entries as [[accept]] tables, then accept again."
+        ) from None
+    console.say(f"Accepted {count(len(chosen), 'finding')} in {path}.")
