@@ -143,4 +143,5 @@ def prune(store: Path, name: str | None, keep_releases: int | None, console: Con
             if console.confirm("Drop these?"):
                 before = layout.disk_use(folder)
                 _apply(cuts, folder)
+                layout.evidence_file(store, each).unlink(missing_ok=True)  # it may quote what was dropped
                 console.say(f"  Dropped: {size(before)} became {size(layout.disk_use(folder))}.")
