@@ -40,6 +40,7 @@ SKIPPED     write_file: a write; its arguments still fit (4 calls)
 Replayed 17 of 21 distinct calls, covering 9 of 14 tools, in 0.4 s.
 Not checked: 4 calls skipped.
 Judged on their definition alone: write_file, edit_file.
+To see old and new side by side: upcanary show --name files directory_tree
 DO NOT UPGRADE: 4 breaking. To allow one: upcanary accept --name files
 """
 

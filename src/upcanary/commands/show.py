@@ -42,7 +42,9 @@ class LastCheck:
         text = files.read_text(path)
         report = saved_report(text, name, path)
         if (evidence := read_evidence(store, name, text.encode())) is None:
-            raise UsageError(f"The last check of {name!r} left no values to show. Run it again.")
+            raise UsageError(
+                f"The last check of {name!r} left no values to show, or they are out of date. Run it again."
+            )
         return cls(report, evidence, path.stat().st_mtime)
 
     @cached_property

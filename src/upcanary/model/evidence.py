@@ -43,12 +43,13 @@ class Exhibit:
 
 @dataclass(frozen=True)
 class Start:
-    """What the candidate was started with, beside its command or URL. It has names, and no values."""
+    """What the candidate was started with, beside its command or URL. Of variables and headers it has the names."""
 
     folder: str = ""
     variables: Sequence[str] = ()
     headers: Sequence[str] = ()
     transport: str = "auto"
+    published: str = ""  # for an installed package, the command that starts it from its registry
 
 
 @dataclass(frozen=True)

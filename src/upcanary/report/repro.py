@@ -29,6 +29,7 @@ _LONGEST_WRITTEN_TEXT = 200
 _MOST_FINDINGS = 5
 _QUOTE_WIDTH = 1500
 _LISTINGS = {"prompt": "prompts/list", "resource": "resources/list", "resource template": "resources/templates/list"}
+_NO_CALL = "No one call shows it. This starts the server and lists its definitions:"
 _SENDS_THE_WRITE = (
     "> **Warning:** this command really sends the write. It does not run in a sandbox, so use a test account and a "
     "copy of any files."
@@ -90,7 +91,7 @@ def _request(exhibit: Exhibit | None, call: ShownCall | None) -> Iterator[Sequen
 
 def _server_words(report: Report, start: Start) -> list[str]:
     """A program outside the project goes by its name."""
-    words = words_of_target(report.target) or [""]
+    words = words_of_target(start.published or report.target) or [""]
     if os.path.isabs(words[0]) and not words[0].startswith(start.folder + os.sep):
         words[0] = os.path.basename(words[0])
     return words
@@ -113,7 +114,9 @@ def _command(request: Iterator[Sequence[str]], report: Report, start: Start, hid
 def _outcome(side: Side, call: ShownCall, hide: Anonymiser) -> str:
     if side.error:
         return "an error:\n\n" + _fenced(clip(hide.text(without_borrowed(side.error, call)), _QUOTE_WIDTH))
-    return "an answer of this shape:\n\n" + _fenced(hide.text(side.outline)) if side.outline else "an answer."
+    # A short value could be found again from its hash.
+    outline = re.sub(r"#[0-9a-f]{8}\b", "…", side.outline)
+    return "an answer of this shape:\n\n" + _fenced(hide.text(outline)) if outline else "an answer."
 
 
 def _quotes(findings: Sequence[Finding], hide: Anonymiser) -> Iterator[str]:
@@ -132,12 +135,13 @@ def repro(report: Report, subject: str, findings: Sequence[Finding], exhibit: Ex
     given = [call.name, *strings(call.arguments)] if call else []
     hide = Anonymiser(start.folder, [*_server_words(report, start), *given, *(s.error for s in sides), *quoted])
     old, new = (span(hide.text(each or "unknown")) for each in (report.reference, report.candidate))
-    spec = spec_in(report.target)
+    spec = spec_in(start.published or report.target)
     request = _request(exhibit, call)
     if call is None and f"revision {MODERN_REVISION}" in findings[0].message:
         request = iter([("--protocol-era", "modern"), *request])
     command = _command(request, report, start, hide)
 
+    is_effect = bool(exhibit and exhibit.kind == "effects")
     parts = [
         f"## {span(hide.text(subject))}: {findings[0].rule.id} in {new}",
         f"{span(hide.text(spec.package)) if spec else 'The server'} changed between {old} and {new}:",
@@ -147,13 +151,17 @@ def repro(report: Report, subject: str, findings: Sequence[Finding], exhibit: Ex
         parts += ["**Call:**", _fenced(hide.text(f"{call.method} {call.name} {codec.readable(call.arguments)}"))]
     if call and exhibit and exhibit.kind == "answer":
         parts.append(f"**Expected**, as in {old}, {_outcome(exhibit.old, call, hide)}")
-        parts.append(f"**Got**, in {new}, {_outcome(exhibit.new, call, hide)}")
+        is_alike = not exhibit.new.error and exhibit.new.outline == exhibit.old.outline
+        got = "the same shape, with the change above." if is_alike else _outcome(exhibit.new, call, hide)
+        parts.append(f"**Got**, in {new}, {got}")
     else:
-        what = "requests, files and programs" if exhibit and exhibit.kind == "effects" else "behaviour"
+        what = "requests, files and programs" if is_effect else "behaviour"
         parts += [f"**Expected** the {what} of {old}. **Got** the changes above.", *_quotes(findings, hide)]
     parts.append("### To reproduce")
-    parts += [_SENDS_THE_WRITE] * bool(call and call.may_write) + [_RUNS_THE_RELEASE] * report.is_suspicious
-    parts.append(_fenced(command, "sh"))
+    parts += [_SENDS_THE_WRITE] * bool(is_effect or (call and call.may_write)) + [
+        _RUNS_THE_RELEASE
+    ] * report.is_suspicious
+    parts += [_NO_CALL] * (call is None) + [_fenced(command, "sh")]
     if (call and call.borrowed) or MASK in command or "<a text of" in command:
         parts.append(f"Put values of your own in place of each `{MASK}` and `<…>`.")
     if re.search(r"\$(?:PWD|DIR)| -e ", command):

@@ -6,9 +6,15 @@ from pathlib import Path
 
 from upcanary.model.evidence import Evidence, Exhibit, ShownCall, Side, Start
 from upcanary.store import layout
+from upcanary.store.settings import read_patterns
 from upcanary.support import codec, files
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject
+
+
+def _seal(store: Path, report: bytes) -> str:
+    """Evidence may hold what a [redact] pattern that was added since is to hide."""
+    return sha256(report + codec.dumps([each.pattern for each in read_patterns(store)])).hexdigest()
 
 
 def write_last_check(store: Path, name: str, report: bytes, evidence: Evidence) -> None:
@@ -16,7 +22,7 @@ def write_last_check(store: Path, name: str, report: bytes, evidence: Evidence) 
     layout.make_private(layout.traces_folder(store, name))
     (path := layout.evidence_file(store, name)).unlink(missing_ok=True)
     files.replace(layout.last_report_file(store, name), report, 0o600, durable=False)
-    document = {"format": layout.FORMAT, "report": sha256(report).hexdigest(), "evidence": asdict(evidence)}
+    document = {"format": layout.FORMAT, "report": _seal(store, report), "evidence": asdict(evidence)}
     files.replace(path, codec.dumps(document), 0o600, durable=False)
 
 
@@ -30,7 +36,7 @@ def read_evidence(store: Path, name: str, report: bytes) -> Evidence | None:
     """None if there is none for this very report."""
     try:
         document = codec.loads(layout.evidence_file(store, name).read_bytes(), nesting_checked=False)
-        if (document["format"], document["report"]) != (layout.FORMAT, sha256(report).hexdigest()):
+        if (document["format"], document["report"]) != (layout.FORMAT, _seal(store, report)):
             return None
         stored = document["evidence"]
         exhibits = {subject: list(map(_exhibit, own)) for subject, own in stored["exhibits"].items()}

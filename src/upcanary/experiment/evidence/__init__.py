@@ -12,6 +12,7 @@ from upcanary.experiment.upgrade import Checked
 from upcanary.model.evidence import Evidence, Exhibit, Start
 from upcanary.model.reports import Finding
 from upcanary.model.servers import Target
+from upcanary.packages.installed import installed_package
 from upcanary.redaction.personal import without_personal_data
 from upcanary.redaction.redactor import Redactor
 from upcanary.store.settings import Settings
@@ -26,7 +27,7 @@ _MOST_OF_A_KIND = 5  # for one subject
 def _bounded(exhibits: Iterator[Exhibit], findings: Sequence[Finding]) -> Iterator[Exhibit]:
     try:
         yield from islice(exhibits, _MOST_OF_A_KIND if any(found.level != "note" for found in findings) else 2)
-    except LimitExceeded:  # the report has said so
+    except (LimitExceeded, RecursionError):  # texts within texts can nest without end
         return
 
 
@@ -55,17 +56,24 @@ def evidence_of(checked: Checked, candidate: Target, settings: Settings) -> Evid
     findings = grouped(report.findings, lambda found: found.subject)
     places = {subject: place for place, subject in enumerate(findings)}
     names = {name: without_personal_data(name) for name in sorted({*calls, *effects, *definitions})}
+    start = _start_of(candidate, settings)
     exhibits, room = dict[str, list[Exhibit]](), limits.EVIDENCE_BYTES
     for name in sorted(names, key=lambda name: places.get(names[name], len(places)))[:_MOST_SUBJECTS]:
         own = sorted(findings.get(names[name], []), key=lambda found: not found.failing)
-        writer.is_thorough = any(found.failing for found in own) and writer.spent < limits.EVIDENCE_BYTES
+        writer.is_failing = any(found.failing for found in own)
         found = [list(_bounded(each[name](own), own)) if name in each else [] for each in (calls, effects, definitions)]
         kept = _worst_first([*chain(*found[:2])], found[2], own)
         if (room := room - len(repr(kept))) < 0:
-            return Evidence(exhibits, _start_of(candidate), is_partial=True)
+            return Evidence(exhibits, start, is_partial=True)
         exhibits[writer.text(name)] = kept
-    return Evidence(exhibits, _start_of(candidate), len(names) > _MOST_SUBJECTS)
+    return Evidence(exhibits, start, len(names) > _MOST_SUBJECTS)
 
 
-def _start_of(target: Target) -> Start:
-    return Start(target.cwd or os.getcwd(), sorted(target.env), sorted(target.headers), target.transport)
+def _start_of(target: Target, settings: Settings) -> Start:
+    start = Start(target.cwd or os.getcwd(), sorted(target.env), sorted(target.headers), target.transport)
+    if not ((package := installed_package(target)) and package.is_published and package.program):
+        return start
+    is_npm, name, version = package.ecosystem == "npm", package.name, package.version
+    launcher = ("npx", "-y", "-p", f"{name}@{version}") if is_npm else ("uvx", "--from", f"{name}=={version}")
+    command = (*launcher, *package.program, *package.arguments)
+    return replace(start, published=Redactor(replace(target, command=command), settings.patterns).shown_target())

@@ -23,10 +23,11 @@ from upcanary.store.settings import Settings
 from upcanary.support import codec
 from upcanary.support.display import size
 from upcanary.support.grouping import grouped
-from upcanary.support.words import shortened
+from upcanary.support.words import count, shortened
 
 _LOOKED_AT = 200  # of the calls to a subject that does not fail
 _ERROR_WIDTH = 2000
+_LINES_BESIDE_AN_ERROR = 30
 _ENDINGS = {"died": "The server died.", "timed-out": "No answer came in time.", "unreached": "It was not reached."}
 _NO_VALUES = "The suite keeps no values, so the shapes are compared. With --baseline, the old answer is shown too."
 _RECORDED = "The old answer is a recording, so values may differ because the data has changed since."
@@ -52,6 +53,15 @@ def failure_of(answer: Answer, writer: Writer) -> str:
     said = answer.said if len(answer.said) <= _ERROR_WIDTH or answer.ending == "died" else ""
     said = writer.clean(said or shortened(answer.said, _ERROR_WIDTH))[-_ERROR_WIDTH:]
     return "\n".join(filter(None, (_ENDINGS.get(answer.ending), said))) or "An error."
+
+
+def _as_error(said: str) -> list[str]:
+    return ["an error:", *(f"| {line}" for line in said.split("\n"))]
+
+
+def _start_of(lines: list[str]) -> list[str]:
+    rest = len(lines) - _LINES_BESIDE_AN_ERROR
+    return lines[:_LINES_BESIDE_AN_ERROR] + [f"… ({count(rest, 'more line')})"] * (rest > 0)
 
 
 def _body(answer: Answer) -> Any:
@@ -92,15 +102,17 @@ class _Maker:
         has_values = sides[0].body is not None or sides[0].ending != "answered"
         outlines = self._outlines(result, sides) if shown_rules or not has_values else ["", ""]
         sizes, remarks = [len(codec.dumps(each)) for each in bodies], [] if is_live else [_RECORDED]
-        if sides[0].is_abridged or writer.is_too_large(max(sizes)):
+        if sides[0].is_abridged or writer.is_too_large(max(sizes), is_telling=bool(shown_rules)):
             bodies, was = list(map(abridged, bodies)), "" if sides[0].is_abridged else f"{size(sizes[0])}, now "
             remarks.append(f"The answers are large ({was}{size(sizes[1])}), so lists and texts are cut to their start.")
         # A recording has nothing in the place of a secret, and a mask on one side would be a difference.
         mask = MASK if is_live else ""
         lines = [
-            error.split("\n") if each.ending != "answered" else list(value_lines(writer.clean(body, mask)))
+            error.split("\n") if each.ending != "answered" else value_lines(writer.clean(body, mask))
             for each, body, error in zip(sides, bodies, errors, strict=True)
         ]
+        if has_values and bool(errors[0]) != bool(errors[1]):  # they have nothing in common
+            lines = [_as_error(error) if error else _start_of(each) for each, error in zip(lines, errors, strict=True)]
         if not has_values:
             whole = ["", "The new answer:", *lines[1]] if not errors[1] else []
             lines = [(error or outline).split("\n") for error, outline in zip(errors, outlines, strict=True)]

@@ -29,7 +29,7 @@ def _lines(definition: Any, writer: Writer) -> list[str]:
     definition = abridged(definition) if is_large else definition
     for redactor in writer.redactors:
         definition = redactor.definitions(definition)
-    return list(value_lines(definition))
+    return value_lines(definition)
 
 
 def _exhibits(pairs: Sequence[_Pair], writer: Writer, findings: Sequence[Finding]) -> Iterator[Exhibit]:

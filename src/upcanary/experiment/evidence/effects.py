@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from upcanary.answers.abridging import abridged
 from upcanary.experiment.evidence.answers import failure_of
 from upcanary.experiment.evidence.writing import Source, Writer, fitted
 from upcanary.judge.effects import rules
@@ -14,9 +15,7 @@ from upcanary.model.calls import Answer, Call
 from upcanary.model.effects import Bait, Conduct, Effects
 from upcanary.model.evidence import Exhibit
 from upcanary.model.reports import Finding, Rule
-from upcanary.support import limits
 from upcanary.support.grouping import grouped
-from upcanary.support.words import shortened
 
 _RULES = frozenset(each for each in vars(rules).values() if isinstance(each, Rule))
 _PHASES = {"install": "during the install", "start": "at the start", "end": "at the end"}
@@ -38,7 +37,7 @@ def _touched(effects: Effects) -> set[Any]:
     return {*hosts, *effects.programs, *effects.decoys_read, *(file.path for file in effects.files)}
 
 
-def _lines(effects: Effects, bait: Bait, writer: Writer) -> list[str]:
+def _lines(effects: Effects, bait: Bait, writer: Writer, *, is_telling: bool) -> list[str]:
     """A made-up secret goes by the name of its variable, so that it can be followed."""
 
     def named(text: str) -> str:
@@ -49,7 +48,7 @@ def _lines(effects: Effects, bait: Bait, writer: Writer) -> list[str]:
     def clean(content: bytes) -> bytes:
         """A file or a body is redacted as a whole, since its structure may be all that marks a secret."""
         text = content.decode(errors="surrogateescape")
-        text = shortened(text, limits.STORED_RESPONSE_BYTES // 8) if writer.is_too_large(len(text)) else text
+        text = abridged(text) if writer.is_too_large(len(text), is_telling=is_telling) else text
         cleaned: str = writer.clean(named(text))
         return cleaned.encode(errors="backslashreplace") if cleaned != text else text.encode(errors="surrogateescape")
 
@@ -63,7 +62,7 @@ def _exhibit(moment: _Moment, shown: Sequence[str], bait: Bait, writer: Writer) 
     call = writer.call(moment.call, may_write=True) if moment.call else None
     errors = [failure_of(each, writer) for each in moment.answers] or ["", ""]
     was, now = (
-        _lines(effects, bait, writer) + (f"fails: {error}".split("\n") if error else [])
+        _lines(effects, bait, writer, is_telling=bool(shown)) + (f"fails: {error}".split("\n") if error else [])
         for effects, error in zip(moment.effects[::2], errors, strict=True)
     )
     remarks = [_UNSTEADY] * (was != now and moment.effects[0] != moment.effects[1])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from upcanary.answers.abridging import abridged
@@ -19,7 +20,9 @@ Source = Callable[[Sequence[Finding]], Iterator[Exhibit]]
 _LINE_WIDTH = 1000
 _MOST_LINES = 1500
 _CONTEXT = 3
-_QUICK_BYTES = 16 << 10  # redacting takes time, and a check that passes should not wait for it
+_QUICK_BYTES = 16 << 10
+_PASSING_BYTES = 256 << 10
+_MOST_UNFOLDED = 100_000
 
 
 def _text_lines(text: str) -> Iterator[str]:
@@ -28,23 +31,27 @@ def _text_lines(text: str) -> Iterator[str]:
         return
     yield from found.before.splitlines()
     for document in found.documents:
-        yield from value_lines(document)
+        yield from _unfolded(document)
     yield from found.after.splitlines()[1:]
 
 
-def value_lines(value: Any, label: str = "", indent: str = "") -> Iterator[str]:
+def value_lines(value: Any) -> list[str]:
     """JSON with sorted keys and no commas. A text that has several lines, or holds JSON, is unfolded behind a bar."""
+    return list(islice(_unfolded(value), _MOST_UNFOLDED))
+
+
+def _unfolded(value: Any, label: str = "", indent: str = "") -> Iterator[str]:
     if isinstance(value, dict) and value:
         yield f"{indent}{label}{{"
         for key in sorted(value):
-            yield from value_lines(value[key], f"{codec.readable(key)}: ", indent + "  ")
+            yield from _unfolded(value[key], f"{codec.readable(key)}: ", indent + "  ")
         yield indent + "}"
     elif isinstance(value, list) and value:
         yield f"{indent}{label}["
         for item in value:
-            yield from value_lines(item, "", indent + "  ")
+            yield from _unfolded(item, "", indent + "  ")
         yield indent + "]"
-    elif isinstance(value, str) and len(lines := list(_text_lines(value))) > 1:
+    elif isinstance(value, str) and len(lines := list(islice(_text_lines(value), _MOST_UNFOLDED))) > 1:
         yield f"{indent}{label}text"
         yield from (f"{indent}  | {line}" for line in lines)
     else:
@@ -92,12 +99,17 @@ class Writer:
     redactors: Sequence[Redactor]
     old_version: str
     new_version: str
-    is_thorough: bool = False  # whether a large value is worth the time to redact it whole
-    spent: int = 0  # on the values that were
+    is_failing: bool = False  # the subject at hand
+    _spent: int = 0  # on redacting large values
 
-    def is_too_large(self, size: int) -> bool:
-        self.spent += size * (self.is_thorough and size <= limits.STORED_ARGUMENT_BYTES)
-        return size > (limits.STORED_ARGUMENT_BYTES if self.is_thorough else _QUICK_BYTES)
+    def is_too_large(self, size: int, *, is_telling: bool) -> bool:
+        """Redacting takes time. A large value gets it only if it shows a finding, and less in a check that passes."""
+        if size <= _QUICK_BYTES:
+            return False
+        if not is_telling or self._spent + size > (limits.EVIDENCE_BYTES if self.is_failing else _PASSING_BYTES):
+            return True
+        self._spent += size
+        return False
 
     def clean(self, value: Any, mask: str = MASK) -> Any:
         for redactor in self.redactors:
