@@ -22,6 +22,7 @@ from upcanary.support.grouping import grouped
 
 _MOST_SUBJECTS = 500
 _MOST_OF_A_KIND = 5  # for one subject
+_NOT_THE_SERVERS = ("npm_config_", "uv_", "pip_", "pipx_", "claude_project_dir")  # of launchers and clients
 
 
 def _bounded(exhibits: Iterator[Exhibit], findings: Sequence[Finding]) -> Iterator[Exhibit]:
@@ -70,7 +71,8 @@ def evidence_of(checked: Checked, candidate: Target, settings: Settings) -> Evid
 
 
 def _start_of(target: Target, settings: Settings) -> Start:
-    start = Start(target.cwd or os.getcwd(), sorted(target.env), sorted(target.headers), target.transport)
+    variables = sorted(name for name in target.env if not name.lower().startswith(_NOT_THE_SERVERS))
+    start = Start(target.cwd or os.getcwd(), variables, sorted(target.headers), target.transport)
     if not ((package := installed_package(target)) and package.is_published and package.program):
         return start
     is_npm, name, version = package.ecosystem == "npm", package.name, package.version

@@ -20,7 +20,8 @@ Source = Callable[[Sequence[Finding]], Iterator[Exhibit]]
 _LINE_WIDTH = 1000
 _MOST_LINES = 1500
 _CONTEXT = 3
-_QUICK_BYTES = 16 << 10
+_QUICK_BYTES = 1 << 10
+_SAMPLE_BYTES = 64 << 10
 _PASSING_BYTES = 256 << 10
 _MOST_UNFOLDED = 100_000
 
@@ -103,10 +104,11 @@ class Writer:
     _spent: int = 0  # on redacting large values
 
     def is_too_large(self, size: int, *, is_telling: bool) -> bool:
-        """Redacting takes time. A large value gets it only if it shows a finding, and less in a check that passes."""
+        """Redacting takes time. So large values share a budget, of which those that show a failure get most."""
         if size <= _QUICK_BYTES:
             return False
-        if not is_telling or self._spent + size > (limits.EVIDENCE_BYTES if self.is_failing else _PASSING_BYTES):
+        budget = _SAMPLE_BYTES if not is_telling else limits.EVIDENCE_BYTES if self.is_failing else _PASSING_BYTES
+        if self._spent + size > budget:
             return True
         self._spent += size
         return False
