@@ -147,7 +147,7 @@ def test_a_servers_text_stays_text(bench):
     assert "\nSAFE" not in show(bench, "get_order")
 
 
-@pytest.mark.parametrize("spoil", ["report", "evidence", "patterns"])
+@pytest.mark.parametrize("spoil", ["report", "evidence", "patterns", "prune"])
 def test_evidence_that_is_not_of_the_last_report_is_refused(bench, spoil):
     bench.record()
     bench.replay(answering(text(RENAMED)))
@@ -158,6 +158,9 @@ def test_evidence_that_is_not_of_the_last_report_is_refused(bench, spoil):
     elif spoil == "patterns":
         bench.settings("[redact]\npatterns = ['tea']")
     evidence.write_bytes(earlier[:-9] if spoil == "evidence" else earlier)
+    if spoil == "prune":
+        bench.record()
+        bench.project.succeed("prune", "--yes")
     done = bench.project.run("show", "--name", "shop", "get_order")
     assert (done.returncode, done.stdout, "Run it again" in done.stderr) == (2, "", True)
 

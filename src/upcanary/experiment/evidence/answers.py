@@ -124,9 +124,12 @@ class _Maker:
 
 
 def _exhibits(calls: Sequence[tuple[_Maker, list[bytes]]], findings: Sequence[Finding]) -> Iterator[Exhibit]:
-    """One call for each way to differ, the worst first. Where none differs, one call as a sample."""
+    """One call for each way to differ, the worst first. One call will do for a note, or as a sample."""
     order = list(dict.fromkeys(found.rule for found in findings))
-    most = None if any(found.failing for found in findings) else _LOOKED_AT if findings else 1
+    is_failing, are_notes = any(found.failing for found in findings), all(found.level == "note" for found in findings)
+
+    def compared(most: int | None) -> list[tuple[_Maker, Result]]:
+        return [(maker, each) for maker, keys in calls for each in maker.results(keys[:most])]
 
     def shown(result: Result) -> list[Rule]:
         own = _rules_of(result) | ({rules.TOO_SLOW} if result is slowest else set())
@@ -138,7 +141,9 @@ def _exhibits(calls: Sequence[tuple[_Maker, list[bytes]]], findings: Sequence[Fi
 
     if rules.OLD_RELEASE_DAMAGED in order:
         yield from calls[0][0].damaged(calls[0][1])
-    results = [(maker, each) for maker, keys in calls for each in maker.results(keys[:most])]
+    results = compared(1)
+    if findings and not (are_notes and any(_rules_of(each).intersection(order) for _, each in results)):
+        results = compared(None if is_failing else _LOOKED_AT)
     slowest = max((each for _, each in results), key=lambda each: each.answer.ms, default=None)
     results.sort(key=lambda pair: rank(pair[1]))
     telling = [pair for pair in results if shown(pair[1])] or results[:1]
