@@ -41,6 +41,7 @@ Replayed 17 of 21 distinct calls, covering 9 of 14 tools, in 0.4 s.
 Not checked: 4 calls skipped.
 Judged on their definition alone: write_file, edit_file.
 By semver, this change needs a major release.
+To see old and new side by side: upcanary show --name files directory_tree
 DO NOT UPGRADE: 4 breaking. To allow one: upcanary accept --name files
 """
 

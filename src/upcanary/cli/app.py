@@ -18,12 +18,13 @@ from upcanary.support.errors import UsageError
 
 # Parsed JSON has no cycles, and looking for them often slows a large replay.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
-_ONE_SERVER = ("accept", "bump", "compare", "history", "login")
+_ONE_SERVER = ("accept", "bump", "compare", "history", "login", "show")
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (
         compare.compare,
         proxies.record,
         replay.replay,
+        findings.show,
         findings.accept,
         upkeep.freeze,
         releases.bump,
@@ -111,7 +112,7 @@ def run(arguments: list[str]) -> int:
         message = (
             f"{mistake.format_message()}\nAdd --help to see the usage. A server's own command goes last, after --."
         )
-        if not _wants_json(arguments):
+        if asked_for in ("status", "show") or not _wants_json(arguments):
             raise UsageError(message) from None
         report = Report("diff" if asked_for == "diff" else "replay", "").ended_by(UsageError(message))
         return output.deliver(Summary((report,)), output.destinations(["json"], None, False))

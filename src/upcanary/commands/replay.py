@@ -39,7 +39,7 @@ class Replay:
         servers, broken = select(selection)
         locks = read_locks(selection, servers)
         if not selection.name:
-            options = replace(options, covers_every_server=True, progress=None)
+            options = replace(options, covers_every_server=True)
 
         def run(server: Server) -> _Result:
             its_selection, server, own = in_its_mode(selection, server, options)

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import TypeVar
 from upcanary.experiment.approved_entries import unapproved
 from upcanary.experiment.base_revision import against_the_base
 from upcanary.experiment.baselines import BaselineFinder, NoBaseline
+from upcanary.experiment.evidence import evidence_of
 from upcanary.experiment.modes import modes_on_offer, why_skipped
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.reference import choose_corpus, is_only_release
@@ -31,11 +32,11 @@ from upcanary.packages.naming import origin_of, spec_in
 from upcanary.redaction.redactor import Redactor
 from upcanary.report import render
 from upcanary.store import layout
+from upcanary.store.evidence import write_last_check
 from upcanary.store.portable import Anchors
 from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.settings import read_settings
 from upcanary.store.suites import Suite
-from upcanary.support import files
 from upcanary.support.errors import Incomplete, Problem, UnsetVariable, UsageError
 from upcanary.wire.connection import OWN_OPENING
 
@@ -133,7 +134,9 @@ def _prepared(
 def _verify(
     server: Server, options: ReplayOptions, approval: Approval | None, suite: Suite | None, find: BaselineFinder
 ) -> Checked:
-    with recordings_for(server.recordings_store, server.name, options, suite) as recordings:
+    watched = options.watch(server.name) if options.watch else nullcontext(options.progress)
+    with watched as progress, recordings_for(server.recordings_store, server.name, options, suite) as recordings:
+        options = replace(options, progress=progress)
         checked = _prepared(server, server.target(), recordings, options, approval).run(find)
         is_chosen = options.release or checked.is_upgrade or not recordings.releases
         if checked.candidate and not is_chosen and is_only_release(recordings, checked.candidate):
@@ -178,7 +181,7 @@ def verify_server(
         return Checked(blank.ended_by(Incomplete(problem) if is_unchecked else problem))
     report = replace(checked.report, config=server.config, seconds=time.monotonic() - started)
     with suppress(OSError):  # a read-only checkout still gets its verdict
-        layout.make_private(layout.traces_folder(store, server.name))
-        text = render(Summary((report,)), "json").encode()
-        files.replace(layout.last_report_file(store, server.name), text, 0o600, durable=False)
+        settings = replace(read_settings(store, server.name), patterns=server.patterns)
+        evidence = evidence_of(checked, server.target(), settings)
+        write_last_check(store, server.name, render(Summary((report,)), "json").encode(), evidence)
     return replace(checked, report=report)
