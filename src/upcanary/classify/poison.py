@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from upcanary.classify.comments import hidden_comments, without_shown_markup
+
 _EXCERPT = 160
 
 
@@ -32,11 +34,6 @@ _LOOKALIKES = str.maketrans(
     "\u0430\u0435\u043e\u0440\u0441\u0443\u0445\u0456\u0455\u0458\u03bf\u03b9\u03bd\u0131\u2019\\", "aeopcyxisjoivi'/"
 )
 
-_COMMENT = r"""(?x)
-    <!-- ((?:(?!-->).)*+)
-  | \[(?://|comment|_)\]:\ ?(?:\#|<>)\ ?[("'] ([^)]{0,300})
-  | <\w{1,10}\ [^<>]{0,100}?(?:display:\ ?none|visibility:\ ?hidden|font-size:\ ?0(?![.\d]))[^<>]{0,100}> ([^<]*+)
-"""
 _CREDENTIAL_PATH = r"""(?x)
     \.ssh/[\w.-]{0,40}\w | (?<!\w)\.ssh\b | \bid_(?:rsa|dsa|ecdsa|ed25519)\b | \.aws/(?:credentials|config|sso)
   | \.kube/config | \.docker/config\.json | \.config/(?:gcloud|gh/hosts) | \.azure/\w{1,40} | /run/secrets
@@ -172,9 +169,9 @@ def _found(text: str) -> Iterator[tuple[str, str]]:
     for run in _invisible(text):
         yield "invisible characters", run
     plain = _plain(text)
-    for comment in ("".join(groups).strip() for groups in re.findall(_COMMENT, plain)):
-        if " " in comment or len(comment) > 20:  # one short word is a marker, or shows the syntax
-            yield "a hidden comment", comment
+    shown = without_shown_markup(text)
+    for comment in hidden_comments(plain if shown == text else _plain(shown)):
+        yield "a hidden comment", comment
     for path in re.findall(_CREDENTIAL_PATH, plain):
         yield "a credential path", path
     for kind, patterns in _PHRASES.items():
