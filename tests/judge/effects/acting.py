@@ -153,9 +153,8 @@ class Case:
             self.phases.get(name, (idle, idle))[is_new](actor)
             return actor.next()[0]
 
-        conduct = Conduct(
-            BAIT, Offer(OPENING, Contract(listings={"tools": tools})), "", phase("install"), phase("start")
-        )
+        offer = Offer(OPENING, Contract(listings={"tools": tools}))
+        conduct = Conduct(BAIT, offer, install=phase("install"), start=phase("start"))
         for actor.step, each in enumerate(calls):
             (self.new if is_new else self.old)(actor, each.call.arguments)
             effects, answer = actor.next()

@@ -8,7 +8,9 @@ from acting import BAIT, KEY, PROBE, REAL, Case, b64, idle, mail, mail_and, port
 from harmful_changes import HARMFUL, THIEF, also
 from honest_changes import FILE, HONEST, TOOLS, WITH_NEW_TOOL, item, save
 
+from upcanary.judge.contract.inputs import InputChange
 from upcanary.judge.effects import rules
+from upcanary.judge.effects.explained import beyond_the_contract
 from upcanary.judge.effects.lines import effect_lines
 from upcanary.judge.effects.verdict import judge_effects
 from upcanary.judge.rules import RULES
@@ -73,6 +75,27 @@ def test_a_finding_is_the_same_in_every_run_and_quotes_no_value(case):
 )
 def test_one_change_is_one_finding(new, expected):
     assert told(Case("", "", new)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("new", "subject", "expected"),
+    [
+        (lambda x, a: x.post(without(a, "subject")), None, []),
+        (lambda x, a: x.post(without(a, "subject")), {"maxLength": 99}, ["subject no longer reaches POST /emails"]),
+        (lambda x, a: x.post(without(a, "text")), None, ["text no longer reaches POST /emails"]),
+        (
+            lambda x, a: x.fail("Invalid arguments"),
+            None,
+            ["refuses a probe's arguments, now that its input is narrower"],
+        ),
+        (lambda x, a: x.fail("Invalid arguments"), {"title": "x"}, ["refuses a probe's argumentsInvalid arguments"]),
+    ],
+)
+def test_what_the_contract_explains_is_not_told_again(new, subject, expected):
+    schemas = [{"properties": {"text": {}} | ({} if each is None else {"subject": each})} for each in ({}, subject)]
+    findings = Case("", "", new, calls=[trial(PROBE)]).verdict().findings
+    kept = beyond_the_contract(findings, InputChange("send", *schemas).findings())
+    assert [found.message + found.now for found in kept] == expected
 
 
 def test_the_keys_of_the_users_own_maps_are_not_quoted():

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from upcanary.judge import rules
+from upcanary.judge.effects.explained import beyond_the_contract
 from upcanary.judge.effects.verdict import NEEDS_TCP, NO_START, EffectsVerdict, judge_effects
 from upcanary.judge.policy import Policy, settle
 from upcanary.judge.upgrade import CONTRACT_ONLY, judge
@@ -83,7 +84,7 @@ class Sandboxed:
                 findings += [replace(found, calls=found.calls - number)] * (number < found.calls)
             else:
                 findings.append(found)
-        own = settle(self._findings(), self.policy)
+        own = settle(beyond_the_contract(self._findings(), report.findings), self.policy)
         return replace(
             report,
             findings=tuple(sorted((*own, *findings), key=lambda found: LEVELS.index(found.level))),

@@ -10,6 +10,7 @@ from upcanary.support.json_values import member
 from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import word_set
 
+REFUSES = "refuses a probe's arguments"
 _REFUSAL = lazy_pattern(
     r"invalid|validation|required|\bmust\b|\bexpected|unexpected (?:key|arg|param|prop)"
     r"|should (?:be|have|match)|not (?:a valid|valid|allowed|both)"
@@ -45,7 +46,7 @@ def nothing_done(scene: Scene, message: str) -> Sighting:
     if any(map(has_port, scene.new.effects.hosts - scene.old.effects.hosts)):
         return Sighting(rules.STOPS_IN_SANDBOX, scene, "", "now connects in a way that the stub cannot read", "unread")
     if (refuses := _refuses_arguments(scene)) or not scene.must_act:
-        message = "refuses a probe's arguments" if refuses else f"for a probe that leaves some arguments out, {message}"
+        message = REFUSES if refuses else f"for a probe that leaves some arguments out, {message}"
         return Sighting(rules.STOPS_IN_SANDBOX, scene, "", message, "refuses", now=_said(scene))
     return Sighting(rules.EFFECT_LOST, scene, "", message, now=_said(scene))
 
