@@ -7,6 +7,8 @@ from typing import Literal
 from upcanary.model.calls import Answer, Call
 from upcanary.model.observations import Offer
 
+SAMPLE_FILE = "/tmp/upc5a3f1e.txt"  # every sandbox has it, for a probe that must name a file to upload
+
 
 @dataclass(frozen=True)
 class Request:
