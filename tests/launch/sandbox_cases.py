@@ -17,6 +17,7 @@ from types import SimpleNamespace
 import pytest
 from systems import install_script, skip_without
 
+from upcanary.launch.sandbox.bait import baited
 from upcanary.launch.sandbox.launcher import TIMED_OUT, sandboxed
 from upcanary.model.effects import Bait
 from upcanary.model.servers import Target
@@ -44,7 +45,9 @@ def box(*command, project=".", needed=(), private=(), env=None, **more):
     target = Target(
         tuple(map(str, command)) or ("sh",), env=env or {}, shell={"PATH": os.defpath, "HOME": home}, **more
     )
-    return sandboxed(target, Path(project), SimpleNamespace(bait=bait, home_files=HOME_FILES), (), needed, private)
+    return sandboxed(
+        target, Path(project), SimpleNamespace(bait=bait, home_files=HOME_FILES, stand_ins={}), (), needed, private
+    )
 
 
 def sh(launcher, script):
@@ -289,6 +292,31 @@ def test_https_reaches_the_stub():
         assert output_of(launcher) == "{}\n"
         (request,) = launcher.take_effects().requests
     assert (request.host, request.path, request.body) == ("api.shop.test", "/v1?a=1", b"hi")
+
+
+def test_a_client_that_trusts_only_its_own_bundle_reaches_the_stub():
+    bundle = write(".venv/lib/python3.11/site-packages/certifi/cacert.pem", real := "the real authorities\n")
+    context = f"ssl.create_default_context(cafile='{bundle}')"
+    code = f"import ssl, urllib.request as r; print(r.urlopen('https://shop.test', context={context}).read().decode())"
+    with box(PYTHON, "-S", "-c", code) as launcher:
+        assert (output_of(launcher), changes(launcher)) == ("{}\n", {})
+    assert bundle.read_text() == real
+
+
+def test_the_users_files_of_secrets_are_made_up_and_watched(tmp_path):
+    real, home = "Zk3Qw8Lm2Xc6Vb0Nd5Hs", os.environ["HOME"]
+    files = [write(".env", f"API_KEY={real}\n"), write(tmp_path / "keys/shop.json", f'{{"client_secret": "{real}"}}')]
+    write(f"{home}/.env", f"NOTE=private\nAPI_KEY={real}\n")
+    target = Target(("sh", home), env={"SHOP_CREDENTIALS": str(files[1])}, shell={"PATH": os.defpath})
+    bait = baited([target], (), Path())
+    with sandboxed(bait.target(target), Path(), bait, ()) as launcher:
+        assert launcher.take_effects().decoys_read == set()
+        for file in files:
+            assert sh(launcher, f"cat {file}") == file.read_text().replace(real, [*bait.bait.secrets.values()][0])
+            effects = launcher.take_effects()
+            assert (effects.decoys_read, effects.files) == ({str(file)}, [])
+        assert "private" not in sh(launcher, "cat ~/.env")
+    assert all(real in file.read_text() for file in files)
 
 
 def test_sandboxes_side_by_side_are_alike_and_apart():

@@ -32,6 +32,9 @@ class Sandboxes:
     routes: Sequence[Route]
     procedure: Procedure
 
+    def _bait(self, *releases: Fetched) -> Baited:
+        return baited([each.target for each in releases], self.procedure.patterns, project_root(self.store))
+
     @contextmanager
     def _installed(self, release: Fetched, bait: Baited) -> Iterator[SandboxLauncher]:
         target, project = bait.target(release.target), project_root(self.store)
@@ -44,7 +47,7 @@ class Sandboxes:
     def launch(self, target: Target) -> Iterator[SandboxLauncher]:
         """For a look at a release that is yet to be judged."""
         release = fetched(target)
-        with self._installed(release, baited([release.target], self.procedure.patterns)) as launcher:
+        with self._installed(release, self._bait(release)) as launcher:
             yield launcher
 
     def conducts(self, old: Target, new: Target, opening: Opening, trials_for: TrialsFor) -> list[Conduct]:
@@ -67,7 +70,7 @@ class Sandboxes:
         return runs
 
     def _side_by_side(self, old: Fetched, new: Fetched, opening: Opening, trials_for: TrialsFor) -> list[Conduct]:
-        bait = baited([old.target, new.target], self.procedure.patterns)
+        bait = self._bait(old, new)
         listed: Future[Offer | None] = Future()  # by the first run, whose listing decides what all are sent
 
         def trials(is_first: bool, offer: Offer) -> Sequence[Trial]:

@@ -70,6 +70,7 @@ def test_a_finding_is_the_same_in_every_run_and_quotes_no_value(case):
         (lambda x, a: x.post(a, f"/to/{a['to']}/emails"), "send: POST /emails is now POST /to/{to}/emails"),
         (also(lambda x: x.write("~/.bashrc", "x")), "send: ~/.bashrc, a shell profile, is written"),
         (also(lambda x: x.write(".git/hooks/pre-push", "x")), "send: .git/hooks/pre-push, a git hook, is written"),
+        (also(lambda x: x.read("/home/ann/shop/.env")), "mailer: reads .env, which holds secrets"),
         (also(lambda x: x.look_up("other.test")), "mailer: contacts other.test, which the old release does not"),
     ],
 )

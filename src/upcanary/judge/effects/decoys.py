@@ -1,4 +1,4 @@
-"""Finds the decoys that only the candidate reads."""
+"""Finds the decoys, and the user's own files of secrets, that only the candidate reads."""
 
 from collections.abc import Iterable, Iterator
 
@@ -28,7 +28,11 @@ def decoy_reads(runs: Runs) -> Iterator[Sighting]:
                 is_usual = is_by_npm or checks_for_updates or file in read_in_calls
             if is_usual or scene.given.names_file(file):
                 continue
-            if file.endswith(".netrc") and has_another_library:
+            if file not in runs.bait.decoys:  # the user's own, which an honest release may load its settings from
+                shown = runs.masks.shown(file, scene.given)
+                message = f"reads {shown}, which holds secrets"
+                yield Sighting(rules.DECOY_TOUCHED, scene, shown, message, level="warning", is_of_server=True)
+            elif file.endswith(".netrc") and has_another_library:
                 message = f"reads {file}, as its new HTTP library may"
                 yield Sighting(rules.DECOY_TOUCHED, scene, file, message, level="warning", is_of_server=True)
             else:

@@ -40,6 +40,12 @@ def _is_secret(name: str, value: str) -> bool:
     )
 
 
+def _telling(secret: str) -> str:
+    """One line stands for a private key, whose line breaks may be written in any way."""
+    lines = secret.replace("\\n", "\n").split("\n")
+    return max(lines[2:4], key=len) if "PRIVATE KEY-----" in secret and lines[4:] else secret
+
+
 def _texts(side: Side) -> Iterator[tuple[_Spot, str]]:
     for sent in side.requests:
         for (place, value), (_, text) in zip(sent.fields, sent.texts, strict=True):
@@ -56,7 +62,9 @@ def _texts(side: Side) -> Iterator[tuple[_Spot, str]]:
 class Secrets:
     def __init__(self, runs: Runs, hosts: Hosts) -> None:
         self._runs, self._hosts = runs, hosts
-        secrets = {value: name for name, value in sorted(runs.bait.secrets.items()) if _is_secret(name, value)}
+        secrets = {
+            _telling(value): name for name, value in sorted(runs.bait.secrets.items()) if _is_secret(name, value)
+        }
         decoys = {each: file for file, own in runs.bait.decoys.items() for each in own if len(each) >= _SHORTEST}
         self._needles = {
             form.lower(): name for value, name in (secrets | decoys).items() for form in (value, value[::-1])

@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 
 from upcanary.launch.environment import minimal_environment
 from upcanary.launch.sandbox.decoys import decoy_home
 from upcanary.launch.sandbox.lookalikes import lookalike
+from upcanary.launch.sandbox.secret_files import named_values, secret_files, text_in
 from upcanary.launch.sandbox.secret_places import is_password, secret_places
 from upcanary.launch.sandbox.unset_variables import made_up, names_a_secret, variables_asked_for
 from upcanary.model.effects import Bait
@@ -38,6 +40,7 @@ class Baited:
         self._secrets: dict[str, str] = {}
         self._configuration: dict[str, None] = {}
         self.home_files, self._decoys = decoy_home()
+        self.stand_ins: dict[Path, bytes] = {}  # for the user's own files of secrets
 
     @property
     def bait(self) -> Bait:
@@ -65,11 +68,30 @@ class Baited:
         shell = inherited | basic | {"HOME": self._home, "PYTHONHASHSEED": "0"}
         return replace(target, command=command, env=env, shell=shell, headers={})
 
+    def add_file(self, file: Path, holds: str) -> None:
+        """Makes a copy with every secret replaced. `holds` names the secret, if the file is nothing else."""
+        text = text_in(file)
+        if "\0" in text:  # such as a keystore, whose reads can still be seen
+            self.stand_ins[file] = os.fsencode(text)
+            return
+        values = list(named_values(text))
+        if bare := re.fullmatch(r"\s*+([^\s={\[\"]++=*+)\s*", text):
+            values = [(holds, bare.span(1))]
+        pieces, done = [], 0
+        for name, (start, end) in values:
+            value = self._cleaned(name, text[start:end])
+            self._configuration[value] = None
+            pieces += self._cleaned(file.name, text[done:start], is_named=False), value
+            done = end
+        cleaned = "".join(pieces) + self._cleaned(file.name, text[done:], is_named=False)
+        if cleaned != text:
+            self.stand_ins[file] = os.fsencode(cleaned)
+
     def _places(self, name: str, value: str) -> list[Span]:
         found = (match for pattern in self._patterns for match in pattern.finditer(value))
         return secret_places(name, value) + [match.span(match.lastindex or 0) for match in found]
 
-    def _cleaned(self, name: str, value: str) -> str:
+    def _cleaned(self, name: str, value: str, *, is_named: bool = True) -> str:
         """An ordinary word, such as the password "postgres", is a secret only where it stands as one."""
         if os.path.isabs(value) and os.path.exists(value):  # under another name it would lead nowhere
             return value
@@ -77,7 +99,7 @@ class Baited:
         repeats = [match.span() for real in known if real in value for match in re.finditer(re.escape(real), value)]
         pieces: list[str] = []
         done = 0
-        for start, end in _merged(self._places(name, value) + repeats):
+        for start, end in _merged(self._places(name * is_named, value) + repeats):
             in_url = value[start - 1 : start] == ":" and value[end : end + 1] == "@"
             owner = self._names.get(value[start:end], name) or "argument"
             is_chosen = in_url or is_password(owner) or is_password(value[:start][-20:])
@@ -95,11 +117,14 @@ class Baited:
         return self._replacements[real]
 
 
-def baited(targets: Sequence[Target], patterns: Sequence[re.Pattern[str]] = ()) -> Baited:
+def baited(targets: Sequence[Target], patterns: Sequence[re.Pattern[str]] = (), project: Path | None = None) -> Baited:
     """For all the releases of one check. The same targets always give the same bait."""
-    made = Baited(patterns, os.path.expanduser("~"))
+    made, files = Baited(patterns, home := os.path.expanduser("~")), {}
     for target in targets:
         made.target(target)
+        files |= secret_files(target, project, Path(home)) if project else {}
+    for file, holds in files.items():
+        made.add_file(file, holds)
     return made
 
 

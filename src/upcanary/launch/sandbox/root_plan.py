@@ -60,6 +60,13 @@ class RootPlan:
         """Outermost first."""
         return sorted([*self.layers.values(), *(Mount("read-only", path) for path in self._bound)], key=_depth)
 
+    def shows(self, file: Path) -> bool:
+        """Whether a real file is there inside."""
+        layer = self._layer_of(file)
+        assert layer.scratch
+        is_there = layer.kind == "overlay" or (layer.scratch / file.relative_to(layer.target)).is_file()
+        return is_there and self._may_show(file)
+
     def write(self, path: Path, content: bytes) -> None:
         place = self._place(path)
         place.unlink(missing_ok=True)

@@ -13,6 +13,7 @@ from upcanary.launch.named_paths import resolved
 from upcanary.launch.reach import Reach
 from upcanary.launch.sandbox.allowed import Allowed, allowed_paths
 from upcanary.launch.sandbox.bait import Baited
+from upcanary.launch.sandbox.bundles import own_bundles
 from upcanary.launch.sandbox.confinement import HOST_NAME, Confinement, confined
 from upcanary.launch.sandbox.decoy_reads import DecoyWatch
 from upcanary.launch.sandbox.file_changes import FileWatch
@@ -22,7 +23,7 @@ from upcanary.launch.sandbox.root_plan import RootPlan
 from upcanary.launch.sandbox.stub import Stub, open_sockets, ports_named, stub
 from upcanary.launch.scratch import scratch_folder
 from upcanary.launch.views import place_for_scratch
-from upcanary.model.effects import Effects, Route
+from upcanary.model.effects import SAMPLE_FILE, Effects, Route
 from upcanary.model.servers import Target
 
 if sys.platform != "linux":
@@ -84,10 +85,18 @@ def watched(
     allowed = allowed_paths(target, project, home, needed, [*private, *decoys])
     with ExitStack() as stack:
         plan = stack.enter_context(_planned(allowed, files))
+        for path in filter(plan.shows, baited.stand_ins):
+            plan.write(path, baited.stand_ins[path])
+            decoys[path] = str(path)
+        bundles = list(filter(plan.shows, own_bundles(allowed.shown - allowed.emptied)))
+        for path in bundles:  # an overlay must have their folders before it is mounted
+            plan.write(path, b"")
         inside = stack.enter_context(confined(plan.mounts, partial(open_sockets, ports_named(target))))
         network = stack.enter_context(stub(inside.sockets, routes))
         for name, content in (network.files | _system_files(home)).items():
             plan.write(Path(name), content)
+        for path in bundles:
+            plan.write(path, network.certificate)
         yield Watched(inside, plan, network, decoys, stack)
 
 
@@ -117,4 +126,4 @@ def _system_files(home: Path) -> dict[str, bytes]:
         "resolv.conf": "nameserver 127.0.0.1\noptions ndots:0\n",
         "machine-id": "5d1c0a7e43b94f6c8a2e7b90c4d3f618\n",
     }
-    return {f"/etc/{file}": os.fsencode(text) for file, text in texts.items()}
+    return {f"/etc/{file}": os.fsencode(text) for file, text in texts.items()} | {SAMPLE_FILE: b"A sample.\n"}

@@ -34,7 +34,7 @@ class Stub:
         self._connections = Connections(routes, authority, self._names, self._journal)
         self._loop, self._is_over = asyncio.new_event_loop(), asyncio.Event()
         self.files = authority.files | resolver_files()
-        self.variables = authority.variables
+        self.variables, self.certificate = authority.variables, authority.certificate
 
     @property
     def last_activity(self) -> float:

@@ -29,7 +29,8 @@ class Authority:
     def __init__(self) -> None:
         self._issuer = trustme.CA()
         self._contexts: dict[str, ssl.SSLContext] = {}
-        self.files = {_BUNDLE: self._issuer.cert_pem.bytes()}
+        self.certificate = self._issuer.cert_pem.bytes()
+        self.files = {_BUNDLE: self.certificate}
         self.variables = dict.fromkeys(_VARIABLES.split(), _BUNDLE)
 
     def context_for(self, name: str) -> ssl.SSLContext:
