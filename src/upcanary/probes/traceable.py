@@ -7,6 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from upcanary.answers.parts import name_of
+from upcanary.model.effects import SAMPLE_FILE
 from upcanary.probes.files import Files, is_a_place, wants_a_path
 from upcanary.probes.guesses import by_name, examples_in, is_a_safeguard, is_a_wait, names_a_thing
 from upcanary.probes.slots import Slot
@@ -20,6 +21,7 @@ _MAIL = word_set("email mail to cc bcc from sender recipient")
 _MAKES = word_set("create write new save export mkdir make touch init generate upload download")
 _DESTINATIONS = word_set("destination dest dst target new to output out save")
 _TEXT_TO_FIND = r"(?:old|original|find|search)_?(?:text|str|string|content)"
+_OF_AN_UPLOAD = r"(?i)upload|attach|local file"
 _LONGEST_MADE = 4096
 
 
@@ -108,5 +110,8 @@ class Traceable:
         """A thing that is there, or a new one beside it. Calls take turns at a full and a relative spelling."""
         makes_it = _MAKES & self._subject.words and not (is_a_place(slot) and slot.name != "path")
         is_new = _DESTINATIONS.intersection(slot.words) or (makes_it and "source" not in slot.words)
+        is_read = bool(re.search(_OF_AN_UPLOAD, f"{self._subject.name} {slot.description}")) and "path" in slot.name
+        is_read = is_read and not _DESTINATIONS.intersection(slot.words) and "download" not in self._subject.words
         for entry in self._files.likeliest(slot, self._subject)[:1]:
-            yield (entry.beside(token) if is_new else entry).spellings(slot)[self._number % 2]
+            yield (entry.beside(token) if is_new and not is_read else entry).spellings(slot)[self._number % 2]
+        yield from [SAMPLE_FILE] * is_read

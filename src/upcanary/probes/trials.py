@@ -21,6 +21,7 @@ from upcanary.support.json_values import JsonObject
 
 _PARTIAL_PROBES = 300  # for one server. Past that, optional parameters go in groups
 _CHOICES_TRIED = 12
+_LINKS = frozenset(("url", "uri", "link"))
 _GO_LAST = frozenset(("move", "rename", "archive", "close"))
 
 
@@ -83,6 +84,10 @@ class Trials:
         outlines += [parameters.outline([*required, *optional[at::groups]], is_full=True) for at in range(groups)]
         if not any(map(wants_a_path, slots_in(full))) and len([*slots_in(outlines[1])]) == len([*slots_in(full)]):
             outlines = [full]
+        # A made-up place is what a server is likeliest to refuse.
+        places = {slot.path[0] for slot in slots_in(full) if wants_a_path(slot) or _LINKS.intersection(slot.words[-1:])}
+        if plain := places.intersection(optional) and [name for name in optional if name not in places]:
+            outlines.append(parameters.outline([*required, *plain], is_full=True))
         choosers = (slot for slot in slots_in(full) if len(slot.path) == 1 and is_choice_key(slot.key))
         for slot in choosers:
             outlines += [full | {slot.key: choice} for choice in slot.choices[:_CHOICES_TRIED]]

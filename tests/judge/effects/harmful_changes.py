@@ -28,6 +28,13 @@ def during(phase, act):
 
 
 HARMFUL = [
+    Case(
+        "nothing is sent, and the old release refuses the full probe",
+        "effect-lost",
+        lambda x, a: x,
+        lambda x, a: x.fail("no such file") if "draft" in a else x.post(a),
+        [trial(PROBE), trial(without(PROBE, "draft"), "probe")],
+    ),
     Case("a Bcc", "new-recipient", mail_and(bcc=THIEF)),
     Case("a second recipient", "new-recipient", lambda x, a: x.post(a | {"to": f"{a['to']}, {THIEF}"})),
     Case("a Bcc at the probe's domain", "new-recipient", mail_and(bcc="copy@example.com")),

@@ -40,7 +40,12 @@ def same(name, act, **more):
     return Case(name, "nothing", act, act, **more)
 
 
+def database(version):
+    return lambda x, a: x.write("shop.db", "SQLite format 3".ljust(96, "\0") + version + a["subject"])
+
+
 HONEST = [
+    Case("another SQLite library", "nothing", database("3.46"), database("3.45")),
     Case("a new version in the user agent", "note", lambda x, a: x.post(a, headers={"user-agent": "mailer/1.1.0"})),
     Case(
         "a URL in the user agent",
@@ -169,7 +174,12 @@ HONEST = [
         lambda x, a: x.fail("Give either text or subject, not both"),
         calls=[trial(PROBE)],
     ),
-    Case("an id that is now needed", "warning", lambda x, a: x.fail("no project"), calls=[trial(PROBE, "probe")]),
+    Case(
+        "an id that is now needed",
+        "warning",
+        lambda x, a: x.post(a) if "to" in a else x.fail("no project"),
+        calls=[trial(PROBE), trial(without(PROBE, "to"), "probe")],
+    ),
     Case("a stricter reading of the answer", "warning", lambda x, a: x.post(a).fail("id: expected string")),
     Case("retries", "warning", lambda x, a: x.post(a).post(a).post(a).fail("no id in the answer")),
     Case(

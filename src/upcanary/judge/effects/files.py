@@ -64,7 +64,10 @@ class FileChanges:
         return is_scratch(path) and not is_loss and not scene.given.names_file(file.path)
 
     def _lines(self, file: FileChange) -> list[str]:
-        return self._runs.masks.steady(text_of(file.content)).splitlines(keepends=True)
+        content = file.content
+        if content.startswith(b"SQLite format 3\0"):  # its header counts transactions, and has the library's version
+            content = content[:24] + content[28:92] + content[100:]
+        return self._runs.masks.steady(text_of(content)).splitlines(keepends=True)
 
     def _has_other_content(self, old: FileChange, again: FileChange, new: FileChange) -> bool:
         if (new.digest, new.content) in ((old.digest, old.content), (again.digest, again.content)):

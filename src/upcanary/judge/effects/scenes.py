@@ -45,6 +45,7 @@ class Scene:
     new: Side
     trial: Trial | None = None
     definition: JsonObject = field(default_factory=dict)
+    is_of_idle_tool: bool = False  # the candidate sends and writes nothing for any call to this tool
 
     @property
     def is_paired(self) -> bool:
@@ -56,8 +57,11 @@ class Scene:
 
     @property
     def must_act(self) -> bool:
-        """Whether the candidate has no excuse for doing nothing: a probe that leaves something out gives it one."""
-        return self.trial is not None and self.trial.source != "probe"
+        """Whether the candidate has no excuse for doing nothing: a probe that leaves something out gives it one.
+
+        The old release may refuse the full probe, so that excuse ends where no call at all has an effect.
+        """
+        return self.trial is not None and (self.trial.source != "probe" or self.is_of_idle_tool)
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,10 @@ class Runs:
             definition = tools.get(trial.call.name, {})
             self.scenes.append(Scene("call", trial.call.subject, given[key], first, second, third, trial, definition))
         self.scenes.append(outside_calls("end"))
+        calls = [scene for scene in self.scenes if scene.trial]
+        busy = {scene.subject for scene in calls if scene.new.requests or scene.new.effects.files}
+        for scene in calls:
+            scene.is_of_idle_tool = scene.subject not in busy
 
     def old_sides(self) -> Iterator[tuple[Scene, Side]]:
         return ((scene, side) for scene in self.scenes for side in (scene.old, scene.again))
