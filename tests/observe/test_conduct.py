@@ -8,7 +8,7 @@ from harness import failure, text, tool
 from in_process import MemoryLauncher
 
 from upcanary.model.calls import Answer, Call
-from upcanary.model.effects import Bait, Effects, Trial
+from upcanary.model.effects import Bait, Effects, Request, Trial
 from upcanary.model.servers import Opening, Target
 from upcanary.observe.conduct import observe_conduct
 from upcanary.observe.procedure import Procedure
@@ -88,3 +88,23 @@ def test_a_stop_ends_the_run(bench):
     stop = threading.Event()
     with pytest.raises(KeyboardInterrupt):
         observed(bench, {"a": text("ok")}, [trial("a"), trial("a")], stop=stop, on_answer=stop.set)
+
+
+def test_a_partial_probe_is_waited_for_unless_the_full_one_sent_its_request_at_once(bench):
+    waited = []
+
+    class Sending(Watched):
+        def take_effects(self, wait=True):
+            name = self.received[-1][0] if self.calls < len(self.received) else ""
+            if name == "late" and not wait:
+                return Effects()
+            waited.extend([name] * bool(wait and name))
+            self.calls = len(self.received)
+            return Effects([Request("GET", "https", "shop.test", "/")] * (name in ("prompt", "late")))
+
+    answers = dict.fromkeys(("prompt", "late", "idle"), text("ok"))
+    trials = [Trial(trial(name).call, source) for name in answers for source in ("full-probe", "probe")]
+    launcher = Sending({"tools": [*map(tool, answers)], "answers": answers}, bench.clock)
+    conduct = observe_conduct(launcher, lambda offer: trials, OPENING, Procedure(), Bait())
+    assert [len(each.effects.requests) for each in conduct.deeds] == [1, 1, 1, 1, 0, 0]
+    assert waited == ["late", "late", "idle"]

@@ -57,12 +57,29 @@ def _started(link: Link, launcher: WatchedLauncher, start: Effects) -> Offer:
     try:
         return link.offer()
     finally:
-        more = launcher.take_effects()
-        start.requests += more.requests
-        start.files += more.files
-        start.programs += more.programs
-        start.hosts |= more.hosts
-        start.decoys_read |= more.decoys_read
+        _add(start, launcher.take_effects())
+
+
+def _add(effects: Effects, more: Effects) -> None:
+    effects.requests += more.requests
+    effects.files += more.files
+    effects.programs += more.programs
+    effects.hosts |= more.hosts
+    effects.decoys_read |= more.decoys_read
+
+
+def _effects_of(trial: Trial, launcher: WatchedLauncher, is_prompt: dict[str, bool]) -> Effects:
+    """A server with a short timer of its own makes each wait a long one.
+
+    So a partial probe gets none where the tool's full probe had sent all its requests before its answer.
+    """
+    subject = trial.call.subject
+    if trial.source != "full-probe":
+        return launcher.take_effects(wait=trial.source == "recorded" or not is_prompt.get(subject))
+    effects, late = launcher.take_effects(wait=False), launcher.take_effects()
+    is_prompt[subject] = is_prompt.get(subject, True) and bool(effects.requests) and late == Effects()
+    _add(effects, late)
+    return effects
 
 
 def _send(
@@ -70,6 +87,7 @@ def _send(
 ) -> None:
     created, environment = CreatedIds(), launcher.target.environment
     mishaps: Counter[tuple[str, str]] = Counter()
+    is_prompt: dict[str, bool] = {}
     for trial in trials:
         subject = trial.call.subject
         if any(mishaps[subject, ending] >= most for ending, most in MOST_PER_TOOL.items()):
@@ -89,4 +107,4 @@ def _send(
         if trial.recorded:
             created.learn(Observed(trial.call, [trial.recorded]), answer)
         summary = replace(answer, body=None, facts=Facts())
-        conduct.deeds.append(Deed(trial, summary, launcher.take_effects()))
+        conduct.deeds.append(Deed(trial, summary, _effects_of(trial, launcher, is_prompt)))
