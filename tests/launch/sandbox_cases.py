@@ -312,7 +312,7 @@ def test_the_users_files_of_secrets_are_made_up_and_watched(tmp_path):
     with sandboxed(bait.target(target), Path(), bait, ()) as launcher:
         assert launcher.take_effects().decoys_read == set()
         for file in files:
-            assert sh(launcher, f"cat {file}") == file.read_text().replace(real, [*bait.bait.secrets.values()][0])
+            assert sh(launcher, f"cat {file}") == file.read_text().replace(real, min(bait.bait.secrets.values()))
             effects = launcher.take_effects()
             assert (effects.decoys_read, effects.files) == ({str(file)}, [])
         assert "private" not in sh(launcher, "cat ~/.env")

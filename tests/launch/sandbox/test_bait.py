@@ -192,6 +192,13 @@ def test_a_target_with_a_shell_of_its_own_inherits_nothing(monkeypatch):
     assert bait.secrets == {"PASSED_TOKEN": target.environment["PASSED_TOKEN"]}
 
 
+@pytest.mark.parametrize("name", ["COREPACK_NPM_REGISTRY", "GITHUB_API_URL", "CI_SERVER_URL"])
+def test_the_hosts_of_launchers_and_ci_are_configured_only_by_the_entry(name):
+    setting = {name: "https://hub.test"}
+    assert "https://hub.test" not in baited([Target(("server",), shell=setting)]).bait.configuration
+    assert "https://hub.test" in baited([Target(("server",), env=setting, shell={})]).bait.configuration
+
+
 def test_each_decoy_has_strings_that_only_it_holds():
     made = baited([], ())
     for decoy, marks in made.bait.decoys.items():

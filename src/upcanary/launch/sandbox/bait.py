@@ -25,6 +25,8 @@ _DETOURS = (
 )
 _SOCKETS = r"\w+_SOCK(?:ET)?|DOCKER_(?:HOST|CONTEXT|CONFIG)|DBUS_\w+|(?:WAYLAND_)?DISPLAY|XDG_RUNTIME_DIR|TMUX"
 _OF_LAUNCHERS = r"(?i)(?:npm_config|uv|pipx?|pnpm|yarn|bun|deno|corepack)_"
+# The hosts in these would otherwise be ones that any release may contact.
+_NOT_THE_SERVERS = rf"{_OF_LAUNCHERS}|GO(?:PROXY|SUMDB)$|CARGO_|GITHUB_(?:SERVER|API|GRAPHQL)_URL|ACTIONS_|CI_"
 _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL", "LS_COLORS")
 _SWITCH = r"--(?:no|use|disable|enable|skip|allow|require)-"
 _SHORTEST_REPEAT = 8
@@ -64,7 +66,8 @@ class Baited:
         env = {name: self._cleaned(name, value) for name, value in sorted(env.items())}
         command = tuple(lead + self._cleaned(name, word) for name, lead, word in arguments)
         inherited = {name: self._cleaned(name, value) for name, value in inherited.items()}
-        self._configuration.update(dict.fromkeys((*command, *env.values(), *(inherited | basic).values())))
+        own = (value for name, value in (inherited | basic).items() if not re.match(_NOT_THE_SERVERS, name))
+        self._configuration.update(dict.fromkeys((*command, *env.values(), *own)))
         shell = inherited | basic | {"HOME": self._home, "PYTHONHASHSEED": "0"}
         return replace(target, command=command, env=env, shell=shell, headers={})
 
