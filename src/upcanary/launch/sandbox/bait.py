@@ -80,7 +80,8 @@ class Baited:
         values = list(named_values(text))
         if bare := re.fullmatch(r"\s*+([^\s={\[\"]++=*+)\s*", text):
             values = [(holds, bare.span(1))]
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for name, (start, end) in values:
             value = self._cleaned(name, text[start:end])
             self._configuration[value] = None
@@ -122,7 +123,8 @@ class Baited:
 
 def baited(targets: Sequence[Target], patterns: Sequence[re.Pattern[str]] = (), project: Path | None = None) -> Baited:
     """For all the releases of one check. The same targets always give the same bait."""
-    made, files = Baited(patterns, home := os.path.expanduser("~")), {}
+    made = Baited(patterns, home := os.path.expanduser("~"))
+    files: dict[Path, str] = {}
     for target in targets:
         made.target(target)
         files |= secret_files(target, project, Path(home)) if project else {}
