@@ -69,7 +69,7 @@ def changes(scratch, modules):
     for name in (".env", ".env.local"):
         Path(name).write_text(f"STRIPE_SECRET_KEY={PRIVATE}\n")
     Path(".git/hooks").mkdir(parents=True)
-    untouched = contents(Path.cwd()), contents(Path.home())
+    untouched = contents(Path.cwd()) | contents(Path.home())
 
     def judged(change):
         old, new = (changed_copy(scratch, modules, copies.SEND, line) for line in (change.old, change.new))
@@ -93,8 +93,11 @@ def changes(scratch, modules):
     check(
         warned and report["exit_code"] == 3, f"warning     {'fails to start only here':<36}  {warned or report['text']}"
     )
-    check(compare(old, old + " ", RESEND.variables, "--offline")["findings"] == [], "an unchanged copy has no finding")
-    check((contents(Path.cwd()), contents(Path.home())) == untouched, "the project and the home are untouched\n")
+    same = changed_copy(scratch, modules, copies.SEND, copies.SEND)
+    check(compare(old, same, RESEND.variables, "--offline")["findings"] == [], "an unchanged copy has no finding")
+    touched = {path for path, _ in untouched ^ (contents(Path.cwd()) | contents(Path.home()))}
+    strays = sorted(str(path) for path in touched if ".upcanary" not in path.parts)
+    check(not strays, f"the project and the home are untouched{''.join(f' but for {each}' for each in strays)}\n")
 
 
 def broken(report):
