@@ -39,6 +39,10 @@ def evidence_file(store: Path, name: str) -> Path:
     return traces_folder(store, name) / "last-evidence.json"
 
 
+def verdicts_file(store: Path, name: str) -> Path:
+    return traces_folder(store, name) / "verdicts.ndjson"
+
+
 def contract_file(folder: Path, digest: str) -> Path:
     return folder / "contracts" / f"{file_name(digest)}.json"
 
@@ -70,9 +74,11 @@ def stored_names(store: Path) -> list[str]:
 
 
 def checked_names(store: Path) -> list[str]:
+    """A server may have a verdict and no recordings, as after `compare`."""
     from urllib.parse import unquote
 
-    return sorted(unquote(path.parent.name) for path in store.glob("traces/*/last-report.json"))
+    paths = (*store.glob("traces/*/last-report.json"), *store.glob("traces/*/verdicts.ndjson"))
+    return sorted({unquote(path.parent.name) for path in paths})
 
 
 def disk_use(folder: Path) -> int:
