@@ -15,6 +15,7 @@ from upcanary.experiment.servers import (
     summary_of_all,
     summary_of_named,
 )
+from upcanary.experiment.verdict_log import logged
 from upcanary.judge.contract.drift import client_dependence, drift, floating, shared_names, unwanted_tools
 from upcanary.judge.policy import FAILING, Policy, settle
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, Summary
@@ -132,7 +133,7 @@ def diff(selection: Selection, options: DiffOptions) -> Summary:
     stop = threading.Event()
     everyone = for_each(servers, lambda server: _look(server, locks[server.lock_store], options, stop), stop)
     _check_tool_names(everyone, options)
-    reports = [_report(seen, settings[seen.server.name]) for seen in everyone]
+    reports = [logged(seen.server.recordings_store, _report(seen, settings[seen.server.name])) for seen in everyone]
     if selection.name:
         return Summary(tuple(reports))
     if selection.names:

@@ -20,6 +20,7 @@ from upcanary.experiment.rehearsal import Rehearsal
 from upcanary.experiment.servers import Server
 from upcanary.experiment.stages import Stages, first_look
 from upcanary.experiment.upgrade import Checked
+from upcanary.experiment.verdict_log import logged
 from upcanary.judge.policy import FAILING, FAILING_WHEN_STRICT, Policy
 from upcanary.launch.isolation import views_work
 from upcanary.launch.launcher import Launch
@@ -165,7 +166,7 @@ def verify_server(
     store = server.recordings_store
     started, blank = time.monotonic(), Report("replay", server.name, config=server.config)
     if options.mode != "skip" and (refusal := unapproved(server, lock)):
-        return Checked(replace(blank, findings=(refusal,)))
+        return Checked(logged(store, replace(blank, findings=(refusal,))))
     if why := why_skipped(options):
         return Checked(replace(blank, skipped=True, remarks=(why,)))
     try:
@@ -178,10 +179,10 @@ def verify_server(
             problem = UsageError(f"{problem}\n{modes_on_offer(server.name)}")
         # Among many servers, one that has a corpus and cannot be checked must not pass as one without.
         is_unchecked = options.covers_every_server and not isinstance(problem, NoCorpus)
-        return Checked(blank.ended_by(Incomplete(problem) if is_unchecked else problem))
+        return Checked(logged(store, blank.ended_by(Incomplete(problem) if is_unchecked else problem)))
     report = replace(checked.report, config=server.config, seconds=time.monotonic() - started)
     with suppress(OSError):  # a read-only checkout still gets its verdict
         settings = replace(read_settings(store, server.name), patterns=server.patterns)
         evidence = evidence_of(checked, server.target(), settings)
         write_last_check(store, server.name, render(Summary((report,)), "json").encode(), evidence)
-    return replace(checked, report=report)
+    return replace(checked, report=logged(store, report, is_kept=True))
