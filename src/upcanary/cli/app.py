@@ -12,13 +12,13 @@ from typing import Annotated, Any
 import typer
 
 from upcanary import __version__
-from upcanary.cli import approvals, compare, findings, output, proxies, releases, replay, upkeep
+from upcanary.cli import approvals, compare, findings, output, outsiders, proxies, releases, replay, upkeep
 from upcanary.model.reports import Report, Summary
 from upcanary.support.errors import UsageError
 
 # Parsed JSON has no cycles, and looking for them often slows a large replay.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
-_ONE_SERVER = ("accept", "bump", "compare", "history", "login", "show")
+_ONE_SERVER = ("accept", "bump", "compare", "history", "login", "receipts", "show")
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (
         compare.compare,
@@ -32,6 +32,7 @@ _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     ),
     "Is it what I approved?": (approvals.pin, approvals.diff, proxies.guard),
     "Daily capture": (upkeep.init, upkeep.wrap, upkeep.unwrap, upkeep.status, upkeep.prune, upkeep.login),
+    "For auditors and agents": (outsiders.receipts, outsiders.mcp),
     "Learn": (upkeep.demo, upkeep.explain),
 }
 
