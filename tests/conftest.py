@@ -1,6 +1,7 @@
 import os
 import shlex
 import signal
+from contextlib import chdir
 from subprocess import list2cmdline
 
 import pytest
@@ -13,6 +14,13 @@ from systems import IS_WINDOWS, install_script
 def pytest_xdist_auto_num_workers():
     """Many tests mostly wait for a process."""
     return 2 * (os.cpu_count() or 1)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def outside_the_checkout(tmp_path_factory):
+    """The checkout has a store and a client config of its own, which no test may find."""
+    with chdir(tmp_path_factory.mktemp("cwd")):
+        yield
 
 
 @pytest.fixture(autouse=True)
