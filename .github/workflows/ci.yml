@@ -39,4 +39,5 @@ jobs:
           python-version: "3.11"
       - run: python -m pip install -q -c constraints.txt -e ".[test]"
       - run: upcanary demo
+      - run: upcanary diff --config .mcp.json --store .upcanary
       - run: python -m pytest -q -n auto
