@@ -1,5 +1,7 @@
 """Shows that the official Inspector and the official conformance suite see the same server through upcanary.
 
+The Inspector also lists and calls the tools of `upcanary mcp`.
+
 Run `python repro/conformance.py`. It needs Node 20 and npm, and exits with 1 if anything differs.
 """
 
@@ -13,10 +15,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import common
 from common import ROOT, UPCANARY, npm_install
 
-WORK = ROOT / "repro" / ".work" / "conformance"
+WORK = common.WORK / "conformance"
 VERSIONS = {"inspector": "2.19.0", "conformance": "0.1.13", "server-everything": "2026.8.31"}
 PACKAGES = WORK / "node_modules" / "@modelcontextprotocol"
 
@@ -48,6 +52,7 @@ SHOP_CALLS = [
     "prompts/get --prompt-name review_order --prompt-args order_id=7",
     "resources/read --uri shop://hours",
 ]
+OWN_CALLS = ["status", "last_verdict --tool-arg name=shop-modern-stdio", "explain_rule --tool-arg rule=tool-removed"]
 # The proxy checks Host and Origin for itself, so it passes this check where the server alone fails it.
 OWN_CHECK = ("dns-rebinding-protection", "localhost-host-rebinding-rejected")
 
@@ -91,7 +96,7 @@ def serving(command: list[str], scratch: Path) -> Iterator[str]:
             process.terminate()
 
 
-def inspect(entry: dict[str, object], era: str, request: str, scratch: Path) -> object:
+def inspect(entry: dict[str, object], era: str, request: str, scratch: Path) -> Any:
     config = scratch / "inspector.json"
     config.write_text(json.dumps({"mcpServers": {"s": entry}}))
     options = ["--config", str(config), "--server", "s", "--protocol-era", era, "--method", *request.split()]
@@ -134,6 +139,28 @@ def check_inspector(scratch: Path) -> bool:
     return all(results)
 
 
+def check_server_mode(scratch: Path) -> bool:
+    """It answers from the store that `check_inspector` has filled."""
+    entry: dict[str, object] = {
+        "command": UPCANARY[0],
+        "args": [*UPCANARY[1:], "mcp", "--store", str(scratch / "store")],
+    }
+    results = []
+    for era in ("legacy", "modern"):
+        tools = inspect(entry, era, "tools/list", scratch)["tools"]
+        status, verdict, rule = (
+            inspect(entry, era, f"tools/call --tool-name {call}", scratch)["structuredContent"] for call in OWN_CALLS
+        )
+        sound = [tool for tool in tools if tool["annotations"]["readOnlyHint"] and tool["outputSchema"]]
+        recorded = sum(server["recorded_calls"] for server in status["servers"])
+        print(
+            f"{era:24} {len(sound)} of {len(tools)} tools are read-only and have an output schema; {recorded} calls "
+            f"recorded; the last verdict is {verdict['verdict']}; {rule['rule']} is {rule['level']}"
+        )
+        results.append(len(sound) == len(tools) == len(OWN_CALLS) and recorded > 0 and verdict["calls_replayed"] > 0)
+    return all(results)
+
+
 def suite_results(url: str, folder: Path, scratch: Path) -> dict[str, list[tuple[str, str]]]:
     """For each scenario, the id and status of its checks. INFO entries are a log of the traffic."""
     run([*SUITE, "--url", url, "--output-dir", str(folder)], scratch)
@@ -173,9 +200,11 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         print("The Inspector, directly and through `record`:")
         inspector = check_inspector(Path(scratch))
+        print("\nThe Inspector on `upcanary mcp`:")
+        server_mode = check_server_mode(Path(scratch))
         print("\nThe conformance suite, directly and through `record --listen`:")
         suite = check_suite(Path(scratch))
-    return 0 if inspector and suite else 1
+    return 0 if inspector and server_mode and suite else 1
 
 
 if __name__ == "__main__":
