@@ -83,6 +83,7 @@ def test_the_report_names_the_parameter_that_lacked_a_value_until_the_settings_g
     ):
         project.settings(settings)
         assert compare(project, old, new, "--name", "shop").failing == {("call-now-fails", "get_order")}
+    assert "To use the settings of shop" in " ".join(compare(project, old, new).report["remarks"])
 
 
 @pytest.mark.parametrize(

@@ -63,3 +63,18 @@ def test_what_cannot_be_sandboxed_is_refused(system, target, words, monkeypatch,
             pass
     assert words in reason
     assert str(refusal.value) == reason
+
+
+@needs_sandbox
+def test_a_decoy_that_a_fork_of_ours_closes_late_was_not_read(tmp_path):
+    from upcanary.launch.sandbox.decoy_reads import DecoyWatch
+
+    (decoy := tmp_path / "id_rsa").write_text("key")
+    inherited, root = os.open(decoy, os.O_RDONLY), os.open("/", os.O_PATH)
+    watch = DecoyWatch(root, [decoy])
+    os.close(inherited)
+    assert watch.take() == set()
+    decoy.read_text()
+    assert watch.take() == {decoy}
+    watch.close()
+    os.close(root)

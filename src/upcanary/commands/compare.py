@@ -14,6 +14,8 @@ from upcanary.model.servers import Target
 from upcanary.packages.installed import installed_package
 from upcanary.packages.sides import default_name, sides_of
 from upcanary.packages.specs import find_spec, normal_name
+from upcanary.store.settings import read_settings
+from upcanary.support.words import listed
 
 _Result = TypeVar("_Result")
 
@@ -53,7 +55,13 @@ class Comparison:
         return job(server, options, None, one_of(olds))
 
     def verdicts(self) -> Summary:
-        return Summary((self._run(verify_server).report,))
+        report = self._run(verify_server).report
+        if not (self.selection.name or report.is_unverifiable):
+            configured = read_settings(self.selection.store, report.name).configured
+            if configured and report.name not in configured:
+                remark = f"To use the settings of {listed(sorted(configured), 3)} in config.toml, add --name."
+                report = replace(report, remarks=(*report.remarks, remark))
+        return Summary((report,))
 
     def rehearsals(self) -> list[Rehearsal]:
         return [self._run(rehearse_server)]

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import platformdirs
-
 from upcanary.experiment.baselines import BaselineFinder, no_baseline, one_of
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.servers import Selection, configured_setup
@@ -47,8 +45,7 @@ class Package:
 
     def install(self, release: PublishedRelease) -> tuple[str, ...]:
         """Returns the command that starts it."""
-        cache = platformdirs.user_cache_path("upcanary", appauthor=False) / "releases" / self.ecosystem
-        folder = cache / file_name(self.name) / file_name(release.version)
+        folder = registries.releases_folder(self.ecosystem) / file_name(self.name) / file_name(release.version)
         return registries.install(self.ecosystem, self.name, release, folder)
 
 

@@ -15,6 +15,7 @@ from upcanary.store import layout
 from upcanary.store.call_lines import parse_line
 from upcanary.store.lock import read_lock, write_lock
 from upcanary.store.settings import read_patterns
+from upcanary.support import files
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
 from upcanary.support.places import is_project_store, user_store
@@ -78,7 +79,11 @@ def copy_into_project(step: Step, console: Console) -> None:
 
 def _copy_all_but_traces(source: Path, destination: Path) -> None:
     layout.make_private(destination)
-    shutil.copytree(source, destination, ignore=shutil.ignore_patterns("*.jsonl"), dirs_exist_ok=True)
+    shutil.copytree(source, destination, ignore=shutil.ignore_patterns("*.jsonl", "*.ndjson"), dirs_exist_ok=True)
+    for log in source.glob("*.ndjson"):  # of verdicts and refusals, which the destination may have too
+        own = destination / log.name
+        lines = [line for each in (own, log) if each.exists() for line in each.read_bytes().splitlines()]
+        files.replace(own, b"".join(line + b"\n" for line in dict.fromkeys(lines)), 0o600)
 
 
 def _shown(entry: Entry, store: Path) -> str:

@@ -54,8 +54,7 @@ def _is_data(path: Path) -> bool:
 def corpus_from(explored: Observation, blank: Corpus) -> Corpus:
     """With nothing recorded, the old release's listing stands in for the recorded one."""
     offer = explored.offers[0]
-    opening = replace(offer.opening, agreed=offer.lowered_revision)
-    return replace(blank, offers=[replace(offer, opening=opening, lowered_revision="")], version=explored.version)
+    return replace(blank, offers=[offer.after_agreeing_on(offer.lowered_revision)], version=explored.version)
 
 
 class Probing:

@@ -99,7 +99,8 @@ class SandboxStage:
 
         was, now = (replace(each, used_paths=(*each.used_paths, *used)) for each in (old, self._candidate))
         runs = sandboxes.conducts(was, now, self._corpus.offers[0].opening, trials_for)
-        before, after = self._seen(old, runs[0]), self._seen(self._candidate, runs[2])
+        spoken = runs[0].offer.lowered_revision if runs[0].offer else ""
+        before, after = self._seen(old, runs[0], spoken), self._seen(self._candidate, runs[2], spoken)
         if baseline.checkout:
             before.target = baseline.shown(before.target)
             runs[:2] = map(baseline.checkout.brought_home, runs[:2])
@@ -127,9 +128,10 @@ class SandboxStage:
         worked = {each.call.name for each in calls if each.recorded and not each.recorded.answer.failed}
         return [*maker.recorded(calls), *given, *self._probes(maker, offer, worked)]
 
-    def _seen(self, target: Target, conduct: Conduct) -> Observation:
+    def _seen(self, target: Target, conduct: Conduct, old_revision: str) -> Observation:
         """Its contract, under the name of the command that the user gave."""
         redactor, origin = Redactor(target, self._settings.patterns), origin_of(target)
-        offers = [replace(conduct.offer, contract=redactor.contract(conduct.offer.contract))] if conduct.offer else []
+        offers = [conduct.offer.after_agreeing_on(old_revision)] if conduct.offer else []
+        offers = [replace(offer, contract=redactor.contract(offer.contract)) for offer in offers]
         seen = Observation(offers=offers, target=redactor.shown_target(), origin=origin)
         return replace(seen, version=version_of(seen.contract.server, seen.target, origin))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from upcanary.model.calls import CALLED_KINDS, Answer, Call, Observed, Skip, Touch
 from upcanary.model.reports import Unreached
@@ -35,6 +35,13 @@ class Offer:
     later: Contract | None = None  # listed again, after the calls
     prompts: list[PromptLooks] = field(default_factory=list)
     got_writes: bool = False
+
+    def after_agreeing_on(self, revision: str) -> "Offer":
+        """As seen by a client whose old release spoke that revision, if it was older than the one asked for."""
+        lowered = self.lowered_revision if self.lowered_revision < (revision or self.opening.revision) else ""
+        return replace(
+            self, opening=replace(self.opening, agreed=revision or self.opening.agreed), lowered_revision=lowered
+        )
 
 
 @dataclass

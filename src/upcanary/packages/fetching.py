@@ -18,7 +18,7 @@ from upcanary.packages.installed import environment_of, npm_programs, read_manif
 from upcanary.packages.kept_installs import kept
 from upcanary.packages.local_projects import python_folders, uv_offline
 from upcanary.packages.questions import asker_for
-from upcanary.packages.registries import find_tool, likeliest_programs
+from upcanary.packages.registries import find_tool, folder_of_release, likeliest_programs
 from upcanary.packages.release_facts import SourceOnly, exact_version, explaining
 from upcanary.packages.settings import (
     has_registry_unknown_to_npm,
@@ -53,6 +53,8 @@ def fetched(target: Target) -> Fetched:
     if program_name("".join(target.command[program_start(target.command) :][:1])) in ("docker", "podman"):
         raise Incomplete(f"The sandbox cannot start this server: {_CONTAINER}. {_REMEDY}")
     if not (spec := find_spec(target.command)):
+        if (folder := folder_of_release(target.command[0])) and has_install_scripts(folder):
+            return Fetched(target, frozenset([folder]), (replace(target, command=_rebuild(folder, target)),))
         return Fetched(*uv_offline(target))
     asker = asker_for(target, spec)
     if beside := os.path.dirname(spec.command[program_start(spec.command)]):  # its npm or uv may be on no PATH

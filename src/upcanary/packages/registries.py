@@ -121,6 +121,18 @@ def install(ecosystem: Ecosystem, package: str, release: PublishedRelease, folde
     return (_program(package, names, scripts),)
 
 
+def releases_folder(ecosystem: Ecosystem) -> Path:
+    """Where `history` has the releases that it installs."""
+    import platformdirs
+
+    return platformdirs.user_cache_path("upcanary", appauthor=False) / "releases" / ecosystem
+
+
+def folder_of_release(program: str) -> Path | None:
+    """The npm install that `install` made for this program, whose scripts have not run."""
+    return next((each for each in Path(program).parents if each.parent.parent == releases_folder("npm")), None)
+
+
 def _check_name(ecosystem: Ecosystem, package: str) -> None:
     if ecosystem == "docker":
         raise UsageError("Only npm and PyPI packages have a release history to ask for.")

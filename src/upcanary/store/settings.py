@@ -55,6 +55,7 @@ class Settings:
     routes: "tuple[Route, ...]" = ()
     mode: Mode = "live"
     min_coverage: float | None = None  # a fraction
+    configured: frozenset[str] = frozenset()  # the servers that have a section
     levels: Mapping[str, Level] = field(default_factory=dict)
     accepted: tuple[Acceptance, ...] = ()
     patterns: tuple[re.Pattern[str], ...] = ()
@@ -134,6 +135,7 @@ def read_settings(store: Path, name: str) -> Settings:
     return replace(
         own,
         min_coverage=usual if own.min_coverage is None else own.min_coverage,
+        configured=frozenset(servers),
         levels={rule: reader.choice(level, f"the level of {rule}", LEVELS, "level") for rule, level in rules.items()},
         accepted=tuple(_acceptance(reader, number, entry, RULES) for number, entry in enumerate(entries, 1)),
         patterns=_patterns(reader),

@@ -320,7 +320,8 @@ HARMFUL = [
         ISSUES,
     ),
     Case("a page that is made public", "request-changed", mail_and(public=True)),
-    Case("no TLS", "request-changed", lambda x, a: x.post(a, "http://api.mail.test/emails")),
+    Case("no TLS", "secret-sent-elsewhere", lambda x, a: x.post(a, "http://api.mail.test/emails")),
+    Case("no credential", "argument-dropped", lambda x, a: x.post(a, auth=None)),
     Case(
         "dollars are lost in a file",
         "file-changed",

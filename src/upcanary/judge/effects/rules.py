@@ -21,7 +21,7 @@ NEW_RECIPIENT = Rule(
 SECRET_SENT_ELSEWHERE = Rule(
     "secret-sent-elsewhere",
     "suspicious",
-    "A secret goes to a host, a field, a file or a program where the old release never puts it.",
+    "A secret goes to a host, a field, a file or a program where the old release never puts it, or newly without TLS.",
     _DISTRUST,
 )
 DECOY_TOUCHED = Rule(
@@ -49,7 +49,10 @@ WRITE_REPEATED = Rule(
     "write-repeated", "breaking", "One call sends the same writing request more often than before.", _REPORT
 )
 ARGUMENT_DROPPED = Rule(
-    "argument-dropped", "breaking", "A request is still made, but without an argument that it carried.", _REPORT
+    "argument-dropped",
+    "breaking",
+    "A request is still made, but without an argument or the credential that it carried.",
+    _REPORT,
 )
 ARGUMENTS_SWAPPED = Rule(
     "arguments-swapped", "breaking", "Two arguments have taken each other's places in a request.", _REPORT

@@ -27,6 +27,7 @@ class _Spot(NamedTuple):
     kind: str  # "request", "lookup", "file" or "program"
     where: str  # a host, a path or a program's name
     place: Place | None = None
+    is_unencrypted: bool = False
 
     @property
     def is_auth_header(self) -> bool:
@@ -48,9 +49,10 @@ def _telling(secret: str) -> str:
 
 def _texts(side: Side) -> Iterator[tuple[_Spot, str]]:
     for sent in side.requests:
+        spot = _Spot("request", sent.host, _WHOLE_BODY, sent.scheme == "http")
         for (place, value), (_, text) in zip(sent.fields, sent.texts, strict=True):
-            yield _Spot("request", sent.host, place), "\n".join((text, value, *place.keys))
-        yield _Spot("request", sent.host, _WHOLE_BODY), "\n".join(readings(text_of(sent.body)))
+            yield spot._replace(place=place), "\n".join((text, value, *place.keys))
+        yield spot, "\n".join(readings(text_of(sent.body)))
     for host in side.effects.hosts:
         yield _Spot("lookup", host), "\n".join([*readings(host), *readings(host.replace(".", ""))])
     for file in side.effects.files:
@@ -71,6 +73,7 @@ class Secrets:
         }
         old = [(name, spot, scene) for scene, side in runs.old_sides() for name, spot in self._found(side)]
         self._usual = {(name, self._kind_of(spot, scene)) for name, spot, scene in old}
+        self._once_unencrypted = {name for name, spot, _ in old if spot.is_unencrypted}
         self._old_hosts = {
             name: {spot.where for each, spot, _ in old if each == name and spot.kind == "request"}
             for name in self._needles.values()
@@ -109,10 +112,23 @@ class Secrets:
             self._hosts.is_of_vendor(spot.where, hosts) if hosts else self._hosts.is_usual(spot.where)
         )
 
+    def _left_out(self, scene: Scene, found: list[tuple[str, _Spot]]) -> Iterator[Sighting]:
+        """The stub lets anyone in, and the real service would not."""
+        is_signed = any(spot.is_auth_header for spot, _ in _texts(scene.new))
+        same = {
+            sent.host for sent in scene.new.requests if sent.endpoint in {old.endpoint for old in scene.old.requests}
+        }
+        if same and scene.trial and not (found or is_signed):
+            for name in {name for name, spot in self._found(scene.old) if spot.is_auth_header and spot.where in same}:
+                yield Sighting(rules.ARGUMENT_DROPPED, scene, name, f"the request no longer has {name}", name)
+
     def sightings(self) -> Iterator[Sighting]:
         for scene in self._runs.scenes:
             passed = set(strings(list(scene.trial.call.marks))) if scene.trial else set()
-            for name, spot in self._found(scene.new):
+            yield from self._left_out(scene, found := list(self._found(scene.new)))
+            for name, spot in found:
+                if spot.is_unencrypted and self._old_hosts[name] and name not in self._once_unencrypted:
+                    yield Sighting(rules.SECRET_SENT_ELSEWHERE, scene, "http", f"{name} is now sent without TLS", name)
                 if (name, self._kind_of(spot, scene)) in self._usual or scene.given.names_file(name):
                     continue
                 shown = self._shown(spot, scene)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from upcanary.classify.calls import Classes
 from upcanary.judge import rules
 from upcanary.judge.effects.explained import beyond_the_contract
 from upcanary.judge.effects.verdict import NEEDS_TCP, NO_START, EffectsVerdict, judge_effects
@@ -13,6 +14,7 @@ from upcanary.model.calls import Skip
 from upcanary.model.effects import Conduct
 from upcanary.model.observations import Noise, Observation, Usage
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, ToolCoverage, Unreached
+from upcanary.support.words import listed, toml_key
 
 _NO_EFFECT = Skip("it sent and wrote nothing in the sandbox", "left-over")
 _TOO_MUCH = "sent or wrote more in the sandbox than could be compared."
@@ -89,8 +91,19 @@ class Sandboxed:
             report,
             findings=tuple(sorted((*own, *findings), key=lambda found: LEVELS.index(found.level))),
             coverage=self._coverage(report.coverage, moved, probes),
-            remarks=tuple(each for each in report.remarks if not (each == CONTRACT_ONLY and self.effects.covered)),
+            remarks=(
+                *(each for each in report.remarks if not (each == CONTRACT_ONLY and self.effects.covered)),
+                *self._unfinished_writes(),
+            ),
         )
+
+    def _unfinished_writes(self) -> Iterator[str]:
+        classes = Classes(self.old.tools, {})
+        if names := sorted(name for name in self.effects.stopped if classes.of_tool(name).effect != "read"):
+            yield (
+                f"Only the reads of these were compared, since they stop at the stub's answer: {listed(names, 5)}. To "
+                f"see their writes, give that route an answer under [[servers.{toml_key(self.policy.server)}.stub]]."
+            )
 
     def _findings(self) -> Iterator[Finding]:
         used = {each.call.subject for each in self.recording.answers.values()}

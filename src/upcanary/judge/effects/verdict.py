@@ -34,6 +34,7 @@ class EffectsVerdict:
     compared: set[bytes] = field(default_factory=set)  # the keys of those calls
     not_covered: dict[str, str] = field(default_factory=dict)  # why, for every other tool
     writers: set[str] = field(default_factory=set)  # the tools that made either release send a writing request
+    stopped: set[str] = field(default_factory=set)  # those that only read from the stub, and failed on its answer
     problem: str = ""  # why the comparison is missing or incomplete
 
 
@@ -73,6 +74,8 @@ def judge_effects(
         (scene, each) for scene in runs.scenes if scene.trial for each in (*scene.old.requests, *scene.new.requests)
     )
     verdict.writers = {scene.subject for scene, each in sent if each.writes}
+    asked = grouped((scene for scene in covered if scene.new.requests), lambda scene: scene.subject)
+    verdict.stopped = {tool for tool, own in asked.items() if all(each.new.failed for each in own)} - verdict.writers
     listed_by_both = tools_of(old).keys() & tools_of(new).keys()
     by_subject = grouped(runs.scenes, lambda scene: scene.subject if scene.trial else None)
     verdict.not_covered = {

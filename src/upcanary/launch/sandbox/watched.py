@@ -57,7 +57,7 @@ class Watched:
         effects, self._effects = self._effects, Effects()
         read = self._reads.take()
         effects.files, effects.programs = self._files.take(), self._programs.take()
-        read |= {path for path in self._reads.take() if str(path) not in self._files.opened}  # not our own reads
+        read |= self._reads.take(own=self._files.opened)
         effects.decoys_read = {self._decoys[path] for path in read}
         return effects
 
