@@ -24,6 +24,14 @@ _PERSONAL = lazy_pattern(
     # Pydantic cuts the middle out of a long input, and what is left of an address or a number has no known form.
     r"|(?P<input>input_value=)[^\n]{20,30}\.\.\.[^\n]{20,30}(?=, input_type=)"
 )
+# Stricter than the above, since a match refuses a call: a card has an issuer's prefix and that issuer's length.
+_NUMBER = lazy_pattern(
+    r"(?<![\w.-])(?:(?P<card>(?:4\d{3}|5[1-5]\d\d|2[2-7]\d\d|35\d\d|6(?:011|[245]\d\d))([ -]?)\d{4}\2\d{4}\2\d{4}"
+    r"|3[04678]\d\d([ -]?)\d{6}\3\d{4,5})"
+    r"|(?P<iban>[A-Z]{2}\d\d(?:[A-Z\d]{11,30}|(?: [A-Z\d]{4}){2,7}(?: \d{1,3})?))"
+    r"|(?!000|666|9)\d{3}-(?!00)\d\d-(?!0000)\d{4})(?!\w|[.-]\d)",
+    re.ASCII,
+)
 
 
 def _is_card(number: str) -> bool:
@@ -40,6 +48,12 @@ def _masked(found: re.Match[str]) -> str:
     if (card and card.isdigit() and not _is_card(card)) or (iban and not _is_iban(iban)):
         return found[0]
     return (found["kept"] or found["input"] or "") + MASK
+
+
+def has_personal_number(text: str) -> bool:
+    """Whether it holds a card number or an IBAN, by checksum, or a US social security number."""
+    numbers = _NUMBER.finditer(text)
+    return any(_is_card(each[0]) if each["card"] else not each["iban"] or _is_iban(each[0]) for each in numbers)
 
 
 def without_personal_data(text: str) -> str:
