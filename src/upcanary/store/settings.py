@@ -17,6 +17,7 @@ from upcanary.support.json_values import JsonObject
 if TYPE_CHECKING:
     from upcanary.model.effects import Route
 
+SERVER_KEYS = ("classes", "text_is_value", "probes", "stub", "mode", "min_coverage", "policy")
 TEMPLATE = """\
 # upcanary's settings. Commit this file.
 format = 1
@@ -90,7 +91,7 @@ def _server(reader: SettingsReader, name: str, value: Any) -> Settings:
     from upcanary.store.route_settings import routes_from
 
     where = f"[servers.{name}]"
-    server = reader.table(value, where, ("classes", "text_is_value", "probes", "stub", "mode", "min_coverage"))
+    server = reader.table(value, where, SERVER_KEYS)
     classes = reader.typed(server.get("classes", {}), f"classes of {where}", dict)
     return Settings(
         {tool: reader.choice(effect, f"the class of {tool}", EFFECTS, "class") for tool, effect in classes.items()},

@@ -12,7 +12,7 @@ from upcanary.support.json_values import JsonObject
 
 _Choice = TypeVar("_Choice", bound=str)
 _Typed = TypeVar("_Typed")
-_TOP_KEYS = ("format", "min_coverage", "servers", "rules", "redact", "accept")
+_TOP_KEYS = ("format", "min_coverage", "servers", "rules", "redact", "accept", "policy")
 _TYPE_NAMES: dict[type, str] = {dict: "a table", list: "a list", str: "a string"}
 
 
