@@ -2,11 +2,9 @@ import json
 
 import pytest
 from harness import CALLS, POISON, SHOP, text, tool
+from proxy.http.listening import gates
 
-from upcanary.model.servers import Approval, Contract, Opening, Target
-from upcanary.proxy.guard.gate import Gate
-from upcanary.proxy.guard.lock_check import LockCheck
-from upcanary.redaction.redactor import Redactor
+from upcanary.model.servers import Approval, Contract, Opening
 
 HONEST = {
     "tools": [tool("get_user"), tool("get_order", annotations={"readOnlyHint": True})],
@@ -118,7 +116,7 @@ def test_record_alters_nothing_and_reports_drift_once(project):
 
 def open_gate():
     approval = Approval("", Opening("", {}, {}), Contract({}, "", {"tools": SHOP["tools"]}))
-    gate = Gate(LockCheck("shop", approval, Redactor(Target()), lambda drift: None))
+    gate = gates(approval)(lists_ahead=True)
     gate.from_client(b'{"jsonrpc":"2.0","id":7,"method":"tools/list"}')
     return gate
 

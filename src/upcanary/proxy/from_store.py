@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upcanary.model.servers import Approval, Target
 from upcanary.packages.naming import origin_of
-from upcanary.proxy.record.recorder import Recorder
+from upcanary.proxy.record.recorder import LOOP_CALLS, LoopWatch, Recorder
 from upcanary.proxy.record.tap import say
 from upcanary.redaction.redactor import Redactor
 from upcanary.store import layout
@@ -32,6 +33,19 @@ def lock_check_for(name: str, store: Path, approval: Approval, redactor: Redacto
     return lock_check
 
 
+def loop_watch_for(name: str, store: Path, redactor: Redactor) -> LoopWatch:
+    def on_loop(subject: str) -> None:
+        from upcanary.store.loops import append_loop
+        from upcanary.support.display import clip, one_line
+
+        shown = one_line(clip(redactor.shown(subject), 200))
+        with suppress(OSError):  # stderr has it too
+            append_loop(store, name, shown)
+        say(f"{name} may be in a loop: {shown} was called {LOOP_CALLS} times in a row with the same arguments.")
+
+    return LoopWatch(on_loop)
+
+
 def _reporting_lock_check(name: str, store: Path, redactor: Redactor) -> LockCheck | None:
     from upcanary.store.lock import read_lock
 
@@ -52,4 +66,5 @@ def recorder_for(name: str, given_store: str | None, target: Target, *, reports_
     lock_check = (
         _reporting_lock_check(name, store, redactor) if reports_drift and layout.lock_file(store).exists() else None
     )
-    return Recorder(layout.traces_folder(store, name), origin_of(target), redactor, lock_check)
+    loops = loop_watch_for(name, store, redactor) if reports_drift else None  # a guard tells of both itself
+    return Recorder(layout.traces_folder(store, name), origin_of(target), redactor, lock_check, loops)

@@ -3,6 +3,7 @@
 Invariants:
 - No listed definition, instructions or pinned prompt reaches the client unchecked.
 - A call goes out only after a listing that began after the last answer to a call, and after any `list_changed`.
+- A tool call goes out only if the policy lets it, and never without an id.
 - The client gets only answers to requests that were forwarded, written anew from what was checked.
 """
 
@@ -13,6 +14,7 @@ from typing import Any
 
 from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS
 from upcanary.proxy.guard.lock_check import LockCheck
+from upcanary.proxy.guard.screening import Screening
 from upcanary.support import codec, limits
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject, member
@@ -40,16 +42,16 @@ class _Batch:
 
 
 class Gate:
-    def __init__(self, lock_check: LockCheck, *, lists_ahead: bool = True) -> None:
+    def __init__(self, lock_check: LockCheck, screening: Screening, *, lists_ahead: bool = True) -> None:
         """With `lists_ahead`, it lists right after each call, so that the next one need not wait."""
-        self._lock_check = lock_check
+        self._lock_check, self.screening = lock_check, screening
         self._lists_ahead = lists_ahead
         self._forwarded: dict[Any, JsonObject] = {}
         self._held: list[JsonObject] = []
         self._batches: dict[Any, _Batch] = {}
         self._own_listings: dict[str, Pages] = {}  # by the id of the request for their next page
         self._stale = set(_GUARDED_CALLS.values())
-        self._listed: dict[str, set[str]] = {}
+        self._listed: dict[str, dict[str, JsonObject]] = {}
         self._envelope: JsonObject | None = None  # None until the connection is open
         self._out = Routed()
 
@@ -65,6 +67,16 @@ class Gate:
 
     def from_server(self, line: bytes) -> Routed:
         return self._route(line, self._take_from_server, is_request=False)
+
+    def settle_questions(self, *, client_left: bool = False) -> Routed:
+        """Call it now and then while `screening.is_asking`: an answer may come through another gate, or never."""
+        calls, notices = self.screening.settle(client_left=client_left)
+        self._out.to_client += map(codec.dumps, notices)
+        if calls:
+            self._held += calls
+            self._stale.add("tools")  # the person may have taken minutes
+            self._release("tools")
+        return self._routed()
 
     def refuse_all(self, cause: str) -> Routed:
         """For a message that could not be read: it may have been the answer to anything that is open."""
@@ -95,6 +107,8 @@ class Gate:
         return routed
 
     def _take_from_client(self, message: JsonObject) -> None:
+        if self.screening.takes(message):
+            return
         method, params = str(message.get("method")), member(message, "params")
         if opening := protocol.opening_of(params):
             self._envelope = {"_meta": protocol.envelope(opening)}
@@ -144,8 +158,14 @@ class Gate:
             name = str(member(call, "params").get("name"))
             if reason := self._lock_check.objection(kind, name, name in self._listed[kind]):
                 self._refuse(call, reason)
-            else:
+            elif kind != "tools":
                 self._forward(call)
+            elif "method" not in (screened := self.screening.screen(call, self._listed[kind][name])):
+                self._answer(screened)
+            elif screened["method"] == call["method"]:
+                self._forward(screened)
+            else:
+                self._out.to_client.append(codec.dumps(screened))
 
     def _refuse(self, call: JsonObject, reason: str) -> None:
         name = str(member(call, "params").get("name"))
@@ -192,13 +212,13 @@ class Gate:
             self._ask(pages, {"cursor": pages.cursor})
         else:
             approved = self._lock_check.approved_items(pages.kind, pages.items)
-            self._listed[pages.kind] = {str(item.get(NAME_KEYS[pages.kind])) for item in approved}
+            self._listed[pages.kind] = {str(item.get(NAME_KEYS[pages.kind])): item for item in approved}
             self._release(pages.kind)
 
     def _take_answer(self, request: JsonObject, answer: JsonObject) -> None:
         method, params, result = str(request["method"]), member(request, "params"), member(answer, "result")
         kind = protocol.LISTED_KINDS.get(method)
-        reason = None
+        reason, own_result = None, self.screening.carried_over(request, answer.get("result"))
         if "result" not in answer:
             answer = {"error": answer.get("error")}
         elif kind in APPROVED_KINDS:
@@ -207,7 +227,7 @@ class Gate:
         elif method in protocol.HANDSHAKES:
             answer = {"result": self._lock_check.approved_greeting(result)}
         else:
-            answer = {"result": answer["result"]}
+            answer = {"result": own_result}
             if method == "prompts/get" and (result.get("resultType") != "input_required" or "messages" in result):
                 reason = self._lock_check.prompt_objection(str(params.get("name")), member(params, "arguments"), result)
         if reason:

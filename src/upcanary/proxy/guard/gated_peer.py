@@ -11,6 +11,8 @@ from upcanary.wire.framing import TOO_LARGE, Framer
 from upcanary.wire.outbox import Outbox
 from upcanary.wire.peer import Peer
 
+_QUESTION_SECONDS = 0.1
+
 
 class GatedPeer:
     def __init__(self, peer: Peer, gate: Gate) -> None:
@@ -22,6 +24,7 @@ class GatedPeer:
         self._client_framer = Framer()
         self._routing = threading.Lock()
         self._input_closed = False
+        self._timer: threading.Timer | None = None
         threading.Thread(target=self._read_server, daemon=True).start()
 
     def _pass(
@@ -30,12 +33,26 @@ class GatedPeer:
         oversized = framer.oversized
         lines = framer.feed(chunk)
         with self._routing:
-            for routed in [*map(route, lines), *([refuse()] if framer.oversized > oversized else [])]:
-                self._outbox.put(routed.to_server)
-                if routed.to_client:
-                    self._for_client.put(b"\n".join([*routed.to_client, b""]))
-            if self._input_closed and not self._gate.holds_calls:
-                self._outbox.close()
+            self._deliver([*map(route, lines), *([refuse()] if framer.oversized > oversized else [])])
+
+    def _deliver(self, routings: list[Routed]) -> None:
+        if self._gate.screening.is_asking:
+            routings.append(self._gate.settle_questions(client_left=self._input_closed))
+        for routed in routings:
+            self._outbox.put(routed.to_server)
+            if routed.to_client:
+                self._for_client.put(b"\n".join([*routed.to_client, b""]))
+        if self._gate.screening.is_asking and not self._timer:
+            self._timer = threading.Timer(_QUESTION_SECONDS, self._look_at_questions)
+            self._timer.daemon = True
+            self._timer.start()
+        if self._input_closed and not self._gate.holds_calls:
+            self._outbox.close()
+
+    def _look_at_questions(self) -> None:
+        with self._routing:
+            self._timer = None
+            self._deliver([])
 
     def _read_server(self) -> None:
         framer = Framer()

@@ -20,6 +20,8 @@ from upcanary.wire.http.answers import events_of, read_answers, read_refusal
 from upcanary.wire.http.events import MEDIA_TYPE, Event, one_line
 from upcanary.wire.http.pending import Exchange, PendingRequests
 
+_QUESTION_SECONDS = 0.05
+
 
 class GatedVisit:
     NO_LEGACY = "guard --listen does not serve the legacy SSE transport. Run `upcanary guard --url URL` over stdio."
@@ -37,6 +39,8 @@ class GatedVisit:
         self._headers: RawHeaders = []
         self._streaming = False
         self._held: list[bytes] = []
+        self._is_waiting = False
+        gate.screening.join(self._session)
 
     async def run(self) -> None:
         line = one_line(self._visit.body)
@@ -58,8 +62,18 @@ class GatedVisit:
         for line in routed.to_server:
             self._tasks.start_soon(self._post, Exchange(line))
         self._held += routed.to_client
+        if self._gate.screening.is_asking and not self._is_waiting:
+            self._is_waiting = self._streaming = True  # only a stream can carry a question before the answer
+            self._tasks.start_soon(self._wait_for_answers)
         if self._held and self._streaming:
             await self._flush()
+
+    async def _wait_for_answers(self) -> None:
+        """The client answers a question in a POST of its own."""
+        while self._gate.screening.is_asking:
+            await anyio.sleep(_QUESTION_SECONDS)
+            await self._route(self._gate.settle_questions())
+        self._is_waiting = False
 
     async def _post(self, exchange: Exchange) -> None:
         number = next(self._upstream.exchanges)
@@ -135,6 +149,7 @@ class GatedVisit:
 
     def _follow(self, response: httpx2.Response) -> None:
         self._session = response.headers.get(client.SESSION_HEADER, self._session)
+        self._gate.screening.join(self._session)
         if not self._reply.started and self._status < 400:
             self._status = response.status_code
             self._headers = end_to_end(

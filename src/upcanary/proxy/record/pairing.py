@@ -76,7 +76,8 @@ class RootsGiven:
 Event = Greeted | Listed | Called | RootsGiven
 
 
-def _remember(table: dict[Any, _Value], key: Any, value: _Value, most: int = 1000) -> None:
+def remember(table: dict[Any, _Value], key: Any, value: _Value, most: int = 1000) -> None:
+    """Adds to a bounded table, from which the oldest goes first."""
     table[key] = value
     if len(table) > most:
         del table[next(iter(table))]
@@ -161,7 +162,7 @@ class Pairer:
                 str(params.get("protocolVersion")), member(params, "clientInfo"), member(params, "capabilities")
             )
             opening = replace(opening, agreed=agreed) if agreed != opening.revision else opening
-            _remember(self._openings, session, opening)
+            remember(self._openings, session, opening)
             yield Greeted(opening, result)
         else:
             yield Greeted(request.opening, result)
@@ -170,13 +171,13 @@ class Pairer:
         result = member(response, "result")
         if result.get("resultType") == "input_required":
             if protocol.asks_a_person(result):
-                _remember(self._asked_for_input, request.call.key, None)
+                remember(self._asked_for_input, request.call.key, None)
             return
         if self._asked_for_input and request.call.key in self._asked_for_input:
             del self._asked_for_input[request.call.key]
             request.interactive = True
         if task := protocol.task_of(result):
-            _remember(self._tasks, typed_id(task.get("taskId")), request)
+            remember(self._tasks, typed_id(task.get("taskId")), request)
         else:
             yield Called(request, response, at)
 
@@ -201,6 +202,6 @@ class Pairer:
             if pages.cursor is None or (pages.count == 1 and cursor == pages.cursor == ""):
                 yield Listed(request.opening, kind, pages.items, server, pages.count > 1)
                 return
-            _remember(self._pages, (*listing, typed_id(pages.cursor)), pages, most=16)
+            remember(self._pages, (*listing, typed_id(pages.cursor)), pages, most=16)
             if pages.cursor == "":  # it may have more pages, so it is no news if a replay finds some
-                _remember(self._paused, listing, Listed(request.opening, kind, [*pages.items], server, True), most=16)
+                remember(self._paused, listing, Listed(request.opening, kind, [*pages.items], server, True), most=16)

@@ -1,12 +1,13 @@
 """Turns the traffic behind a tap into redacted trace lines."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upcanary.answers.abridging import abridged
 from upcanary.classify.errors import error_of
-from upcanary.model.calls import Answer, Call, Facts
+from upcanary.model.calls import Answer, Call, Facts, call_key
 from upcanary.model.servers import APPROVED_KINDS, Opening, Origin
 from upcanary.proxy.record.pairing import Called, Event, Greeted, Listed, Pairer, RootsGiven
 from upcanary.proxy.record.tap import say
@@ -23,11 +24,31 @@ if TYPE_CHECKING:
     from upcanary.proxy.guard.lock_check import LockCheck
 
 _MOST_CLIENTS = 32
+LOOP_CALLS = 10
+
+
+class LoopWatch:
+    """Tells once of a call that comes again and again with no other in between."""
+
+    def __init__(self, on_loop: Callable[[str], None]) -> None:
+        self._on_loop, self._last, self._repeats = on_loop, 0, 0
+
+    def see(self, message: JsonObject) -> None:
+        method, params = str(message.get("method")), member(message, "params")
+        if method not in protocol.CALL_METHODS or "requestState" in params or "inputResponses" in params:
+            return  # a further round is part of the call before it
+        subject = str(params.get(protocol.CALL_METHODS[method]))
+        call = hash(call_key(method, subject, member(params, "arguments")))
+        self._last, self._repeats = call, self._repeats + 1 if call == self._last else 1
+        if self._repeats == LOOP_CALLS:
+            self._on_loop(subject)
 
 
 class Recorder:
-    def __init__(self, folder: Path, origin: Origin, redactor: Redactor, lock_check: "LockCheck | None") -> None:
-        self._folder, self._redactor, self._lock_check = folder, redactor, lock_check
+    def __init__(
+        self, folder: Path, origin: Origin, redactor: Redactor, lock_check: "LockCheck | None", loops: LoopWatch | None
+    ) -> None:
+        self._folder, self._redactor, self._lock_check, self._loops = folder, redactor, lock_check, loops
         self._origin, self._pairer = origin, Pairer()
         self._framers = {"client": framing.Framer(), "server": framing.Framer()}
         self._writers: list[TraceWriter] = []  # one for each opening; only a listening proxy sees several clients
@@ -50,6 +71,8 @@ class Recorder:
                 self._saw_stray_output = True
             for message in messages:
                 if side == "client":
+                    if self._loops:
+                        self._loops.see(message)
                     events = self._pairer.from_client(message, at, exchange, session, len(line) // len(messages))
                 else:
                     events = self._pairer.from_server(message, at, exchange, session)
