@@ -1,11 +1,8 @@
-import random
-
-import pytest
-from harness import tool
 
 from classify.shell_calls import DANGEROUS, HARMLESS
+from harness import tool
+
 from upcanary.classify.shell_arguments import shell_danger
-from upcanary.classify.shell_dangers import WIPES, danger_in
 
 
 def danger_of(row):

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from upcanary import __version__
-from upcanary.cli import approvals, compare, findings, output, outsiders, proxies, releases, replay, upkeep
+from upcanary.cli import approvals, compare, findings, output, outsiders, policies, proxies, releases, replay, upkeep
 from upcanary.model.reports import Report, Summary
 from upcanary.support.errors import UsageError
 
@@ -30,7 +30,7 @@ _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
         releases.bump,
         releases.history,
     ),
-    "Is it what I approved?": (approvals.pin, approvals.diff, proxies.guard),
+    "Is it what I approved?": (approvals.pin, approvals.diff, proxies.guard, policies.policy),
     "Daily capture": (upkeep.init, upkeep.wrap, upkeep.unwrap, upkeep.status, upkeep.prune, upkeep.login),
     "For auditors and agents": (outsiders.receipts, outsiders.mcp),
     "Learn": (upkeep.demo, upkeep.explain),

@@ -12,6 +12,7 @@ from upcanary.clients.copies import PrivateScope
 from upcanary.clients.entries import Discovery, Entry, discover
 from upcanary.clients.mending import flaw_of
 from upcanary.clients.stores import store_for, written_store
+from upcanary.commands.policy import policy_facts
 from upcanary.experiment.skipped_reads import is_sendable, skipped_reads
 from upcanary.experiment.stores import store_of
 from upcanary.model.observations import Corpus
@@ -106,6 +107,7 @@ def _server(
     drifts = drift_from(layout.traces_folder(store, name), approval) if approval else []
     facts.append(("lock", "not pinned" if not approval else "DRIFT" if drifts else "pinned, no drift seen"))
     facts += (("drift", drift) for drift in drifts)
+    facts += policy_facts(store, name)
     try:
         with open_recordings(store, name) as recordings:
             facts += _recordings(store, name, recordings)
