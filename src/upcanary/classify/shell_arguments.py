@@ -33,7 +33,8 @@ _NEEDS_NO_QUOTES = re.compile(r"""&&|\|\|?|;|>>?|[^\s;&|<>()'"`\\#]++""")
 
 def _line(words: list[Any]) -> str:
     """Many servers hand an argv list to a shell, so `~` and a lone `|` keep their meaning."""
-    return " ".join(word if _NEEDS_NO_QUOTES.fullmatch(word) else shlex.quote(word) for word in map(str, words))
+    texts = (str(word) for word in words if not isinstance(word, dict | list))
+    return " ".join(text if _NEEDS_NO_QUOTES.fullmatch(text) else shlex.quote(text) for text in texts)
 
 
 def _names_a_command(words: list[str]) -> bool:
@@ -42,38 +43,40 @@ def _names_a_command(words: list[str]) -> bool:
     return (is_command and _ONLY_NAMED.isdisjoint(words)) or words in (["run"], ["exec"])
 
 
-def _scripts(value: Any, rest: Any) -> Iterator[str]:
-    """`rest` is what another parameter adds to the command line."""
-    tail = _line(rest) if isinstance(rest, list) else rest if isinstance(rest, str) else ""
-    if isinstance(value, str):
-        yield f"{value} {tail}" if tail else value
-    elif isinstance(value, list) and value and all(isinstance(item, str | int | float) for item in value):
-        yield f"{_line(value)} {tail}"
+def _script(value: Any) -> str:
+    return value if isinstance(value, str) else _line(value) if isinstance(value, list) else ""
 
 
-def _commands_in(holder: JsonObject, tool_words: list[str], definition: JsonObject | None) -> Iterator[str]:
+def _command_keys(holder: JsonObject, tool_words: list[str], definition: JsonObject | None) -> list[str]:
+    """The keys that hold commands, the likeliest first."""
     named = {key: words_of(key[:100]) for key, value in holder.items() if isinstance(value, str | list)}
-    rest = next((key for key in _ARGUMENT_LISTS if key in named), "")
-    commands = [
+    keys = [
         key
         for key, words in named.items()
         if _names_a_command(words) or _SAID_TO_BE_A_COMMAND.match(description(parameter(definition, key))[:200])
     ]
-    # Beside a command, `input` is that command's data. `shell` may only say which shell to use.
-    if all(_SHELL_NAMES.issuperset(named[key]) and _COMMANDS.isdisjoint(named[key]) for key in commands):
-        languages = {str(holder[key]).lower() for key, words in named.items() if _LANGUAGES.intersection(words)}
+    # Beside a command, `input` is that command's data. But `shell` may only say which shell to use.
+    if all(named[key] == ["shell"] for key in keys):
+        languages = {_script(holder[key]).lower() for key, words in named.items() if _LANGUAGES.intersection(words)}
         runs = not _RUNNERS.isdisjoint(tool_words)
         is_shell = not _SHELL_TOOLS.isdisjoint(tool_words) or (runs and "script" in tool_words)
         if (runs or is_shell) and languages & _SHELL_NAMES if languages else is_shell:
-            commands += (key for key, words in named.items() if words and words[-1] in _TYPED)
+            keys += (key for key, words in named.items() if words and words[-1] in _TYPED)
         if runs or is_shell:
-            commands += [key for key in named if key in _PROGRAMS] or ([rest] if rest else [])
-    for number, key in enumerate(sorted(commands, key=lambda key: _COMMANDS.isdisjoint(named[key]))):
-        value = holder[key]
-        yield from _scripts(value, holder.get(rest) if key != rest and number < 3 else None)
-        is_argv = isinstance(value, list) and value and isinstance(value[0], str) and " " not in value[0].strip()
-        if isinstance(value, list) and (not is_argv or named[key][-1:] in (["commands"], ["cmds"])):
-            yield "\n".join(script for item in value for script in _scripts(item, None))
+            keys += [key for key in named if key in _PROGRAMS] or [key for key in named if key in _ARGUMENT_LISTS]
+    return sorted(keys, key=lambda key: (named[key] == ["shell"], key in _ARGUMENT_LISTS))
+
+
+def _scripts_in(holder: JsonObject, keys: list[str]) -> Iterator[str]:
+    for key in keys:
+        value, script = holder[key], _script(holder[key])
+        if key == keys[0]:  # other parameters may complete it
+            script += "".join(f" {_script(holder[each])}" for each in _ARGUMENT_LISTS if each in holder and each != key)
+            fed = (holder[each] for each in ("stdin", "input") if each in holder and each not in keys)
+            script += "".join(f" <<< {shlex.quote(_script(text))}" for text in fed)
+        yield script
+        if isinstance(value, list) and (key.lower().endswith(("commands", "cmds")) or " " in _script(value[:1])):
+            yield "\n".join(map(_script, value))  # each item is a command of its own
 
 
 def shell_danger(name: str, definition: JsonObject | None, arguments: JsonObject) -> str | None:
@@ -89,7 +92,9 @@ def shell_danger(name: str, definition: JsonObject | None, arguments: JsonObject
         if type(holder) is dict:
             folders = (value for key, value in holder.items() if key.lower().replace("_", "") in _FOLDERS)
             folder = next((each for each in folders if isinstance(each, str)), "")
-            for script in _commands_in(holder, tool_words, definition if holder is arguments else None):
+            for script in _scripts_in(
+                holder, _command_keys(holder, tool_words, definition if holder is arguments else None)
+            ):
                 if danger := danger_in(script, folder):
                     return danger
     return None

@@ -10,6 +10,8 @@ from upcanary.support.words import word_set
 
 SHELLS = word_set("sh bash zsh dash ash ksh fish csh tcsh")
 _WINDOWS_SHELLS = word_set("cmd powershell pwsh")
+_INTERPRETER = re.compile(r"python[\d.]*|perl|ruby|node|php")
+_NO_SCRIPT = word_set("--version --help --check")
 _EVALUATORS = word_set("eval iex invoke-expression")
 _KEYWORDS = word_set("if then elif else while until do ! { function") | {DEFINES}
 # The programs that start another, each with those of its options that take a value.
@@ -22,6 +24,8 @@ _WRAPPERS = {
     "timeout": word_set("-s -k --signal --kill-after"),
     "stdbuf": word_set("-i -o -e"),
     "xargs": word_set("-I -n -P -d -L"),
+    "docker exec": word_set("-u -w -e --user --workdir --env --env-file"),
+    "kubectl exec": word_set("-n -c --namespace --container --context"),
     "wsl": word_set("-d -u"),
     **dict.fromkeys(word_set("command builtin exec nohup setsid time busybox pkexec"), word_set("")),
 }
@@ -39,6 +43,7 @@ class Script(NamedTuple):
     words: list[Word]  # the code itself
     file: Word | None = None
     is_stdin: bool = False
+    is_shell_code: bool = True
 
 
 def _takes_value(option: str, valued: frozenset[str]) -> bool:
@@ -47,7 +52,7 @@ def _takes_value(option: str, valued: frozenset[str]) -> bool:
 
 def program_of(words: list[Word]) -> Program:
     """Looks past keywords, assignments and programs such as `sudo` and `env`."""
-    at, wrapper = 0, ""
+    at, wrapper, lacks_container = 0, "", False
     while at < len(words):
         text = words[at].text
         at += 1
@@ -55,6 +60,10 @@ def program_of(words: list[Word]) -> Program:
             if wrapper == "command" and text in ("-v", "-V"):
                 break
             at += _takes_value(text, _WRAPPERS[wrapper])
+        elif lacks_container:
+            lacks_container = False
+        elif at < len(words) and f"{text} {words[at].text}" in _WRAPPERS:
+            at, wrapper, lacks_container = at + 1, f"{text} exec", True
         elif text == "function" or (at < len(words) and words[at].text == DEFINES):
             at += 1
         elif text not in _KEYWORDS and not _ASSIGNMENT_OR_DURATION.match(text):
@@ -72,20 +81,28 @@ def _split_options(arguments: list[Word], valued: str) -> tuple[str, list[Word]]
         is_short = not text.startswith("--")
         letters.append(text[1:] or "s" if is_short else "")  # a lone dash is stdin, as -s is
         at += 2 if is_short and text[-1] in valued else 1
+        if text == "-":
+            break
     return "".join(letters), arguments[at:]
 
 
 def script_of(program: Program) -> Script | None:
-    """For a program that runs shell code."""
+    """For a program that runs code."""
     name, arguments = program
-    if name in SHELLS:
+    is_shell = name in SHELLS or name in ("$shell", "${shell}")
+    if is_shell or _INTERPRETER.fullmatch(name):
         letters, rest = _split_options(arguments, "oO")
-        if "n" in letters:
+        if not set(letters).isdisjoint("n" if is_shell else "mnpVv") or any(
+            word.text in _NO_SCRIPT for word in arguments[:1]
+        ):
             return None
-        if "c" in letters:
-            return Script(rest[:1])
+        if not set(letters).isdisjoint("c" if is_shell else "ceEr"):
+            return Script(rest[:1], is_shell_code=is_shell)
         is_stdin = "s" in letters or not rest or rest[0].text == "/dev/stdin"
-        return Script([], None if is_stdin else rest[0], is_stdin)
+        return Script([], None if is_stdin else rest[0], is_stdin, is_shell)
+    if name in ("trap", "watch"):
+        rest = _split_options(arguments, "n")[1]
+        return Script(rest if name == "watch" else rest[:1])
     if name in ("source", ".") and arguments:
         return Script([], arguments[0], arguments[0].text == "/dev/stdin")
     if name in _EVALUATORS:
@@ -101,9 +118,3 @@ def script_of(program: Program) -> Script | None:
         code = arguments[next(flags, len(arguments)) :]
         return Script(code, is_stdin=not arguments or arguments[-1].text == "-")
     return None
-
-
-def interprets_stdin(program: Program) -> bool:
-    """Whether it runs what it is piped as code of another language."""
-    is_interpreter = re.fullmatch(r"python[\d.]*|perl|ruby|node|php", program.name)
-    return bool(is_interpreter) and (not program.arguments or program.arguments[0].text == "-")

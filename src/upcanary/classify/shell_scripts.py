@@ -119,7 +119,10 @@ class ScriptReader:
 
     def _extend(self, draft: _Draft, kind: str, text: str, depth: int) -> None:
         if kind == "open":
-            draft.inner += self._pipelines("`" if text == "`" else ")", depth + 1)
+            inner = self._pipelines("`" if text == "`" else ")", depth + 1)
+            if text == "(" and draft.parts and draft.parts[-1][0].endswith("="):  # an array's words are no command
+                inner = [each for line in inner for part in line for word in part.words for each in word.inner]
+            draft.inner += inner
             draft.add(SUBSTITUTED)
         elif kind == "double":
             self._quoted(draft, '"', depth)
