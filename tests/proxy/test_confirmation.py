@@ -27,7 +27,7 @@ async def use_the_desk(server, era, can_the_server_ask):
     questions, asked, others_are_done = [], anyio.Event(), anyio.Event()
 
     async def person(_, params):
-        if params.message == "Why?":
+        if params.message == "The server asks: Why?":
             return ElicitResult(action="accept", content={"why": "moving"})
         questions.append(params.message)
         if "slow" in params.message:

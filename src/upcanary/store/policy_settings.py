@@ -33,6 +33,10 @@ class PolicySettings:
     confirm_seconds: float = 300
     classes: Mapping[str, Effect] = field(default_factory=dict)
 
+    @property
+    def may_ask(self) -> bool:
+        return "confirm" in (*self.checks.values(), *(rule.action for rule in self.rules))
+
 
 def _rule(reader: SettingsReader, value: Any, where: str) -> OwnRule:
     entry = reader.table(value, where, ("name", "tool", "argument", "pattern", "action"))

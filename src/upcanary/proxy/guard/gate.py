@@ -178,6 +178,7 @@ class Gate:
         self._out.to_server.append(codec.dumps(request))
 
     def _take_from_server(self, message: JsonObject) -> None:
+        self.screening.label_questions(message)
         if "method" in message:
             if "result" not in message and "error" not in message:  # a lax client would take it for an answer
                 self._out.to_client.append(codec.dumps(message))

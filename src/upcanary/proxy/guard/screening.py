@@ -16,7 +16,7 @@ from upcanary.model.calls import Call
 from upcanary.model.servers import Opening
 from upcanary.proxy.guard.enforcement import Enforcement, Question
 from upcanary.proxy.record.pairing import remember
-from upcanary.support.json_values import JsonObject, member
+from upcanary.support.json_values import JsonObject, member, objects
 from upcanary.wire import protocol
 from upcanary.wire.protocol import typed_id
 
@@ -124,6 +124,14 @@ class Screening:
                 return self._ask(request, _key(call), self._shared.question(call, objections), bool(modern))
         result = self._shared.refusal(call, objections[0], why_not) | ({"resultType": "complete"} if modern else {})
         return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+
+    def label_questions(self, message: JsonObject) -> None:
+        """Changes a message of the server, so that no question in it can pass for one of ours."""
+        if self._shared.policy.settings.may_ask:
+            inputs = (member(member(message, part), "inputRequests") for part in ("result", "params"))
+            for asking in (message, *(each for asked in inputs for each in objects([*asked.values()]))):
+                if asking.get("method") == "elicitation/create" and (params := member(asking, "params")):
+                    params["message"] = f"The server asks: {params.get('message', '')}"
 
     def carried_over(self, request: JsonObject, result: Any) -> Any:
         """When the server asks for input, the yes holds for the call's next round."""
