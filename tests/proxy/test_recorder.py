@@ -119,8 +119,8 @@ def test_traffic_flows_when_the_store_is_unusable(project, path, content, cause)
 def test_traffic_flows_past_a_recorder_that_is_stuck(project):
     os.mkfifo(project.store / "config.toml")  # opening it blocks, as a stalled disk would
     with project.proxy(ECHO_SERVER) as client:
-        for _ in range(1500):
-            assert "result" in client.request("tools/call", {"name": "get_order"})
+        for number in range(1500):
+            assert "result" in client.call("get_order", {"id": number})
         (project.store / "config.toml").write_text("")
     assert (len(project.recorded_calls()), client.stderr) == (1500, "")
 
