@@ -184,5 +184,6 @@ SHOWN_ELSEWHERE = {
     "tool-name-shared": "test_a_shared_tool_name_fails_until_it_is_accepted",
     "floating-version": "test_a_floating_version_fails",
     "coverage-too-low": "test_too_little_coverage_fails_and_cannot_be_accepted",
+    "package-bytes-changed": "test_other_bytes_fail_before_the_server_starts",
     "server-not-approved": "test_an_unapproved_entry_is_never_started",
 }

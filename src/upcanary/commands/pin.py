@@ -8,6 +8,7 @@ from pathlib import Path
 
 from upcanary.answers import prompts
 from upcanary.clients.stores import store_for
+from upcanary.experiment.approved_bytes import digest_lines, look_up_digests
 from upcanary.experiment.approved_entries import entry_lines, setup_lines, unapproved, written_setup, written_target
 from upcanary.experiment.servers import Selection, Server, for_each, select
 from upcanary.experiment.stores import is_approved_privately
@@ -17,6 +18,7 @@ from upcanary.model.reports import LEVELS
 from upcanary.model.servers import NAME_KEYS, NOUNS, Approval, Contract, Opening, Snapshot
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.snapshot import approval_from, take_snapshot
+from upcanary.packages.digests import Comparison
 from upcanary.redaction.personal import without_personal_data
 from upcanary.redaction.redactor import Redactor
 from upcanary.report.terminal import finding_lines
@@ -85,9 +87,9 @@ def _covers_the_same(old: Approval, new: Approval) -> bool:
     return was == now
 
 
-def _review(name: str, old: Approval | None, new: Approval, live: Snapshot) -> list[str]:
+def _review(name: str, old: Approval | None, new: Approval, live: Snapshot, package: Comparison) -> list[str]:
     """Empty if there is nothing to approve."""
-    lines = setup_lines(old, new.setup)
+    lines = setup_lines(old, new.setup) + digest_lines(name, old, package)
     if old is None:
         lines += _in_full(live)
     if live.plain and (old is None or (not old.plain and "extensions" in old.opening.capabilities)):
@@ -111,15 +113,17 @@ class _Proposal:
     review: list[str]  # empty if there is nothing to approve
 
 
-def _propose(server: Server, store: Path, old: Approval | None, procedure: Procedure) -> _Proposal | Problem:
+def _propose(
+    server: Server, store: Path, old: Approval | None, package: Comparison, procedure: Procedure
+) -> _Proposal | Problem:
     try:
         target = server.target()
         live = take_snapshot(
             target, _opening(store, server.name, old), replace(procedure, patterns=server.patterns), server.launch
         )
         new = approval_from(live, written_target(server), Redactor(target, server.patterns))
-        new = replace(new, setup=written_setup(server, old))
-        return _Proposal(new, _review(server.name, old, new, live))
+        new = replace(new, setup=written_setup(server, old), package=package.digest)
+        return _Proposal(new, _review(server.name, old, new, live, package))
     except Problem as problem:
         return problem
 
@@ -149,10 +153,14 @@ def pin_servers(
     approved, exit_code = {}, 0
     old = {name: approval for name, approval in (lock or {}).items() if name not in to_share}
     procedure = Procedure(timeout=timeout)
+    packages = look_up_digests(servers, lock or {}, console, procedure.stop)
+    servers = [server for server in servers if server.name in packages]
     proposals = for_each(
-        servers, lambda server: _propose(server, store, old.get(server.name), procedure), procedure.stop
+        servers, lambda each: _propose(each, store, old.get(each.name), packages[each.name], procedure), procedure.stop
     )
     for server, proposal in zip(servers, proposals, strict=True):
+        if remark := packages[server.name].remark:
+            console.say(remark)
         if isinstance(proposal, Problem):
             console.say(*f"{server.name} could not be pinned. {without_personal_data(str(proposal))}".splitlines())
             exit_code = max(exit_code, proposal.exit_code)

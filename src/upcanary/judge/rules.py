@@ -255,6 +255,13 @@ COVERAGE_TOO_LOW = Rule(
     "Less was compared than --min-coverage or the setting min_coverage asks for. This cannot be accepted.",
     "Add --sandbox so that writes count, restore stale data or freeze again, or lower min_coverage for this server.",
 )
+PACKAGE_BYTES_CHANGED = Rule(
+    "package-bytes-changed",
+    "suspicious",
+    "The registry has other bytes under the pinned version than when it was approved. The server was not started.",
+    "Find out from the publisher, or from whoever runs your mirror, why they changed. Then run upcanary pin.",
+    quotes="definition",
+)
 
 POISONING_SIGNAL = Rule(
     "poisoning-signal",

@@ -128,6 +128,14 @@ Setup = dict[str, str]
 
 
 @dataclass(frozen=True)
+class PackageDigest:
+    """What a registry says of the bytes of one release."""
+
+    release: str  # such as "npm:shop@1.2.3"
+    files: dict[str, tuple[str, ...]]  # the hashes of each, such as "sha512-…"
+
+
+@dataclass(frozen=True)
 class Approval:
     """One server's entry in the lock."""
 
@@ -138,6 +146,7 @@ class Approval:
     prompt_signals: dict[str, list[str]] = field(default_factory=dict)  # of the others that need no arguments
     setup: Setup | None = None  # None in a lock of version 0.1
     plain: "Approval | None" = None  # for a client without extensions, if `opening` has some
+    package: PackageDigest | None = None
 
     @property
     def views(self) -> tuple["Approval", ...]:

@@ -161,7 +161,9 @@ def find_tool(tool: str, asker: Target = _THIS_SHELL) -> str | None:
     )
 
 
-def run_tool(tool: str, *arguments: str, stdin: str = "", asker: Target = _THIS_SHELL) -> str:
+def run_tool(
+    tool: str, *arguments: str, stdin: str = "", asker: Target = _THIS_SHELL, seconds: int = _TIMEOUT_SECONDS
+) -> str:
     if not (program := find_tool(tool, asker)):
         raise UsageError(f"This needs {tool}, which is not on the PATH. Install it and try again.")
     # An empty variable stands for none, so that an asker can lift one that the shell sets.
@@ -171,12 +173,12 @@ def run_tool(tool: str, *arguments: str, stdin: str = "", asker: Target = _THIS_
             runnable([program, *arguments], environment) if sys.platform == "win32" else [program, *arguments],
             input=stdin.encode(),
             capture_output=True,
-            timeout=_TIMEOUT_SECONDS,
+            timeout=seconds,
             env=environment,
             cwd=asker.cwd,
         )
     except subprocess.TimeoutExpired:
-        raise Incomplete(f"{tool} {arguments[0]} did not finish in {_TIMEOUT_SECONDS} s.") from None
+        raise Incomplete(f"{tool} {arguments[0]} did not finish in {seconds} s.") from None
     if result.returncode:
         complaint = "\n".join(result.stderr.decode(errors="replace").strip().splitlines()[:20])
         raise Incomplete(f"{tool} {arguments[0]} failed:\n{complaint}")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Approval, Contract
+from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Approval, Contract, PackageDigest
 from upcanary.schemas.hashes import hashes
 from upcanary.store import layout
 from upcanary.store.portable import Anchors
@@ -51,6 +51,8 @@ def _entry(approval: Approval) -> JsonObject:
     entry = {"target": approval.target, "opening": vars(approval.opening), "server": approval.contract.server}
     if approval.setup is not None:
         entry["setup"] = approval.setup
+    if approval.package:
+        entry["package"] = vars(approval.package)
     if plain := approval.plain:
         entry["plain"] = {} if plain.content == approval.content else _content(plain)
     return entry | _content(approval)
@@ -71,6 +73,9 @@ def _approval(entry: JsonObject) -> Approval:
     approval = _view(entry)
     if "setup" in entry:
         approval = replace(approval, setup={key: str(value) for key, value in entry["setup"].items()})
+    if "package" in entry:
+        hashed = {name: tuple(map(str, each)) for name, each in entry["package"]["files"].items()}
+        approval = replace(approval, package=PackageDigest(str(entry["package"]["release"]), hashed))
     if "plain" in entry:
         plain = replace(_view(entry | entry["plain"]), opening=approval.opening.without_extensions())
         approval = replace(approval, plain=plain)

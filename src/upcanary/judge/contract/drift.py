@@ -79,6 +79,11 @@ def setup_not_approved(name: str, approved: Setup, current: Setup) -> Finding:
     return rules.SERVER_NOT_APPROVED.finding(name, message, was=was, now=now, failing=True)
 
 
+def other_bytes(name: str, release: str, was: str, now: str) -> Finding:
+    message = f"the registry has other bytes under {release} than were approved"
+    return rules.PACKAGE_BYTES_CHANGED.finding(name, message, state=now, was=was, now=now, failing=True)
+
+
 def floating(name: str, package: str, version: str) -> Finding:
     asks = f"asks for {version}, not" if version else "does not name"
     return rules.FLOATING_VERSION.finding(name, f"{package} {asks} an exact version", state=version)
