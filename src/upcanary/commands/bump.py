@@ -53,7 +53,8 @@ def spec_of(entry: Entry, target: Target) -> PackageSpec:
     )
 
 
-def try_version(selection: Selection, version: str | None, options: ReplayOptions) -> Attempt:
+def try_version(selection: Selection, version: str | None, options: ReplayOptions, at: float = 0) -> Attempt:
+    """With no recording, the old release gets the dependencies of `at`, or else of when its config was written."""
     entry = discover(selection.config).find(selection.name or "")
     selection, server, options = in_its_mode(selection, server_of(entry, selection), options)
     if options.mode == "skip":
@@ -68,7 +69,7 @@ def try_version(selection: Selection, version: str | None, options: ReplayOption
     server = replace(server, target=lambda: candidate)
 
     def find_baseline(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
-        return earlier_entry(pinned, entry.file.stat().st_mtime, corpus, candidate)
+        return earlier_entry(pinned, at or entry.file.stat().st_mtime, corpus, candidate)
 
     lock = read_lock(server.lock_store, server.name)
     if options.runs_baseline:

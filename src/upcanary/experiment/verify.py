@@ -181,6 +181,8 @@ def verify_server(
         is_unchecked = options.covers_every_server and not isinstance(problem, NoCorpus)
         return Checked(logged(store, blank.ended_by(Incomplete(problem) if is_unchecked else problem)))
     report = replace(checked.report, config=server.config, seconds=time.monotonic() - started)
+    if not options.is_last_check:
+        return replace(checked, report=report)
     with suppress(OSError):  # a read-only checkout still gets its verdict
         settings = replace(read_settings(store, server.name), patterns=server.patterns)
         evidence = evidence_of(checked, server.target(), settings)

@@ -13,6 +13,14 @@ from upcanary.packages.specs import PackageSpec
 from upcanary.support.errors import Incomplete, Problem, UsageError
 
 
+class StepBack(UsageError):
+    """The launcher's pick is older than the version in use."""
+
+    def __init__(self, picked: str, message: str) -> None:
+        super().__init__(message)
+        self.picked = picked
+
+
 def latest(target: Target, spec: PackageSpec) -> str:
     """The version that the entry's launcher would start if its command named none."""
     if spec.ecosystem == "docker" or spec.is_git:
@@ -26,9 +34,10 @@ def latest(target: Target, spec: PackageSpec) -> str:
     if _order(picked) == _order(current):
         return picked if spec.floating else spec.version
     if _is_step_back(spec, asker, current, picked):
-        raise UsageError(
+        raise StepBack(
+            picked,
             f"{spec.launcher} would pick {spec.package} {picked} for this entry, which is older than the current "
-            f"{current}. Name the version to try."
+            f"{current}. Name the version to try.",
         )
     return picked
 
