@@ -3,15 +3,15 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from upcanary import report
 from upcanary.experiment.options import ReplayOptions
-from upcanary.model.reports import Report, Summary
+from upcanary.model.reports import Command, Report, Summary
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError, nearest
 
@@ -25,6 +25,7 @@ _EXTENSIONS = {
     ".xml": "junit",
     ".sarif": "sarif",
     ".html": "html",
+    ".atom": "atom",
 }
 
 
@@ -35,24 +36,29 @@ class Destinations:
     verbose: bool
 
 
-def _format_of(path: Path) -> str:
-    if path.suffix.lower() not in _EXTENSIONS:
-        raise UsageError(f"Give a --format for {path}, or one of the extensions {', '.join(_EXTENSIONS)}.")
+def _format_of(path: Path, known: Sequence[str]) -> str:
+    extensions = [extension for extension, name in _EXTENSIONS.items() if name in known]
+    if path.suffix.lower() not in extensions:
+        raise UsageError(f"Give a --format for {path}, or one of the extensions {', '.join(extensions)}.")
     return _EXTENSIONS[path.suffix.lower()]
 
 
-def destinations(formats: list[str] | None, outputs: list[Path] | None, verbose: bool) -> Destinations:
+def destinations(
+    formats: list[str] | None, outputs: list[Path] | None, verbose: bool, known: Sequence[str] = report.FORMATS
+) -> Destinations:
     names, paths = [name.strip().lower() for given in formats or () for name in given.split(",")], outputs or []
-    for name in set(names).difference(report.FORMATS):
-        raise UsageError(f"There is no format {name!r}. {nearest(name, report.FORMATS)}")
+    for name in set(names).difference(known):
+        raise UsageError(f"There is no format {name!r}. {nearest(name, known)}")
     if len(names) == len(paths):
         return Destinations("terminal", tuple(zip(names, paths, strict=True)), verbose)
     if len(names) > 1:
         raise UsageError("Several formats need an --output each, in the same order.")
-    return Destinations(names[0] if names else "terminal", tuple((_format_of(path), path) for path in paths), verbose)
+    return Destinations(
+        names[0] if names else "terminal", tuple((_format_of(path, known), path) for path in paths), verbose
+    )
 
 
-def summary_or_problem(command: Literal["replay", "diff"], name: str | None, job: Callable[[], Summary]) -> Summary:
+def summary_or_problem(command: Command, name: str | None, job: Callable[[], Summary]) -> Summary:
     """Every exit status gets a report, in every format."""
     try:
         return job()

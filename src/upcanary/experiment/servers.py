@@ -7,12 +7,12 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from upcanary.experiment.stores import lock_store_of, store_of, store_with
 from upcanary.launch.isolation import isolated
 from upcanary.launch.launcher import Launch, Launcher, plainly
-from upcanary.model.reports import Report, Summary
+from upcanary.model.reports import Command, Report, Summary
 from upcanary.model.servers import Approval, Target
 from upcanary.store import layout
 from upcanary.store.lock import read_lock
@@ -158,7 +158,7 @@ def for_each(servers: Sequence[_Item], job: Callable[[_Item], _Result], stop: th
     return [future.result() for future in futures]
 
 
-def summary_of_all(command: Literal["replay", "diff"], reports: Sequence[Report], broken: Sequence[str]) -> Summary:
+def summary_of_all(command: Command, reports: Sequence[Report], broken: Sequence[str]) -> Summary:
     """A config that cannot be read may hold any server, so the run is incomplete."""
     unread = (Report(command, "client config", problem=message) for message in broken)
     return Summary((*sorted(reports, key=lambda report: report.name), *unread), every_server=True)

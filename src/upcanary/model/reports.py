@@ -7,6 +7,7 @@ from upcanary.support.errors import Incomplete, UsageError
 from upcanary.support.json_values import digest
 
 Level = Literal["breaking", "suspicious", "warning", "cosmetic", "note"]
+Command = Literal["replay", "diff", "outdated"]
 LEVELS: tuple[Level, ...] = ("breaking", "suspicious", "warning", "cosmetic", "note")
 
 
@@ -132,7 +133,7 @@ class Coverage:
 class Report:
     """The result of `replay` or `diff` for one server. Findings are sorted worst first."""
 
-    command: Literal["replay", "diff"]
+    command: Command
     name: str
     target: str = ""
     config: str = ""  # the client config that the target came from
@@ -175,16 +176,31 @@ def verdict_of(exit_code: int, has_findings: bool) -> str:
 
 
 @dataclass(frozen=True)
+class Standing:
+    """One server's row in `outdated`. One that is behind, unapproved or unknown also has a report."""
+
+    name: str
+    state: Literal["current", "behind", "ahead", "remote", "local", "image", "git", "unapproved", "unknown"]
+    package: str = ""  # such as "npm:shop"
+    in_use: str = ""
+    floats_as: str = ""  # the tag or range that the entry has in place of that version
+    latest: str = ""
+    published: str = ""  # when the latest came out, if it is behind and the registry says
+    is_sandbox_only: bool = False
+
+
+@dataclass(frozen=True)
 class Summary:
     """The reports of one invocation. `every_server` is set when no name was given."""
 
     reports: tuple[Report, ...]
     every_server: bool = False
+    standings: tuple[Standing, ...] = ()
 
     @property
     def exit_code(self) -> int:
         codes = {report.exit_code for report in self.reports}
-        return next((code for code in (1, 3, 0) if code in codes), 2)
+        return next((code for code in (1, 3, 0) if code in codes), 0 if self.standings else 2)
 
     @property
     def verdict(self) -> str:

@@ -10,7 +10,7 @@ from jinja2 import Environment, StrictUndefined
 
 from upcanary import __version__
 from upcanary.model.reports import Summary, ToolCoverage
-from upcanary.report import blocks, changes, wording
+from upcanary.report import blocks, changes, standings, wording
 from upcanary.support.display import visible
 
 
@@ -60,6 +60,7 @@ def render(summary: Summary) -> str:
         version=__version__,
         blocks=blocks,
         wording=wording,
+        table="\n".join(standings.table_lines(summary)),
         pieces=_pieces,
         side_by_side=_side_by_side,
         slowest=_slowest,

@@ -32,4 +32,6 @@ def render(summary: Summary) -> str:
     servers = [_server(report) for report in summary.reports]
     if not summary.every_server:
         return dumps(servers[0])
-    return dumps({"format": VERSION, "verdict": summary.verdict, "exit_code": summary.exit_code, "servers": servers})
+    head = {"format": VERSION, "verdict": summary.verdict, "exit_code": summary.exit_code}
+    table = {"versions": list(map(asdict, summary.standings))} if summary.standings else {}
+    return dumps(head | table | {"servers": servers})

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from upcanary.judge import rules
 from upcanary.model.reports import Finding, Report, Summary
-from upcanary.report import blocks, wording
+from upcanary.report import blocks, standings, wording
 from upcanary.support.display import one_line, visible
 
 
@@ -55,6 +55,11 @@ def render(summary: Summary) -> str:
     for report in summary.reports:
         suite = SubElement(root, "testsuite", name=one_line(report.name), time=f"{report.seconds:.3f}")
         suite.extend([_run_case(report, summary), *_subject_cases(report)])
+        _count(suite)
+    for row in (row for row in summary.standings if not standings.report_on(row, summary)):
+        suite, said = SubElement(root, "testsuite", name=one_line(row.name)), standings.verdict(row, summary)
+        outcome = "" if row.latest else "skipped"
+        suite.append(_case(Report("outdated", row.name), "(run completed)", outcome, said, said))
         _count(suite)
     _count(root)
     indent(root)

@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Iterator
 
 from upcanary.model.reports import Report, Summary
-from upcanary.report import blocks, wording
+from upcanary.report import blocks, standings, wording
 from upcanary.report.blocks import Room
 from upcanary.support.display import clip, one_line, visible
 
@@ -51,6 +51,8 @@ def render(summary: Summary, verbose: bool) -> str:
     paragraphs = []
     if summary.every_server:
         paragraphs += [f"## {_SIGNS.get(summary.exit_code, '⚠️')} upcanary", _code(wording.overall(summary))]
+    if table := standings.table_lines(summary):
+        paragraphs.append("\n".join(f"    {one_line(line)}" for line in table))
     for report in summary.reports:
         if not wording.is_idle(report, summary):
             paragraphs += _paragraphs(report, room, "###" if summary.every_server else "##")

@@ -8,7 +8,7 @@ from itertools import groupby
 from textwrap import TextWrapper
 
 from upcanary.model.reports import Finding, Report, Summary
-from upcanary.report import blocks, changes, wording
+from upcanary.report import blocks, changes, standings, wording
 from upcanary.report.blocks import Block, Room
 from upcanary.support.display import clip, one_line
 from upcanary.support.words import count, listed
@@ -101,7 +101,7 @@ def _paragraphs(report: Report, room: Room) -> Iterator[list[_Row]]:
 
 def _rows(summary: Summary, verbose: bool) -> list[_Row]:
     room = blocks.EVERYTHING if verbose else blocks.SCREEN
-    paragraphs: list[list[_Row]] = []
+    paragraphs: list[list[_Row]] = [list(map(_Row, standings.table_lines(summary)))]
     for report in summary.reports:
         if wording.is_idle(report, summary):
             continue

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from upcanary.judge import rules
 from upcanary.judge.semver import kind_of, semver_of
 from upcanary.model.reports import LEVELS, Finding, Report, Summary
+from upcanary.report import standings
 from upcanary.support.grouping import grouped
 from upcanary.support.words import count, listed, toml_key
 
@@ -15,6 +16,7 @@ _UNREACHED_SHOWN = 8
 _VERDICTS = {
     "replay": {"safe": "SAFE", "safe-with-notes": "SAFE, WITH NOTES", "do-not-upgrade": "DO NOT UPGRADE"},
     "diff": {"safe": "MATCHES THE LOCK", "safe-with-notes": "PASSES, WITH NOTES", "do-not-upgrade": "NOT AS APPROVED"},
+    "outdated": {"safe": "PASSES", "safe-with-notes": "PASSES, WITH NOTES", "do-not-upgrade": "DO NOT UPGRADE"},
 }
 
 
@@ -150,6 +152,8 @@ def reason(report: Report) -> str:
 
 def next_step(report: Report) -> tuple[str, str]:
     """A lead-in, and the command that it leads to. Either may be empty."""
+    if report.command == "outdated":
+        return standings.next_step(report)
     name = shlex.quote(report.name)
     failing = [finding.rule for finding in report.findings if finding.failing]
     if failing and all(rule.outlasts_pin or rule is rules.COVERAGE_TOO_LOW for rule in failing):
@@ -205,7 +209,7 @@ def _outcome(report: Report) -> str:
 def overall(summary: Summary) -> str:
     """One line for a run over every server."""
     if not summary.reports:
-        return "NOTHING VERIFIED: no server is configured."
+        return "No upgrade to check." if summary.standings else "NOTHING VERIFIED: no server is configured."
     parts = []
     for outcome in ("failed", "incomplete", "passed", "passed on the contract only", "skipped", "not verified"):
         if names := [report.name for report in summary.reports if _outcome(report) == outcome]:
