@@ -12,7 +12,19 @@ from typing import Annotated, Any
 import typer
 
 from upcanary import __version__
-from upcanary.cli import approvals, compare, findings, output, outsiders, policies, proxies, releases, replay, upkeep
+from upcanary.cli import (
+    approvals,
+    compare,
+    findings,
+    outdated,
+    output,
+    outsiders,
+    policies,
+    proxies,
+    releases,
+    replay,
+    upkeep,
+)
 from upcanary.model.reports import Report, Summary
 from upcanary.support.errors import UsageError
 
@@ -29,6 +41,7 @@ _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
         upkeep.freeze,
         releases.bump,
         releases.history,
+        outdated.outdated,
     ),
     "Is it what I approved?": (approvals.pin, approvals.diff, proxies.guard, policies.policy),
     "Daily capture": (upkeep.init, upkeep.wrap, upkeep.unwrap, upkeep.status, upkeep.prune, upkeep.login),

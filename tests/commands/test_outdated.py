@@ -1,0 +1,162 @@
+"""`outdated`, with the real npm and uv against a registry on loopback. Each release of `shop` is a scripted server."""
+
+import json
+import os
+import shutil
+import socket
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from harness import ORDER, SERVERS, SHOP, text, tool
+from launch.test_sandbox_confinement import needs_sandbox
+from packages.local_registry import TIMES, needs, pypi_files
+
+from upcanary.commands import outdated as command
+from upcanary.experiment.kept_verdicts import verdict_file
+from upcanary.experiment.options import ReplayOptions
+from upcanary.experiment.servers import Selection, select
+from upcanary.judge import rules
+from upcanary.model.reports import Coverage, Report, ToolCoverage, Unreached
+from upcanary.report import FORMATS, render
+from upcanary.store.verdict_cache import keep_verdict, read_verdict
+from upcanary.support.console import Console
+
+pytestmark = needs("uv")
+OLD = SHOP | {"tools": [*SHOP["tools"], tool("get_user")]}
+ENTRY = {"command": "uvx", "args": ["shop@2.0.0"], "env": {"API_TOKEN": "${SHOP_TOKEN}"}}
+
+
+def configure(project, **entries):
+    (project.root / ".mcp.json").write_text(json.dumps({"mcpServers": entries}))
+
+
+@pytest.fixture
+def publish(registry, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{Path(sys.executable).parent}")
+
+    def publish(old, new):
+        listed = []
+        for version, script in {"2.0.0": old, "2.1.0": new}.items():
+            main = "import runpy, sys\ndef main():\n sys.argv[1:] = [__file__ + '.json']\n"
+            main += " runpy.run_module('scripted', run_name='__main__')\n"
+            files = {"serve.py": main, "serve.py.json": json.dumps(script)}
+            files["scripted.py"] = (SERVERS / "scripted.py").read_text()
+            registry.served |= pypi_files("shop", {version: TIMES[version]}, [], "shop = serve:main", files)
+            listing = json.loads(registry.served["/simple/shop/"])
+            listed += listing["files"]
+        registry.served["/simple/shop/"] = json.dumps(listing | {"files": listed}).encode()
+
+    return publish
+
+
+@needs_sandbox
+def test_a_failing_upgrade_is_kept_until_it_is_accepted(project, publish):
+    publish(OLD, SHOP)
+    configure(project, shop=ENTRY, gone={"command": "uvx", "args": ["gone@1.0"]})
+    project.traces.mkdir(parents=True)
+    (project.traces / "last-report.json").write_text("mine")
+    first = project.run("outdated", "--output", "r.json", "--output", "first.atom")
+    assert (first.returncode, first.stderr) == (1, "Checking shop 2.0.0 → 2.1.0\n"), first.stdout
+    assert first.stdout.splitlines()[1:3] == [
+        "gone    1.0     -       NOT CHECKED",
+        "shop    2.0.0   2.1.0   DO NOT UPGRADE",
+    ]
+    again = project.run("outdated", "--format", "atom")
+    assert (again.returncode, again.stderr, again.stdout) == (1, "", (project.root / "first.atom").read_text("utf-8"))
+    assert "tool-removed" in again.stdout and (project.traces / "last-report.json").read_text() == "mine"
+    project.succeed("accept", "--name", "shop", "--from", "r.json", "--reason", "Unused.", "--yes")
+    accepted = project.run("outdated")
+    assert accepted.returncode == 3 and "bump compares answers too" in accepted.stdout
+
+
+@needs_sandbox
+def test_only_run_compares_answers_and_an_incomplete_check_is_not_kept(project, publish):
+    publish(SHOP, SHOP | {"answers": {"get_order": text({"id": ORDER["id"]})}})
+    configure(project, shop=ENTRY)
+    assert project.verdict("outdated").exit_code == 0
+    for _ in range(2):
+        done = project.run("outdated", "--run")
+        assert done.returncode == 3 and "SHOP_TOKEN" in done.stdout
+    live = project.verdict("outdated", "--run", env={"SHOP_TOKEN": "made-up-4f9a8b7c6d5e"})
+    assert live.failing == {("response-field-lost", "get_order")}
+
+
+@needs("npm")
+def test_each_kind_of_entry_has_a_row_and_nothing_starts_without_a_sandbox(project, registry, monkeypatch):
+    commands = {
+        "a": ("npx shop@2.0.0", "behind", "2.0.0", "2.1.0"),
+        "b": ("npx shop", "current", "2.1.0", "2.1.0"),
+        "c": ("npx gear@^1.0.0", "behind", "1.5.0", "2.0.0"),
+        "d": ("uvx gear==2.0", "current", "2.0", "2.0"),
+        "e": ("uvx gear@3.0.0rc1", "ahead", "3.0.0rc1", "2.0.0"),
+        "f": ("npx missing@1.0.0", "unknown", "1.0.0", ""),
+        "g": ("docker run -i shop:1.2.3", "image", "1.2.3", ""),
+        "h": ("npx github:someone/shop#v1.0.0", "git", "v1.0.0", ""),
+        "i": ("python server.py", "local", "", ""),
+    }
+    entries = {name: {"command": row[0].split()[0], "args": row[0].split()[1:]} for name, row in commands.items()}
+    configure(project, **entries, j={"type": "http", "url": "${UNSET_URL}"})
+    monkeypatch.chdir(project.root)
+    monkeypatch.setattr(command, "why_no_sandbox", lambda target: "The sandbox needs Linux.")
+    monkeypatch.setattr(command, "try_version", pytest.fail)
+    summary = command.outdated(Selection(project.store, is_offline=True), ReplayOptions(sandbox="alone"), Console())
+    rows = [(row.state, row.in_use, row.latest) for row in summary.standings]
+    assert rows == [*(row[1:] for row in commands.values()), ("remote", "", "")]
+    assert (summary.exit_code, ["--run" in report.problem for report in summary.reports]) == (3, [True, True, False])
+    for format in ("terminal", "markdown", "html"):
+        assert "1.5.0 (as ^1.0.0)" in render(summary, format)
+    current = replace(summary, reports=(), standings=summary.standings[3:4])
+    assert current.exit_code == 0 and all(render(current, format) for format in (*FORMATS, "atom"))
+    assert 'tests="1"' in render(current, "junit")
+
+
+@needs("npm")
+def test_a_registry_that_is_down_is_not_answered_from_a_cache(project, registry):
+    project.configure(shop=["npx", "shop@2.1.0"])
+    assert "current" in project.succeed("outdated")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        proxy = {"npm_config_proxy": f"http://127.0.0.1:{closed.getsockname()[1]}", "NO_PROXY": "", "no_proxy": ""}
+        assert project.verdict("outdated", env=proxy).exit_code == 3
+
+
+def test_the_registry_is_not_asked_for_an_entry_that_the_lock_lacks(project, registry):
+    project.pin()
+    project.configure(shop=["uvx", "shop@2.0.0"])
+    verdict = project.verdict("outdated")
+    assert (verdict.exit_code, verdict.report["versions"][0]["state"], registry.asked) == (3, "unapproved", [])
+
+
+def test_a_verdict_is_kept_under_all_that_it_depends_on_and_no_secret(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+
+    def place(entry=ENTRY, token="tok-4f9a8b7c6d5e4f3a", **options):
+        configure(project, shop=entry)
+        [server], _ = select(Selection(project.store, env={"SHOP_TOKEN": token}))
+        return verdict_file(server, server.target(), None, ReplayOptions(**options))
+
+    assert place() == place(token="tok-0a1b2c3d4e5f6a7b")
+    places = [place(), place(sandbox="alone"), place(strict=True), place(ENTRY | {"env": {"REGION": "eu"}})]
+    places.append(place(ENTRY | {"args": ["shop@2.1.0"]}))
+    for change in (
+        lambda: project.settings("format = 1"),
+        project.record,
+        lambda: project.succeed("freeze", "--name", "shop", "--yes"),
+    ):
+        change()
+        places.append(place())
+    assert len(set(places)) == len(places)
+
+
+def test_a_kept_verdict_opens_whole_or_not_at_all(tmp_path):
+    found = rules.TOOL_REMOVED.finding("get_\ud800user", "it is gone", failing=True)
+    seen = Coverage(subjects=(ToolCoverage("a", 1, 1, 0.5),), unreached=(Unreached("b", ("id",), "why"),))
+    report, path = Report("replay", "shop", findings=(found,), coverage=seen, remarks=("one",)), tmp_path / "a"
+    keep_verdict(path, report)
+    assert read_verdict(path) == report and read_verdict(Path(shutil.copy(path, tmp_path / "b"))) is None
+    whole = path.read_bytes()
+    for damaged in (b"", b"\xff\n[]", whole[:-1], whole.replace(b"true", b"false")):
+        path.write_bytes(damaged)
+        assert read_verdict(path) is None
