@@ -75,12 +75,25 @@ def test_a_failing_upgrade_is_kept_until_it_is_accepted(project, publish):
 def test_only_run_compares_answers_and_an_incomplete_check_is_not_kept(project, publish):
     publish(SHOP, SHOP | {"answers": {"get_order": text({"id": ORDER["id"]})}})
     configure(project, shop=ENTRY)
-    assert project.verdict("outdated").exit_code == 0
+    project.settings("format = 1\n[servers.shop]\nmin_coverage = 0.5")
+    sandboxed = project.succeed("outdated")
+    assert "CONTRACT ONLY" in sandboxed and "passes on the contract only" in sandboxed
     for _ in range(2):
         done = project.run("outdated", "--run")
         assert done.returncode == 3 and "SHOP_TOKEN" in done.stdout
     live = project.verdict("outdated", "--run", env={"SHOP_TOKEN": "made-up-4f9a8b7c6d5e"})
     assert live.failing == {("response-field-lost", "get_order")}
+
+
+@needs_sandbox
+@pytest.mark.parametrize(("mode", "exit_code"), [("skip", 0), ("offline", 1), ("contract", 1)])
+def test_a_servers_mode_holds_also_with_run(project, publish, mode, exit_code):
+    publish(OLD, SHOP)
+    configure(project, shop=ENTRY)
+    project.settings(f"format = 1\n[servers.shop]\nmode = '{mode}'")
+    assert project.verdict("outdated", "--run").exit_code == exit_code
+    again = project.run("outdated", "--run")
+    assert (again.returncode, again.stderr) == (exit_code, "")
 
 
 @needs("npm")

@@ -35,7 +35,12 @@ def outdated(
 
     to, console = output.destinations(formats, outputs, verbose, _FORMATS), Console(yes, on_stderr=True)
     options = ReplayOptions(
-        strict=strict, only_used=only_used, timeout=timeout, sandbox="default" if run else "alone", is_last_check=False
+        strict=strict,
+        only_used=only_used,
+        timeout=timeout,
+        sandbox="default" if run else "alone",
+        min_coverage=None if run else 0,  # the setting is meant for a check with answers
+        is_last_check=False,
     )
 
     def job() -> Summary:

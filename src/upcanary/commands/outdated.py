@@ -7,6 +7,7 @@ from dataclasses import replace
 from upcanary.commands.bump import try_version
 from upcanary.experiment.approved_entries import unapproved
 from upcanary.experiment.kept_verdicts import verdict_file
+from upcanary.experiment.modes import in_its_mode
 from upcanary.experiment.options import ReplayOptions
 from upcanary.experiment.servers import Selection, Server, for_each, read_locks, select, summary_of_all
 from upcanary.launch.sandbox.launcher import why_no_sandbox
@@ -17,6 +18,7 @@ from upcanary.packages.specs import find_spec, normal_name, spec_of
 from upcanary.packages.standing import own_day, versions_of
 from upcanary.redaction.redactor import Redactor
 from upcanary.report.redacting import redacted
+from upcanary.store.settings import read_settings
 from upcanary.store.verdict_cache import keep_verdict, read_verdict
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError
@@ -47,6 +49,8 @@ def _look_up(selection: Selection, server: Server, lock: _Lock) -> _Row:
         if spec.ecosystem == "docker" or spec.is_git:
             return replace(row, state="git" if spec.is_git else "image"), None
         row = replace(row, package=f"{spec.ecosystem}:{normal_name(spec.ecosystem, spec.package)}")
+        if read_settings(server.recordings_store, server.name).mode == "skip":
+            return replace(row, state="skipped"), None
         # npm and uv are asked with the entry's variables, and those can make them run any code.
         if unapproved(server, lock):
             approve = f"Review it, then approve it: upcanary pin --name {shlex.quote(server.name)}"
@@ -68,15 +72,17 @@ def _verdict(
     candidate = replace(pinned, command=spec.with_version(row.latest))
     obstacle = why_no_sandbox(candidate)
     if obstacle and options.sandbox == "alone":
-        raise UsageError(f"Nothing was started. {obstacle}\nTo start it live, with its real secrets, add --run.")
+        remedy = "\nTo start it live, with its real secrets, add --run." * (options.mode != "offline")
+        raise UsageError(f"Nothing was started. {obstacle}{remedy}")
     circumstances = (row.in_use, row.floats_as, bool(obstacle))
     path = verdict_file(server, candidate, (lock or {}).get(server.name), options, *circumstances)
     if not (report := read_verdict(path)):
         console.say(f"Checking {server.name} {row.in_use} → {row.latest}")
         # A config is as old as its checkout, and an old release often no longer works with today's dependencies.
         day = own_day(pinned, spec, row.in_use)
-        report = try_version(replace(selection, names=[server.entry.name]), row.latest, options, day).checked.report
-        has_every_stage = obstacle or report.coverage.tools_with_effects is not None
+        by_name = replace(selection, names=[server.entry.name])
+        report = try_version(by_name, row.latest, replace(options, mode=None), day).checked.report
+        has_every_stage = obstacle or options.mode == "contract" or report.coverage.tools_with_effects is not None
         if has_every_stage and not (report.problem or report.coverage.inconclusive):
             keep_verdict(path, report)
     return replace(report, command="outdated", config=server.config, is_unverifiable=False)
@@ -90,12 +96,13 @@ def outdated(selection: Selection, options: ReplayOptions, console: Console) -> 
     # One at a time, since each check runs three sandboxes whose calls have a time limit.
     for server, (row, report) in zip(servers, looked_up, strict=True):
         if row.state == "behind":
+            chosen, server, own = in_its_mode(selection, server, options)
             try:
-                report = _verdict(selection, server, row, locks[server.lock_store], options, console)
+                report = _verdict(chosen, server, row, locks[server.lock_store], own, console)
             except (Problem, OSError) as problem:
                 report = _unchecked(server, str(problem))
             report = replace(report, reference=row.in_use, candidate=row.latest)
-            row = replace(row, is_sandbox_only=options.sandbox == "alone")
+            row = replace(row, is_sandbox_only=own.sandbox == "alone")
         rows.append(row)
         reports += [report] if report else []
     return replace(summary_of_all("outdated", reports, broken), standings=tuple(sorted(rows, key=lambda row: row.name)))

@@ -180,7 +180,7 @@ class Standing:
     """One server's row in `outdated`. One that is behind, unapproved or unknown also has a report."""
 
     name: str
-    state: Literal["current", "behind", "ahead", "remote", "local", "image", "git", "unapproved", "unknown"]
+    state: Literal["current", "behind", "ahead", "remote", "local", "image", "git", "skipped", "unapproved", "unknown"]
     package: str = ""  # such as "npm:shop"
     in_use: str = ""
     floats_as: str = ""  # the tag or range that the entry has in place of that version

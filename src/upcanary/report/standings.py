@@ -12,6 +12,7 @@ _WORDS = {
     "local": "local, so no launcher names a version",
     "image": "an image: give bump the tag to try",
     "git": "from git: give bump the ref to try",
+    "skipped": "its mode is skip",
     "unapproved": "NOT CHECKED: the lock does not approve it",
     "unknown": "NOT CHECKED",
 }

@@ -105,7 +105,7 @@ def _unreached(report: Report, most: int | None) -> Iterator[str]:
 
 
 def _is_contract_only(report: Report) -> bool:
-    has_passed = report.command == "replay" and report.exit_code == 0 and not report.skipped
+    has_passed = report.command != "diff" and report.exit_code == 0 and not report.skipped
     return has_passed and not (report.coverage.compared or report.coverage.errors_only)
 
 
