@@ -39,7 +39,7 @@ class ReplayOptions:
     # Whether the store's recordings are needed, are used if there are any, or are left out.
     recordings: Literal["needed", "optional", "unused"] = "needed"
     suite_only: bool = False
-    is_last_check: bool = True  # its report becomes the one that `accept` reads
+    is_last_check: bool = True  # its verdict is logged, and its report is the one that `accept` reads
     release: str | None = None
     covers_every_server: bool = False
     watch: Callable[[str], AbstractContextManager[OnCalls]] | None = None  # gives the `progress` of one server

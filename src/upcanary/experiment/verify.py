@@ -179,7 +179,8 @@ def verify_server(
             problem = UsageError(f"{problem}\n{modes_on_offer(server.name)}")
         # Among many servers, one that has a corpus and cannot be checked must not pass as one without.
         is_unchecked = options.covers_every_server and not isinstance(problem, NoCorpus)
-        return Checked(logged(store, blank.ended_by(Incomplete(problem) if is_unchecked else problem)))
+        ended = blank.ended_by(Incomplete(problem) if is_unchecked else problem)
+        return Checked(logged(store, ended) if options.is_last_check else ended)
     report = replace(checked.report, config=server.config, seconds=time.monotonic() - started)
     if not options.is_last_check:
         return replace(checked, report=report)
