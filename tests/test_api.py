@@ -60,7 +60,7 @@ def test_checks_run_side_by_side_and_inside_an_event_loop(project):
         (lambda: upcanary.replay("shop", "'open"), "not a command"),
         (lambda: upcanary.replay("shop", ["x"], concurrency=0), "at least 1"),
         (lambda: upcanary.replay("shop", ["x"], no_baseline=True, probe=True), "excludes"),
-        (lambda: upcanary.compare([], "x"), "empty"),
+        (lambda: upcanary.compare([], [sys.executable]), "empty"),
         (lambda: upcanary.compare("x", "y", offline=True, sandbox=False), "excludes"),
         (lambda: upcanary.compare("x", "y", env_file=Path("none.env")), "none.env"),
     ],

@@ -92,7 +92,8 @@ def test_source_is_not_built(registry, command):
 
 
 @pytest.mark.parametrize("command", [NPX, UVX])
-def test_each_date_has_one_install_however_many_ask(registry, command):
+def test_each_date_has_one_install_however_many_ask(registry, command, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(find_tool(command.split()[0])).parent), prepend=os.pathsep)
     old, new = sides_of(command, (), Target(), is_old=True)
     with ThreadPoolExecutor() as pool:
         found = list(pool.map(fetched, (old, new, old, new)))

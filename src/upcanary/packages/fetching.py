@@ -13,7 +13,8 @@ from pathlib import Path
 from upcanary.model.servers import Target
 from upcanary.packages.date_limits import cache_path, moment_of
 from upcanary.packages.dependencies import installed_tool, preinstalled
-from upcanary.packages.inert_installs import NeedsBuild, has_install_scripts, install_npm, install_python
+from upcanary.packages.inert_installs import NeedsBuild, install_npm, install_python
+from upcanary.packages.install_scripts import has_install_scripts, running_scripts
 from upcanary.packages.installed import environment_of, npm_programs, read_manifest
 from upcanary.packages.kept_installs import kept
 from upcanary.packages.local_projects import python_folders, uv_offline
@@ -50,6 +51,8 @@ class Fetched:
 
 def fetched(target: Target) -> Fetched:
     """`target` must still have its real variables, which a registry may need. Raises a Problem with the remedy."""
+    if target.url:
+        return Fetched(target)
     if program_name("".join(target.command[program_start(target.command) :][:1])) in ("docker", "podman"):
         raise Incomplete(f"The sandbox cannot start this server: {_CONTAINER}. {_REMEDY}")
     if not (spec := find_spec(target.command)):
@@ -106,10 +109,7 @@ def _from_npm(target: Target, spec: PackageSpec, asker: Target) -> Fetched:
 
 
 def _rebuild(folder: Path, asker: Target) -> tuple[str, ...]:
-    """npm keeps out of the home folder, so that whatever reads or writes there is an install script."""
-    places = (f"--prefix={folder}", f"--cache={folder}/.npm", f"--userconfig={folder}/.no-npmrc")
-    options = ("--offline", "--foreground-scripts", "--no-update-notifier", "--no-bin-links", "--logs-max=0")
-    return (find_tool("npm", asker) or "npm", "rebuild", *places, *options)
+    return running_scripts(find_tool("npm", asker) or "npm", folder)
 
 
 def _from_pypi(target: Target, spec: PackageSpec, asker: Target) -> Fetched:

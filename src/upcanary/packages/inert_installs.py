@@ -14,7 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from upcanary.model.servers import Target
-from upcanary.packages.installed import read_manifest, site_packages
+from upcanary.packages.install_scripts import note_scripts
+from upcanary.packages.installed import site_packages
 from upcanary.packages.questions import options_for
 from upcanary.packages.registries import run_tool
 from upcanary.packages.release_facts import unpack_wheels, with_fitting_python
@@ -30,7 +31,6 @@ _NO_PROGRAMS = (
 _UV_INSTALL_OPTIONS = {"--with-requirements": "-r", "--override": "--overrides"} | {
     name: name for name in ("--overrides", "--resolution", "--fork-strategy", "--torch-backend")
 }
-_SCRIPTS_MARK = "has-install-scripts"
 
 
 class NeedsBuild(Incomplete):
@@ -59,25 +59,7 @@ def install_npm(requests: Sequence[str], spec: PackageSpec, asker: Target, folde
     # The locks hold the addresses of archives, which may hold a login.
     for path in (guard, settings, folder / "package-lock.json", folder / "node_modules/.package-lock.json"):
         path.unlink(missing_ok=True)
-    if _has_scripts(folder):
-        (folder / _SCRIPTS_MARK).touch()
-
-
-def has_install_scripts(folder: Path) -> bool:
-    return (folder / _SCRIPTS_MARK).exists()
-
-
-def _has_scripts(root: Path) -> bool:
-    """Goes by the archives, since what a registry says of a package's scripts need not be true."""
-    queue = [root]
-    for folder in queue:
-        with suppress(OSError, ValueError, AttributeError, TypeError):
-            scripts = read_manifest(folder).get("scripts") or ()
-            if {"preinstall", "install", "postinstall"} & set(scripts) or (folder / "binding.gyp").exists():
-                return True
-        inner = (*folder.glob("node_modules/[!@.]*"), *folder.glob("node_modules/@*/*"))
-        queue += [package for package in inner if not package.is_symlink()]
-    return False
+    note_scripts(folder)
 
 
 def install_python(requests: Sequence[str], spec: PackageSpec, asker: Target, folder: Path) -> None:

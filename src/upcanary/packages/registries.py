@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from upcanary.model.servers import Target
+from upcanary.packages.install_scripts import note_scripts
 from upcanary.packages.installed import environment_of, npm_programs, read_manifest
 from upcanary.packages.launchers import Ecosystem
 from upcanary.packages.questions import options_for
@@ -109,6 +110,7 @@ def install(ecosystem: Ecosystem, package: str, release: PublishedRelease, folde
     if ecosystem == "npm":
         options = ("--ignore-scripts", "--no-audit", "--no-fund", f"--before={cutoff}", "--prefix", str(folder))
         run_tool("npm", "install", *options, f"{package}@{release.version}")
+        note_scripts(folder)
         installed = folder / "node_modules" / package
         names = list(npm_programs(package, read_manifest(installed)))
         return (_program(package, names, installed.parents[package.count("/")] / ".bin"),)
