@@ -75,7 +75,7 @@ def test_a_digest_needs_the_salt_that_lies_with_the_traces(signed):
     salt.unlink()
     assert receipts(signed, "verify", "--match").returncode == 2
     assert "nothing new" in receipts(signed, "sign").stdout
-    trace.write_bytes(trace.read_bytes().replace(b'{"id":2}', b'{"id":3}'))
+    trace.write_bytes(trace.read_bytes().replace(line, line.replace(b'"at":', b'"at":1')))
     printed = receipts(signed, "verify", "--match").stdout
     assert "1 of 2 receipts match" in printed
     assert f"The first is {trace.name}, line" in printed
@@ -189,3 +189,16 @@ def test_export_writes_markdown_and_json(signed):
 )
 def test_bad_usage_exits_2(signed, words):
     assert signed.run("receipts", *words.split()).returncode == 2
+
+
+def test_a_call_that_was_edited_since_is_named_and_not_signed_again(signed):
+    [trace] = signed.traces.glob("*.jsonl")
+    *others, last = trace.read_text().splitlines(keepends=True)
+    trace.write_text("".join([*others, last.replace('"arguments":{', '"arguments":{"more":1,')]))
+    before = chain(signed).read_bytes()
+    for action in ("verify", "sign"):
+        done = receipts(signed, action)
+        assert (done.returncode, "entry 3 is for a call that was edited" in done.stdout) == (1, True)
+    assert chain(signed).read_bytes() == before
+    trace.write_text("".join(others))
+    assert receipts(signed, "verify").returncode == 0

@@ -110,6 +110,13 @@ class Receipts:
             self._salt_file(chain).unlink(missing_ok=True)  # a repository could have put a link there
             files.replace(self._salt_file(chain), salt.hex().encode() + b"\n", 0o600)
             with open_ledger(self.store, self.name, salt, chain.entries(end)) as ledger:
+                try:
+                    ledger.check_events()
+                except Broken as broken:
+                    self.console.say(
+                        f"BROKEN: {self.path}: {broken}.", "Nothing was signed. Restore that line, or delete it."
+                    )
+                    return broken.exit_code
                 for entry, _ in ledger.unsigned():
                     end = append(entry)
                     added[entry["kind"]] += 1
@@ -132,19 +139,26 @@ class Receipts:
             flock.lock(file.fileno())
             yield Chain(file, self.name, key)
 
-    def _match(self, chain: Chain, end: End) -> None:
+    def _held_against_the_store(self, chain: Chain, end: End, *, match: bool) -> list[str]:
+        """Raises Broken for an event that was edited. Returns what to say of the others."""
         try:
             salt = bytes.fromhex(files.read_text(self._salt_file(chain)).strip())
         except (UsageError, ValueError):
-            raise UsageError(f"--match needs the signer's traces, with {self._salt_file(chain)}.") from None
+            if match:
+                raise UsageError(f"--match needs the signer's traces, with {self._salt_file(chain)}.") from None
+            return ["The signer's traces are not here, so only the chain itself was checked."]
         with open_ledger(self.store, self.name, salt, chain.entries(end)) as ledger:
+            ledger.check_events()
+            if not match:
+                return []
             rest = ledger.unsigned()
             first = next(rest, None)
             unsigned = bool(first) + sum(1 for _ in rest)
             matched = ledger.events() - unsigned
-        self.console.say(f"{matched:,} of {count(end.entries - 1, 'receipt')} match what is in {self._traces}.")
-        if first:
-            self.console.say(f"No receipt covers {count(unsigned, 'event')} there. The first is {first[1]}.")
+        said = [f"{matched:,} of {count(end.entries - 1, 'receipt')} match what is in {self._traces}."]
+        return said + (
+            [f"No receipt covers {count(unsigned, 'event')} there. The first is {first[1]}."] if first else []
+        )
 
     def verify(self, key_file: Path | None, *, match: bool = False, exports: Sequence[Path] = ()) -> int:
         """Only a chain that holds is exported."""
@@ -154,14 +168,15 @@ class Receipts:
             try:
                 if not (end := self._verified(chain)).entries:
                     raise Broken(1, "was removed: the file is empty")
+                remarks = self._held_against_the_store(chain, end, match=match)
             except Broken as broken:
                 self.console.say(f"BROKEN: {self.path}: {broken}.")
                 return broken.exit_code
             self.console.say(f"INTACT: {self.path}, up to entry {end.entries}.", f"Head: {end.head}")
             if self.head is None:
                 self.console.say("Entries cut from the end would not show. To rule that out, give --head.")
-            if match:
-                self._match(chain, end)
+            for remark in remarks:
+                self.console.say(remark)
             for path in exports:
                 facts = {"name": self.name, "head": end.head, "key_fingerprint": fingerprint(chain.key)}
                 facts["public_key"] = as_pem(chain.key).decode()

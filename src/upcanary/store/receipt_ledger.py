@@ -11,6 +11,7 @@ from typing import Any
 
 from upcanary.store import flock, layout
 from upcanary.store.call_lines import parse_line
+from upcanary.store.receipts import Broken
 from upcanary.store.refusals import read_refusals
 from upcanary.store.verdicts import read_verdicts
 from upcanary.support import codec
@@ -19,9 +20,15 @@ from upcanary.support.json_values import JsonObject
 _LATEST_TIME = 1e11
 # Identical events have one digest, so each is numbered, and is new once its number exceeds the count of receipts.
 _UNSIGNED = """
-    SELECT kind, at, digest, verdict, source FROM (
+    SELECT numbered.kind, numbered.at, digest, verdict, source FROM (
         SELECT *, rowid AS place, row_number() OVER (PARTITION BY digest ORDER BY rowid) AS copy FROM events
-    ) LEFT JOIN signed USING (digest) WHERE copy > coalesce(copies, 0) ORDER BY at, place"""
+    ) AS numbered LEFT JOIN signed USING (digest) WHERE copy > coalesce(copies, 0) ORDER BY numbered.at, place"""
+
+# `prune` takes an event away whole. One that has the time of a receipt which fits nothing else was edited.
+_EDITED = """
+    SELECT n, kind, source FROM events JOIN signed USING (kind, at)
+    WHERE at > 0 AND events.digest NOT IN (SELECT digest FROM signed)
+    AND signed.digest NOT IN (SELECT digest FROM events) ORDER BY n"""
 
 
 def _events(store: Path, name: str) -> Iterator[tuple[str, Any, bytes, str, str]]:
@@ -52,6 +59,11 @@ class Ledger:
     def events(self) -> int:
         return int(self._database.execute("SELECT count(*) FROM events").fetchone()[0])
 
+    def check_events(self) -> None:
+        """Raises Broken for the first entry whose event is still in the store, with other content."""
+        for number, kind, source in self._database.execute(_EDITED):
+            raise Broken(number, f"is for a {kind} that was edited after it was signed ({source})")
+
     def unsigned(self) -> Iterator[tuple[JsonObject, str]]:
         """The entry that each event without a receipt needs, and where that event is. Oldest first."""
         for kind, at, digest, verdict, source in self._database.execute(_UNSIGNED):
@@ -61,11 +73,11 @@ class Ledger:
 @contextmanager
 def open_ledger(store: Path, name: str, salt: bytes, entries: Iterable[JsonObject]) -> Iterator[Ledger]:
     with closing(sqlite3.connect("")) as database:  # a temporary file, so that memory stays flat
-        database.execute("CREATE TABLE signed (digest PRIMARY KEY, copies) WITHOUT ROWID")
+        database.execute("CREATE TABLE signed (digest PRIMARY KEY, copies, n, kind, at) WITHOUT ROWID")
         database.execute("CREATE TABLE events (kind, at, digest, verdict, source)")
         database.executemany(
-            "INSERT INTO signed VALUES (?, 1) ON CONFLICT (digest) DO UPDATE SET copies = copies + 1",
-            ((bytes.fromhex(entry["digest"]),) for entry in entries),
+            "INSERT INTO signed VALUES (?, 1, ?, ?, ?) ON CONFLICT (digest) DO UPDATE SET copies = copies + 1",
+            ((bytes.fromhex(entry["digest"]), entry["n"], entry["kind"], entry["at"]) for entry in entries),
         )
         with flock.holding(layout.traces_folder(store, name)):
             rows = (
