@@ -41,6 +41,9 @@ tool = "*"
         ("send", {"rows": [{"db": "postgres://ada:k3yX9zzQ@db.example.com/a"}]}, ["credentials"]),
         ("send", {"text": f"Bearer {OWN}", "page_token": "abc123", "sha": "a1b2" * 10}, []),
         ("send", {"text": "Set GITHUB_TOKEN=${GITHUB_TOKEN} and reset the password."}, []),
+        ("send", {"text": 'curl -H "Authorization: Bearer $TOKEN"; reset your password: it expired'}, []),
+        ("send", {"text": "API_KEY=your-api-key-here\nPASSWORD=changeme\nURL=postgres://ada:$PASS@db/a"}, []),
+        ("send", {"text": "DB_PASSWORD=Zx81kkq0Pw"}, ["credentials"]),
         ("send", {"text": "card_number=4111 1111 1111 1111."}, ["personal-data"]),
         ("send", {"card": 378282246310005}, ["personal-data"]),
         ("send", {"to": ["DE89 3704 0044 0532 0130 00"]}, ["personal-data"]),
@@ -138,7 +141,8 @@ def test_policy_check_says_what_would_have_been_refused(project):
     project.record(DESK | {"version": "2.0"}, [WIPE, WIPE, ("send", {"password": "made-up"})], "new")
     project.settings(RULES)
     done = project.run("policy", "check", "--name", "shop")
-    first, *rows, last = done.stdout.splitlines()
+    first, *rows, last, remark = done.stdout.splitlines()
+    assert "'other', which has no recording" in remark
     assert (done.returncode, first) == (1, "shop: of 6 recorded tool calls, guard would refuse 3 and ask about 1.")
     assert [row.split()[:4] for row in rows] == [
         ["REFUSE", "credentials", "send", "1"],
@@ -162,3 +166,13 @@ def test_a_loop_is_told_once_and_never_blocked(project, mode):
     assert client.stderr.count("loop") == client.stderr.count("send was called 10 times") == 1
     assert len(project.received("live")) == 44
     assert "send was called over and over: 1 time" in project.succeed("status")
+
+
+def test_policy_check_names_a_rule_that_matches_no_tool(project):
+    project.record(DESK, [WIPE])
+    project.settings('policy.rules = [{name = "typo", tool = "sned"}, {name = "fine", tool = "se*"}]')
+    assert (
+        project.run("policy", "check")
+        .stdout.splitlines()[-1]
+        .endswith("typo matches no tool of shop. Did you mean 'send'?")
+    )

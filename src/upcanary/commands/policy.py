@@ -9,14 +9,17 @@ from upcanary.model.calls import Call
 from upcanary.model.servers import Target
 from upcanary.proxy.guard.policy import Policy
 from upcanary.redaction.patterns import is_secret_name
+from upcanary.store import layout
 from upcanary.store.loops import read_loops
 from upcanary.store.policy_settings import read_policy
 from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.refusals import read_refusals
+from upcanary.store.settings import read_settings
 from upcanary.support.console import Console, table
+from upcanary.support.errors import nearest
 from upcanary.support.grouping import grouped
 from upcanary.support.json_values import JsonObject
-from upcanary.support.words import count
+from upcanary.support.words import count, matches
 
 _VERBS = {"deny": "REFUSE", "confirm": "ASK"}
 _MOST_FACTS = 5
@@ -55,7 +58,9 @@ def _check(store: Path, name: str, console: Console) -> bool:
     last: dict[tuple[str, str, str], float] = {}
     totals: Counter[str] = Counter()
     with open_recordings(store, name) as recordings:
+        tools = set(recordings.current().tools)
         for call, definition in _tool_calls(recordings):
+            tools.add(call.name)
             broken = {each.rule: each.action for each in policy.objections(call, definition)}
             # A trace has only the place of a secret. One that a variable held was the server's own.
             lost = [mark["path"] for mark in call.marks if "parts" not in mark]
@@ -75,6 +80,8 @@ def _check(store: Path, name: str, console: Console) -> bool:
     console.say(f"{name}: of {count(totals.total(), 'recorded tool call')}, guard {summary}.", *table(rows))
     if totals["unsure"]:
         console.say(f"  {count(totals['unsure'], 'other call')} could be checked only in part: values were not stored.")
+    for rule in (rule for rule in policy.settings.rules if not any(matches(rule.tool, tool) for tool in tools)):
+        console.say(f"  The rule {rule.name} matches no tool of {name}. {nearest(rule.tool, sorted(tools))}")
     return bool(totals["deny"])
 
 
@@ -83,4 +90,8 @@ def check_policy(stores: Mapping[str, Path], console: Console) -> int:
     if not stores:
         raise NoCorpus("Nothing is recorded, so there is nothing to check. Start with: upcanary init")
     refuses = [_check(store, name, console) for name, store in stores.items()]
+    for store, name in {store: name for name, store in stores.items()}.items():
+        known = layout.stored_names(store)
+        for unknown in sorted(read_settings(store, name).configured.difference(known)):
+            console.say(f"config.toml names the server {unknown!r}, which has no recording. {nearest(unknown, known)}")
     return int(any(refuses))

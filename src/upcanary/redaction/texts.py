@@ -6,6 +6,7 @@ from upcanary.redaction.layouts import aligned_cells, cells_under_secret_heading
 from upcanary.redaction.named import STEMS, named_spans
 from upcanary.redaction.patterns import ACCOUNT_KEY, ACCOUNT_KEY_NAME, Span, is_secret_name
 from upcanary.redaction.tokens import token_spans
+from upcanary.redaction.values import looks_secret
 from upcanary.support.lazy_patterns import compiled
 
 _ARGUMENT = r"""["']?([^\s"'\\]+)"""
@@ -51,7 +52,15 @@ def secret_spans(text: str) -> list[Span]:
     return [span for span in spans if not compiled(_PLACEHOLDER).fullmatch(text, *span)] if "${" in text else [*spans]
 
 
-def _candidates(text: str) -> Iterator[Span]:
+def credentials_in(text: str) -> Iterator[str]:
+    """Only the secrets that look real. A trace may as well lose `PASSWORD=changeme`, but no call is refused for it."""
+    by_form = set(_candidates(text, by_name=False))
+    for start, end in secret_spans(text):
+        if ((start, end) in by_form and text[start] not in "$<") or looks_secret(text[start:end], is_password=True):
+            yield text[start:end]
+
+
+def _candidates(text: str, *, by_name: bool = True) -> Iterator[Span]:
     if text.isalpha() and len(text) < 20:
         return
     plain = text.encode("ascii", "replace")
@@ -62,7 +71,7 @@ def _candidates(text: str) -> Iterator[Span]:
     for word, pattern in (*_SETTINGS, *_NAMED_SETTINGS) if is_named else _SETTINGS:
         if word in lowered:
             yield from (match.span(1) for match in compiled(pattern).finditer(text))
-    if not is_named:
+    if not (is_named and by_name):
         return
     yield from named_spans(text, lowered)
     if "--" in text:

@@ -8,7 +8,7 @@ from upcanary.classify.shell_arguments import shell_danger
 from upcanary.model.calls import Call
 from upcanary.model.servers import Target
 from upcanary.redaction.personal import has_personal_number
-from upcanary.redaction.texts import secret_spans
+from upcanary.redaction.texts import credentials_in
 from upcanary.store.policy_settings import ACTIONS, Action, OwnRule, PolicySettings
 from upcanary.support import codec
 from upcanary.support.json_values import JsonObject, strings
@@ -71,7 +71,7 @@ class Policy:
         if check == "dangerous-shell":
             return shell_danger(call.name, definition, arguments)
         if check == "credentials":
-            secrets = (text[start:end] for text in strings(arguments) for start, end in secret_spans(text))
+            secrets = (each for text in strings(arguments) for each in credentials_in(text))
             return "an argument holds a credential" if any(each not in self._own for each in secrets) else None
         if check == "personal-data":
             is_personal = any(map(has_personal_number, _texts(arguments)))
