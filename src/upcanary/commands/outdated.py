@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from upcanary.commands.bump import try_version
@@ -13,6 +14,7 @@ from upcanary.experiment.servers import Selection, Server, for_each, read_locks,
 from upcanary.launch.sandbox.launcher import why_no_sandbox
 from upcanary.model.reports import Report, Standing, Summary
 from upcanary.model.servers import Approval
+from upcanary.packages.fetching import fetched
 from upcanary.packages.naming import origin_of
 from upcanary.packages.specs import find_spec, normal_name, spec_of
 from upcanary.packages.standing import own_day, versions_of
@@ -76,8 +78,13 @@ def _verdict(
         raise UsageError(f"Nothing was started. {obstacle}{remedy}")
     circumstances = (row.in_use, row.floats_as, bool(obstacle))
     path = verdict_file(server, candidate, (lock or {}).get(server.name), options, *circumstances)
-    if not (report := read_verdict(path)):
+    if report := read_verdict(path):
+        report = replace(report, remarks=(*report.remarks, "This verdict was kept from an earlier run."))
+    else:
         console.say(f"Checking {server.name} {row.in_use} → {row.latest}")
+        if not obstacle:
+            with suppress(Problem):  # the check says why
+                fetched(replace(candidate, shell=selection.shell), afresh=True)
         # A config is as old as its checkout, and an old release often no longer works with today's dependencies.
         day = own_day(pinned, spec, row.in_use)
         by_name = replace(selection, names=[server.entry.name])

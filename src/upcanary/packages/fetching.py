@@ -49,8 +49,11 @@ class Fetched:
     install: tuple[Target, ...] = ()  # these run the install scripts, so only in a sandbox, before the start
 
 
-def fetched(target: Target) -> Fetched:
-    """`target` must still have its real variables, which a registry may need. Raises a Problem with the remedy."""
+def fetched(target: Target, *, afresh: bool = False) -> Fetched:
+    """`target` must still have its real variables, which a registry may need. Raises a Problem with the remedy.
+
+    `afresh` replaces an install that is kept, in case the registry has other bytes under its version.
+    """
     if target.url:
         return Fetched(target)
     if program_name("".join(target.command[program_start(target.command) :][:1])) in ("docker", "podman"):
@@ -65,7 +68,7 @@ def fetched(target: Target) -> Fetched:
     if obstacle := _obstacle(asker, spec):
         raise Incomplete(f"The sandbox cannot start {spec.package}: {obstacle}. {_REMEDY}")
     try:
-        return _from_npm(target, spec, asker) if spec.ecosystem == "npm" else _from_pypi(target, spec, asker)
+        return (_from_npm if spec.ecosystem == "npm" else _from_pypi)(target, spec, asker, afresh)
     except (NeedsBuild, SourceOnly) as error:
         raise Incomplete(f"The sandbox cannot start {spec.package}: {str(error).rstrip('.')}. {_REMEDY}") from None
 
@@ -85,7 +88,7 @@ def _obstacle(asker: Target, spec: PackageSpec) -> str:
     return ""
 
 
-def _from_npm(target: Target, spec: PackageSpec, asker: Target) -> Fetched:
+def _from_npm(target: Target, spec: PackageSpec, asker: Target, afresh: bool) -> Fetched:
     for options in spec.values_of("--node-options"):
         target = replace(target, env={**target.env, "NODE_OPTIONS": options})
     program, is_named = spec.command[spec.program_position], spec.position != spec.program_position
@@ -96,7 +99,7 @@ def _from_npm(target: Target, spec: PackageSpec, asker: Target) -> Fetched:
         # A global install holds its dependencies, and a project's has them beside it.
         shown = own_modules if package.is_relative_to(own_modules) else package
     else:
-        shown = _installed(target, spec, asker, spec.values_of("-p", "--package"))
+        shown = _installed(target, spec, asker, spec.values_of("-p", "--package"), afresh)
         package = shown / "node_modules" / spec.package
         if has_install_scripts(shown) and npm_settings(asker, spec).get("ignore-scripts") != "true":
             steps.append(_rebuild(shown, asker))
@@ -112,9 +115,9 @@ def _rebuild(folder: Path, asker: Target) -> tuple[str, ...]:
     return running_scripts(find_tool("npm", asker) or "npm", folder)
 
 
-def _from_pypi(target: Target, spec: PackageSpec, asker: Target) -> Fetched:
+def _from_pypi(target: Target, spec: PackageSpec, asker: Target, afresh: bool) -> Fetched:
     requests = spec.values_of("-w", "--with")
-    folder = installed_tool(target, spec) or _installed(target, spec, asker, requests)
+    folder = installed_tool(target, spec) or _installed(target, spec, asker, requests, afresh)
     words = [spec.command[spec.program_position]]
     if spec.position == spec.program_position:
         names = (path.name for path in (folder / "bin").iterdir())
@@ -131,7 +134,7 @@ def _from_pypi(target: Target, spec: PackageSpec, asker: Target) -> Fetched:
     return Fetched(_started_as(target, spec, folder / "bin", *words), frozenset({folder, *python_folders(folder)}))
 
 
-def _installed(target: Target, spec: PackageSpec, asker: Target, named: Sequence[str]) -> Path:
+def _installed(target: Target, spec: PackageSpec, asker: Target, named: Sequence[str], afresh: bool) -> Path:
     """The folder with the release that the launcher would take now, and the packages that are named beside it."""
     is_npm = spec.ecosystem == "npm"
     version, extras = exact_version(spec, asker), re.search(r"\[.*\]", spec.stem)
@@ -152,7 +155,7 @@ def _installed(target: Target, spec: PackageSpec, asker: Target, named: Sequence
     # An age, unlike a date, admits more as time passes.
     settled_at = moment.timestamp() if moment and re.match(r"\d{4}-", limit) else None
     with explaining(spec):
-        return kept(place, lambda folder: install(requests, spec, asker, folder), settled_at=settled_at)
+        return kept(place, lambda folder: install(requests, spec, asker, folder), settled_at=settled_at, afresh=afresh)
 
 
 def _started_as(target: Target, spec: PackageSpec, scripts: Path, program: str, *arguments: str) -> Target:

@@ -14,7 +14,7 @@ FRESH_SECONDS = 3 * 3600
 _SPARE_SECONDS = 24 * 3600
 
 
-def kept(place: Path, install: Callable[[Path], None], *, settled_at: float | None) -> Path:
+def kept(place: Path, install: Callable[[Path], None], *, settled_at: float | None, afresh: bool = False) -> Path:
     """The folder that `install` filled, now or before. One from after `settled_at` is good for ever."""
     try:
         place.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -23,7 +23,7 @@ def kept(place: Path, install: Callable[[Path], None], *, settled_at: float | No
                 import fcntl
 
                 fcntl.flock(lock, fcntl.LOCK_EX)
-            return _usable(place, settled_at) or _added(place, install)
+            return (None if afresh else _usable(place, settled_at)) or _added(place, install)
     except OSError as error:
         raise Incomplete(f"Cannot keep an install in {place}: {error.strerror}.") from None
 
