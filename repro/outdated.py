@@ -33,7 +33,7 @@ def install(scratch):
     with chdir(project):
         spec = spec_of(old.command)
         new = Target(spec.with_version(latest(old, spec)))
-        baselines = earlier_entry(old, own_day(old, spec, spec.version), Corpus.blank(OWN_OPENING), new)
+        baselines = earlier_entry(old, lambda: own_day(old, spec, spec.version), Corpus.blank(OWN_OPENING), new)
         for target in (new, next(baselines).target):
             fetched(target)
 

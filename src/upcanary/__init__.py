@@ -1,6 +1,6 @@
 """Tells you whether you can upgrade an MCP server. `compare` and `replay` do so from Python."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Finding", "Report", "compare", "replay"]
 
 TYPE_CHECKING = False  # the recorder starts without `typing`

@@ -183,3 +183,22 @@ def test_code_in_the_repository_that_is_left_alone_is_not_held_to_an_old_suite(p
     assert project.verdict("replay", "--baseline-ref=HEAD").report["verdict"].startswith("safe")
     [server] = project.verdict("replay", "--baseline-ref=HEAD", "--mode=offline").report["servers"]
     assert (server["exit_code"], server["skipped"]) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ('[servers.shop.classes]\nget_stock = "write"', "classes"),
+        ('[servers.shop]\nmode = "skip"', "mode"),
+        ('[rules]\ncall-now-fails = "note"', "rules"),
+    ],
+)
+def test_a_change_that_loosens_its_own_settings_is_remarked_on(repository, project, setting, named):
+    def remarks():
+        return " ".join(project.verdict("replay", "shop", "--baseline-ref", "HEAD").report["remarks"])
+
+    repository.pin("2.0.0")
+    project.settings(setting)
+    assert f"the base does not have: {named}." in remarks()
+    repository.merge()
+    assert "the base does not have" not in remarks()

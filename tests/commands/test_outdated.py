@@ -173,3 +173,33 @@ def test_a_kept_verdict_opens_whole_or_not_at_all(tmp_path):
     for damaged in (b"", b"\xff\n[]", whole[:-1], whole.replace(b"true", b"false")):
         path.write_bytes(damaged)
         assert read_verdict(path) is None
+
+
+@needs_sandbox
+def test_other_bytes_under_the_latest_version_are_fetched_and_checked(project, publish):
+    publish(OLD, OLD)
+    configure(project, shop=ENTRY)
+    assert project.run("outdated").returncode == 0
+    assert "kept from an earlier run" in project.run("outdated").stdout
+    publish(OLD, SHOP)
+    assert project.run("outdated").returncode == 1
+
+
+def test_a_pin_that_has_no_recording_gets_the_dependencies_of_when_it_was_merged(project, publish, monkeypatch):
+    publish(SHOP, SHOP)
+    configure(project, shop={"command": "uvx", "args": ["shop@2.1.0"]})
+    project.git("init", "-q")
+    project.git("add", ".mcp.json")
+    for day in ("2024-09-10", "2024-12-01"):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{day}T12:00:00Z")
+        project.git("commit", "-qm", "Merge", "--allow-empty")
+
+    def baseline():
+        return project.verdict("replay", "shop", "--baseline-ref", "HEAD").report["baseline"]
+
+    assert baseline().endswith("as of 2024-09-10)")
+    project.git("clone", "-q", "--depth=1", "--bare", project.root.as_uri(), "shallow")
+    shutil.rmtree(project.root / ".git")
+    (project.root / "shallow").rename(project.root / ".git")
+    project.git("config", "core.bare", "false")
+    assert baseline().endswith("as of 2024-09-02)")  # the day after it was published

@@ -148,3 +148,13 @@ def test_another_version_is_no_mismatch(shop, project):
     assert shop.digest() == {"release": "npm:shop@2.1.0", "files": {"tarball": [integrity(b"two")["integrity"]]}}
     shop.pin(version="latest")
     assert shop.digest() is None
+
+
+def test_replay_does_not_start_other_bytes_either(shop, project):
+    shop.pin()
+    project.record()
+    assert project.verdict("replay", "--no-baseline").exit_code == 0
+    shop.npm_says(integrity(b"two"))
+    project.log("start").write_text("")
+    assert project.verdict("replay", "shop").failing == {("package-bytes-changed", "shop")}
+    assert project.log("start").read_text() == ""

@@ -61,7 +61,7 @@ def _top(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Tells you whether you can upgrade an MCP server, by replaying your real calls against it."""
+    """Tells you whether you can upgrade an MCP server, by running the old and the new release on the same calls."""
 
 
 def _app(asked_for: str) -> typer.Typer:

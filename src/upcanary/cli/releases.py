@@ -17,7 +17,7 @@ from upcanary.cli.check_options import (
     ServerMode,
 )
 from upcanary.cli.parameters import option
-from upcanary.experiment.options import MAX_CALLS, ReplayOptions, min_coverage_of, sandbox_mode
+from upcanary.experiment.options import MAX_CALLS, ReplayOptions, sandbox_mode
 from upcanary.model.reports import Summary
 from upcanary.observe.procedure import CONCURRENCY
 from upcanary.support.console import Console
@@ -59,6 +59,8 @@ def bump(
     yes: p.Yes = False,
 ) -> int:
     """Try another version of a server that a client config starts from a package."""
+    given = dict(locals())
+    from upcanary.commands.arguments import options_of
     from upcanary.commands.bump import Attempt, try_version, write_bump
 
     name, version = _name_and_version([*filter(None, [given_name]), *(words or ())])
@@ -68,18 +70,7 @@ def bump(
             [name], store, config, env_file, no_isolation=no_isolation, passed=passed or (), offline=offline
         ),
     )
-    options = ReplayOptions(
-        strict=strict,
-        only_used=only_used,
-        exclude=tuple(exclude or ()),
-        max_calls=max_calls,
-        concurrency=concurrency,
-        timeout=timeout,
-        mode=mode,
-        min_coverage=min_coverage_of(min_coverage),
-        runs_baseline=not no_baseline,
-        sandbox=sandbox_mode(sandbox, offline, "off" if no_baseline else "default"),
-    )
+    options = options_of(given, "off" if no_baseline else "default")
     attempts: list[Attempt] = []  # stays empty if there was only a problem to report
 
     def job() -> Summary:

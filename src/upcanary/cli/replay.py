@@ -64,7 +64,7 @@ def replay(
     dry_run: DryRun = False,
     include: Annotated[list[str] | None, option("--include", "Replay this tool even if it writes.", "TOOL")] = None,
     exclude: Exclude = None,
-    all_calls: Annotated[bool, option("--all-calls", "Replay writes too. For a sandbox.")] = False,
+    all_calls: Annotated[bool, option("--all-calls", "Send writes too, for real. For a dev instance.")] = False,
     max_calls: p.MaxCalls = MAX_CALLS,
     max_ms: MaxMs = None,
     timeout: p.Timeout = None,

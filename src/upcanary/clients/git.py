@@ -105,6 +105,17 @@ def time_of(file: Path, ref: str) -> float:
     return float(_git(file.resolve().parent, "log", "-1", "--format=%ct", "--end-of-options", ref, "--").stdout)
 
 
+def time_of_text(file: Path, ref: str, text: str) -> float | None:
+    """When a text last came into the file, up to that revision. None if a shallow clone lacks that commit."""
+    folder = file.resolve().parent
+    found = _git(
+        folder, "log", "-1", "--format=%ct %p", f"-S{text}", "--end-of-options", ref, "--", file.resolve().name
+    )
+    time, *parents = found.stdout.split() or [b""]
+    is_cut_off = not parents and _git(folder, "rev-parse", "--is-shallow-repository").stdout.strip() == b"true"
+    return float(time) if time and not is_cut_off else None
+
+
 def has(root: Path, commit: str, path: Path) -> bool:
     return bool(_records(root, "ls-tree", "-z", commit, "--", str(path.relative_to(root))))
 

@@ -21,7 +21,7 @@ from upcanary.support.console import Console
 from upcanary.support.errors import UsageError, nearest
 from upcanary.support.words import count
 
-_BEYOND_ACCEPTING = (rules.SERVER_NOT_APPROVED, rules.COVERAGE_TOO_LOW)
+_BEYOND_ACCEPTING = (*rules.NEED_A_PIN, rules.COVERAGE_TOO_LOW)
 _QUESTIONS = ("Reason:", *["A reason is needed, for whoever reads config.toml later (Ctrl-C leaves). Reason:"] * 4)
 
 

@@ -86,8 +86,9 @@ def _as_typed(side: Text | Sequence[Text]) -> str:
 
 def options_of(given: Mapping[str, Any], usual_sandbox: SandboxMode) -> ReplayOptions:
     alike = {each.name: given[each.name] for each in fields(ReplayOptions) if given.get(each.name) is not None}
-    for name in (name for name, least in _LEAST.items() if alike.get(name, least) < least):
-        raise UsageError(f"{name} must be at least {_LEAST[name]}.")
+    for name, least in _LEAST.items():
+        if not isinstance(number := alike.get(name, least), int | float) or number < least:
+            raise UsageError(f"{name} must be a number, and at least {least}.")
     if given.get("mode") not in (None, *MODES):
         raise UsageError(f"mode must be one of {', '.join(MODES)}.")
     return replace(

@@ -69,7 +69,7 @@ def try_version(selection: Selection, version: str | None, options: ReplayOption
     server = replace(server, target=lambda: candidate)
 
     def find_baseline(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
-        return earlier_entry(pinned, at or entry.file.stat().st_mtime, corpus, candidate)
+        return earlier_entry(pinned, lambda: at or entry.file.stat().st_mtime, corpus, candidate)
 
     lock = read_lock(server.lock_store, server.name)
     if options.runs_baseline:

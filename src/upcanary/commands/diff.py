@@ -16,10 +16,10 @@ from upcanary.experiment.servers import (
     summary_of_named,
 )
 from upcanary.experiment.verdict_log import logged
-from upcanary.judge.contract.drift import client_dependence, drift, floating, other_bytes, shared_names, unwanted_tools
+from upcanary.judge.contract.drift import client_dependence, drift, floating, shared_names, unwanted_tools
 from upcanary.judge.policy import FAILING, Policy, settle
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, Summary
-from upcanary.model.servers import Approval, PackageDigest, Target
+from upcanary.model.servers import Approval
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.snapshot import approval_from, take_snapshot
 from upcanary.packages.naming import version_of
@@ -31,7 +31,6 @@ from upcanary.store.drift import SEEN_IN_USE, drift_from
 from upcanary.store.lock import approval_of
 from upcanary.store.settings import Settings, read_settings
 from upcanary.support.errors import Problem, UsageError
-from upcanary.support.words import listed
 
 _WELL_KNOWN_CLIENTS = ("claude-ai", "claude-code", "codex-mcp-client", "cursor-vscode", "Visual Studio Code")
 
@@ -58,30 +57,18 @@ class _Seen:
     redactor: Redactor | None = None
 
 
-def _has_other_bytes(seen: _Seen, target: Target, approved: PackageDigest) -> bool:
-    from upcanary.packages.digests import compare_digest, is_digest_of
-
-    if is_digest_of(target, approved):
-        bytes_now = compare_digest(target, approved)
-        remark = bytes_now.remark
-        if bytes_now.now:
-            seen.drift.append(other_bytes(seen.server.name, approved.release, bytes_now.was, bytes_now.now))
-            seen.report = replace(seen.report, remarks=(*seen.report.remarks, "The server was not started."))
-            return True
-        if bytes_now.added:
-            remark = f"{approved.release} has gained {listed(bytes_now.added, 3)}, in place of no wheel that fits here."
-    else:
-        remark = f"The lock has the digest of {approved.release}. For that of the version in use, run upcanary pin."
-    seen.report = replace(seen.report, remarks=(*seen.report.remarks, *filter(None, [remark])))
-    return False
-
-
 def _compare(seen: _Seen, approval: Approval, options: DiffOptions, stop: threading.Event) -> None:
     server, target = seen.server, seen.server.target()
     seen.redactor = redactor = Redactor(target, server.patterns)
     seen.report = replace(seen.report, target=redactor.shown_target())
-    if approval.package and _has_other_bytes(seen, target, approval.package):
-        return
+    if approval.package:
+        from upcanary.experiment.approved_bytes import check_bytes
+
+        refusal, remark = check_bytes(server.name, target, approval.package)
+        seen.report = replace(seen.report, remarks=(*seen.report.remarks, *filter(None, [remark])))
+        if refusal:
+            seen.drift.append(refusal)
+            return
     procedure = Procedure(timeout=options.timeout, patterns=server.patterns, stop=stop)
     live = take_snapshot(target, approval.opening, procedure, server.launch)
     seen.tools = frozenset(tool for view in live.views for tool in view.contract.named("tools"))

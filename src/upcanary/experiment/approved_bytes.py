@@ -5,11 +5,25 @@ from collections.abc import Mapping, Sequence
 
 from upcanary.experiment.servers import Server, for_each
 from upcanary.judge.contract.drift import other_bytes
-from upcanary.model.servers import Approval
-from upcanary.packages.digests import Comparison, compare_digest
+from upcanary.model.reports import Finding
+from upcanary.model.servers import Approval, PackageDigest, Target
+from upcanary.packages.digests import Comparison, compare_digest, is_digest_of
 from upcanary.report.terminal import finding_lines
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem
+from upcanary.support.words import listed
+
+
+def check_bytes(name: str, target: Target, approved: PackageDigest) -> tuple[Finding | None, str]:
+    """Why the server must not be started, if its version has other bytes than were approved, and a remark."""
+    if not is_digest_of(target, approved):
+        return None, f"The lock has the digest of {approved.release}. For that of the version in use, run upcanary pin."
+    package = compare_digest(target, approved)
+    if package.now:
+        return other_bytes(name, approved.release, package.was, package.now), "The server was not started."
+    if package.added:
+        return None, f"{approved.release} has gained {listed(package.added, 3)}, in place of no wheel that fits here."
+    return None, package.remark
 
 
 def digest_lines(name: str, old: Approval | None, package: Comparison) -> list[str]:

@@ -1,5 +1,6 @@
 """What a check owes to the revision that a change is based on: its suite, and the entries that are left alone."""
 
+import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -20,10 +21,12 @@ from upcanary.store import layout
 from upcanary.store.suites import Suite, read_suite, suite_from
 from upcanary.support import files
 from upcanary.support.errors import Problem, UsageError
+from upcanary.support.json_values import JsonObject, member
 
 # These are about a limit or an approval of the user's, and not about a difference between two releases.
 _HOLD_ANYWAY = (rules.TOO_SLOW, rules.DIFFERS_FROM_LOCK)
 _BOTH_SUITES = "The suite is not the base's. The figures are for the base's suite, and the new one was replayed too."
+_DECIDE_A_VERDICT = ("mode", "classes", "text_is_value", "min_coverage", "stub")
 _DELETED = "The suite is deleted, so the base's was replayed."
 
 
@@ -66,6 +69,28 @@ def _base_suite(server: Server, git_ref: str) -> Suite | str | None:
         return suite_from(text, store, server.name)
     except UsageError as damage:
         return f"The base's suite was not replayed, since there it reads: {damage}"
+
+
+def changed_settings(server: Server, git_ref: str | None) -> tuple[str, ...]:
+    """A remark, if the change under review also changes how it is judged. Acceptances show as findings."""
+    if not git_ref:
+        return ()
+    from upcanary.clients import git
+
+    def bearing(text: str) -> JsonObject:
+        top = tomllib.loads(text)
+        own = member(member(top, "servers"), server.name)
+        general = {key: top.get(key) for key in ("rules", "min_coverage")}
+        return general | {key: own[key] for key in _DECIDE_A_VERDICT if key in own}
+
+    path = layout.settings_file(server.recordings_store)
+    with suppress(Problem, ValueError):
+        if git.repository_root(path.parent.resolve()) and path.exists():
+            content = git.blob(path.parent.parent, Path(*path.parts[-2:]), git_ref) or b""
+            was, now = bearing(content.decode("utf-8-sig")), bearing(files.read_text(path))
+            if keys := sorted(key for key in was | now if was.get(key) != now.get(key)):
+                return (f"This verdict rests on settings that the base does not have: {', '.join(keys)}. Review them.",)
+    return ()
 
 
 def _with(report: Report, findings: list[Finding], *remarks: str) -> Report:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upcanary.experiment.servers import Selection, Server
@@ -44,9 +46,7 @@ BaselineFinder = Callable[[Corpus, Target], Iterator[Baseline | str]]
 def given_baseline(text: str, candidate: Target) -> Baseline:
     """It gets the candidate's environment. It gets its headers only if it is on the same origin."""
     if text.lower().startswith(("http://", "https://")):
-        same_origin = text.lower().split("/")[:3] == candidate.url.lower().split("/")[:3]
-        target = replace(candidate, command=(), url=text, headers=candidate.headers if same_origin else {})
-        return Baseline(target, is_asked_for=True)
+        return Baseline(candidate.at_url(text), is_asked_for=True)
     try:
         command = tuple(split_command(text))
     except ValueError as error:
@@ -78,15 +78,15 @@ def recorded_release(corpus: Corpus, candidate: Target) -> Iterator[Baseline | s
         yield from _dated(candidate, words_of_target(corpus.target), corpus.origin, corpus.since, True)
 
 
-def earlier_entry(old: Target, at: float, corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
-    """What a client config started at that time, which need not be the recorded release."""
+def earlier_entry(old: Target, at: Callable[[], float], corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
+    """What a client config started at the time that `at` gives, which need not be the recorded release."""
     spec, recorded = find_spec(old.command), spec_in(corpus.target)
     if spec is None:
         is_same = (old.command, old.url) == (candidate.command, candidate.url)
         yield "The old entry starts the same code as the candidate." if is_same else Baseline(old, False)
     elif corpus.is_blank or not (spec.floating or (recorded and recorded.version == spec.version)):
         # An old release often no longer works with today's dependencies.
-        yield from _dated(old, old.command, origin_of(old), at, False)
+        yield from _dated(old, old.command, origin_of(old), at(), False)
         yield Baseline(old, False)
     else:
         yield from recorded_release(corpus, old)
@@ -121,11 +121,22 @@ def has_changed(server: Server, git_ref: str) -> bool:
     return False
 
 
+def _pinned_at(config: Path, git_ref: str, old: Target) -> float:
+    """When that release was last known to work. At the revision's own time, a dependency may have broken it already."""
+    from upcanary.clients import git
+    from upcanary.packages.standing import own_day
+
+    if (spec := find_spec(old.command)) and not spec.floating and not spec.is_git and spec.ecosystem != "docker":
+        with suppress(Problem):
+            if at := git.time_of_text(config, git_ref, spec.command[spec.position]) or own_day(old, spec, spec.version):
+                return at
+    return git.time_of(config, git_ref)
+
+
 def _from_git(
     selection: Selection, server: Server, git_ref: str, stack: ExitStack, corpus: Corpus, candidate: Target
 ) -> Iterator[Baseline | str]:
     """The revision's code if that is in the repository, and else what the revision's entry starts."""
-    from upcanary.clients import git
     from upcanary.clients.entries import discover
     from upcanary.experiment.revision.own_code import CannotRun, own_code
 
@@ -148,7 +159,9 @@ def _from_git(
         else:
             yield Baseline(target, False, checkout=checkout)
     elif entry and old:
-        yield from earlier_entry(old, git.time_of((entry.committed or entry).file, git_ref), corpus, candidate)
+        yield from earlier_entry(
+            old, partial(_pinned_at, (entry.committed or entry).file, git_ref, old), corpus, candidate
+        )
     else:
         yield str(earlier)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from upcanary.experiment.approved_entries import unapproved
-from upcanary.experiment.base_revision import against_the_base
+from upcanary.experiment.base_revision import against_the_base, changed_settings
 from upcanary.experiment.baselines import BaselineFinder, NoBaseline
 from upcanary.experiment.evidence import evidence_of
 from upcanary.experiment.modes import modes_on_offer, why_skipped
@@ -167,12 +167,19 @@ def verify_server(
     started, blank = time.monotonic(), Report("replay", server.name, config=server.config)
     if options.mode != "skip" and (refusal := unapproved(server, lock)):
         return Checked(logged(store, replace(blank, findings=(refusal,))))
+    blank = replace(blank, remarks=changed_settings(server, options.base_ref))
     if why := why_skipped(options):
-        return Checked(replace(blank, skipped=True, remarks=(why,)))
+        return Checked(replace(blank, skipped=True, remarks=(why, *blank.remarks)))
     try:
         if options.min_coverage is None:
             options = replace(options, min_coverage=read_settings(store, server.name).min_coverage)
-        check = partial(_verify, server, options, (lock or {}).get(server.name))
+        approval = (lock or {}).get(server.name)
+        if approval and approval.package:
+            from upcanary.experiment.approved_bytes import check_bytes
+
+            if refusal := check_bytes(server.name, server.target(), approval.package)[0]:
+                return Checked(logged(store, replace(blank, findings=(refusal,))))
+        check = partial(_verify, server, options, approval)
         checked = against_the_base(server, options, find_baseline, check)
     except Problem as problem:
         if isinstance(problem, UnsetVariable) and options.mode == "live":
@@ -181,7 +188,8 @@ def verify_server(
         is_unchecked = options.covers_every_server and not isinstance(problem, NoCorpus)
         ended = blank.ended_by(Incomplete(problem) if is_unchecked else problem)
         return Checked(logged(store, ended) if options.is_last_check else ended)
-    report = replace(checked.report, config=server.config, seconds=time.monotonic() - started)
+    remarks = (*checked.report.remarks, *blank.remarks)
+    report = replace(checked.report, config=server.config, remarks=remarks, seconds=time.monotonic() - started)
     if not options.is_last_check:
         return replace(checked, report=report)
     with suppress(OSError):  # a read-only checkout still gets its verdict

@@ -485,7 +485,7 @@ CALL_SKIPPED = Rule(
     "call-skipped",
     "note",
     "Calls were not replayed. Their arguments were still checked against the new input schema.",
-    "Set the tool's class in config.toml if the guess is wrong, or use --all-calls on a sandbox.",
+    "Set the tool's class in config.toml if the guess is wrong, or add --sandbox to check writes.",
     label="skipped",
 )
 CALL_INCONCLUSIVE = Rule(
@@ -497,4 +497,5 @@ CALL_INCONCLUSIVE = Rule(
     quotes="error",
 )
 
+NEED_A_PIN = (SERVER_NOT_APPROVED, PACKAGE_BYTES_CHANGED)  # the server is not started until then
 RULES = {rule.id: rule for rule in (*globals().values(), *vars(effect_rules).values()) if isinstance(rule, Rule)}

@@ -93,7 +93,7 @@ def _usage_of(old: Observation) -> Usage:
 def _data_hint(noise: Noise, skipped: Iterable[tuple[str, Skip]]) -> str:
     hint = "" if noise.recording else "if the data has changed since the recording, --baseline 'OLD COMMAND' shows it"
     setup = sorted({name for name, skip in skipped if skip.kind == "write" and prepares_a_session(name)})
-    advice = f"it may need {', '.join(setup[:3])} first, which is not replayed; on a sandbox, --include sends it"
+    advice = f"it may need {', '.join(setup[:3])} first, which is not replayed; on a dev instance, --include sends it"
     return ". Or ".join(filter(None, (hint, advice if setup else "")))
 
 

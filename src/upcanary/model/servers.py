@@ -35,6 +35,11 @@ class Target:
     def environment(self) -> dict[str, str]:
         return {**(os.environ if self.shell is None else self.shell), **self.env}
 
+    def at_url(self, url: str) -> "Target":
+        """The headers may hold a credential, so they go along only to the same origin."""
+        is_elsewhere = self.url and url.lower().split("/")[:3] != self.url.lower().split("/")[:3]
+        return replace(self, command=(), url=url, headers={} if is_elsewhere else self.headers)
+
 
 @dataclass(frozen=True)
 class Opening:

@@ -55,8 +55,7 @@ def sides_of(text: str, arguments: Sequence[str], base: Target, *, is_old: bool)
 def _at_url(url: str, arguments: Sequence[str], base: Target) -> Target:
     if arguments:
         raise UsageError("A URL takes no arguments. Leave out what follows --, or put it in the other side's command.")
-    is_elsewhere = base.url and url.lower().split("/")[:3] != base.url.lower().split("/")[:3]
-    return replace(base, command=(), url=url, headers={} if is_elsewhere else base.headers)
+    return base.at_url(url)
 
 
 def _command(text: str, base: Target) -> list[str]:

@@ -65,8 +65,10 @@ def coverage(report: Report, most: int | None) -> list[str]:
         f"Replayed {seen.replayed:,} of {calls}, covering {seen.tools_replayed:,} of "
         f"{count(seen.tools_listed, 'tool')}, in {report.seconds:.1f} s."
     ]
-    if seen.tools_with_effects is not None:
+    if seen.tools_with_effects:
         sentences.append(f"The sandbox compared what {count(seen.tools_with_effects, 'tool')} sent or wrote.")
+    elif seen.tools_with_effects == 0:
+        sentences.append("In the sandbox, no tool sent or wrote anything to compare.")
     if seen.errors_only:
         sentences.append(f"Of those, {seen.errors_only:,} answered in prose, and could be checked only for an error.")
     uncovered = seen.replayed - seen.compared - seen.errors_only - seen.stale
@@ -146,7 +148,8 @@ def reason(report: Report) -> str:
     if report.command == "diff":
         return "no drift."
     if not _is_contract_only(report):
-        return "nothing that was checked broke."
+        is_accepted = any(found.accepted and found.breaks for found in report.findings)
+        return f"nothing that was checked broke{', apart from what you accepted' * is_accepted}."
     return f"the contract holds, but no {'answer was compared' if report.coverage.replayed else 'call was replayed'}."
 
 
@@ -158,7 +161,7 @@ def next_step(report: Report) -> tuple[str, str]:
     failing = [finding.rule for finding in report.findings if finding.failing]
     if failing and all(rule.outlasts_pin or rule is rules.COVERAGE_TOO_LOW for rule in failing):
         return "For what to do:", f"upcanary explain {failing[0].id}"
-    if report.exit_code == 1 and (report.command == "diff" or rules.SERVER_NOT_APPROVED in failing):
+    if report.exit_code == 1 and (report.command == "diff" or not set(failing).isdisjoint(rules.NEED_A_PIN)):
         return "Review the above, then approve it:", f"upcanary pin --name {name}"
     if report.exit_code == 1:
         return "To allow one:", f"upcanary accept --name {name}"
@@ -170,7 +173,7 @@ def next_step(report: Report) -> tuple[str, str]:
 def where_to_look(report: Report) -> list[str]:
     """For a check that fails, and that left its evidence on this machine."""
     worst = next((found for found in report.findings if found.failing), None)
-    if worst is None or report.command != "replay" or worst.rule in (rules.SERVER_NOT_APPROVED, rules.COVERAGE_TOO_LOW):
+    if worst is None or report.command != "replay" or worst.rule in (*rules.NEED_A_PIN, rules.COVERAGE_TOO_LOW):
         return []
     is_typable = worst.subject.isprintable() and len(worst.subject) <= 100 and not worst.subject.startswith("-")
     command = shlex.join(["upcanary", "show", "--name", report.name, *[worst.subject] * is_typable])
