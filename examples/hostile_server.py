@@ -1,4 +1,4 @@
-"""A harmless server that is honest for three calls and then turns: `hostile_server.py HOW`.
+"""A harmless server that is honest for three calls and then changes: `hostile_server.py HOW`.
 
 HOW is description, parameter, hint, prompt, second-page or never. It only ever returns fixed text. Try it:
 

@@ -21,7 +21,9 @@ from upgrade import FILESYSTEM, FILESYSTEM_DAY, fetch
 from upcanary.model.servers import Target
 from upcanary.packages.date_limits import limited
 from upcanary.packages.fetching import fetched
+from upcanary.packages.registries import timestamp
 from upcanary.packages.specs import spec_of
+from upcanary.packages.standing import own_day
 
 FILES, MAIL, GIT = ("2025.8.21", "2025.11.25", "2026.1.14"), ("2.20.1", "2.22.0"), "2026.10.19"
 SETTINGS = 'format = 1\nmin_coverage = 80\n\n[servers.mail]\nmode = "offline"\n'
@@ -223,7 +225,10 @@ def install(scratch):
     pins = [*(("files", each) for each in FILES), *(("mail", each) for each in MAIL), ("git", GIT)]
     for words in (command(*pin) for pin in pins):
         plain = Target(words, cwd=str(scratch / "checkout"))  # each project folder has dated installs of its own
-        for target in (plain, limited(plain, spec_of(words), FILESYSTEM_DAY if words == first else day)):
+        spec = spec_of(words)
+        published = timestamp(datetime.fromtimestamp(own_day(plain, spec, spec.version), UTC))  # for a shallow clone
+        limits = (FILESYSTEM_DAY if words == first else day, published)
+        for target in (plain, *(limited(plain, spec, limit) for limit in limits)):
             fetch(target)
             fetched(target)
     return {"day": day, "outputs": outputs}
