@@ -12,10 +12,11 @@ from packages.local_registry import FUSSY_TIMES, needs, npm_files, pypi_files
 from systems import posix_only
 
 from upcanary.model.servers import Target
+from upcanary.packages import past_releases
 from upcanary.packages.dependencies import dependencies_of
 from upcanary.packages.fetching import Fetched, fetched
 from upcanary.packages.kept_installs import FRESH_SECONDS, kept
-from upcanary.packages.registries import find_tool
+from upcanary.packages.registries import find_tool, published
 from upcanary.packages.sides import sides_of
 from upcanary.support.errors import Incomplete, UsageError
 
@@ -66,6 +67,8 @@ def test_a_dependency_from_git_is_refused_before_it_is_prepared(registry, tmp_pa
     registry.served |= npm_files(registry, "kit", FUSSY_TIMES, [], dependencies={"part": f"git+file://{tmp_path}/part"})
     with pytest.raises(Incomplete, match=r"comes from git.*--no-sandbox"):
         fetched(target("npx -y kit@1.0.0"))
+    with pytest.raises(Incomplete, match="comes from git"):
+        past_releases.install("npm", "kit", published("npm", "kit")[0], tmp_path / "history")
     assert not Path("mark").exists()
 
 

@@ -6,7 +6,8 @@ import pytest
 from harness import SHOP, text
 from packages.local_registry import TIMES, needs
 
-from upcanary.packages.registries import install, published
+from upcanary.packages.past_releases import install
+from upcanary.packages.registries import published
 from upcanary.packages.specs import find_spec
 from upcanary.support.errors import Incomplete, UsageError
 

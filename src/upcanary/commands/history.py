@@ -21,7 +21,7 @@ from upcanary.model.reports import Finding, Report
 from upcanary.model.servers import Contract, Target
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.snapshot import take_snapshot
-from upcanary.packages import registries
+from upcanary.packages import past_releases, registries
 from upcanary.packages.launchers import Ecosystem
 from upcanary.packages.registries import PublishedRelease
 from upcanary.redaction.personal import without_personal_data
@@ -45,8 +45,8 @@ class Package:
 
     def install(self, release: PublishedRelease) -> tuple[str, ...]:
         """Returns the command that starts it."""
-        folder = registries.releases_folder(self.ecosystem) / file_name(self.name) / file_name(release.version)
-        return registries.install(self.ecosystem, self.name, release, folder)
+        folder = past_releases.releases_folder(self.ecosystem) / file_name(self.name) / file_name(release.version)
+        return past_releases.install(self.ecosystem, self.name, release, folder)
 
 
 def find_package(spec: str, likely: Ecosystem | None = None) -> Package:

@@ -18,8 +18,9 @@ from upcanary.packages.install_scripts import has_install_scripts, running_scrip
 from upcanary.packages.installed import environment_of, npm_programs, read_manifest
 from upcanary.packages.kept_installs import kept
 from upcanary.packages.local_projects import python_folders, uv_offline
+from upcanary.packages.past_releases import folder_of_release
 from upcanary.packages.questions import asker_for
-from upcanary.packages.registries import find_tool, folder_of_release, likeliest_programs
+from upcanary.packages.registries import find_tool, likeliest_programs
 from upcanary.packages.release_facts import SourceOnly, exact_version, explaining
 from upcanary.packages.settings import (
     has_registry_unknown_to_npm,

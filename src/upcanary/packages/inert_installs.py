@@ -37,29 +37,35 @@ class NeedsBuild(Incomplete):
     """A dependency comes as source or from git, so its code would have to run before it is installed."""
 
 
-def install_npm(requests: Sequence[str], spec: PackageSpec, asker: Target, folder: Path) -> None:
-    options = [word for word in options_for(spec, asker, with_date=True) if not re.match("(?:--prefix|-C)=", word)]
-    guard, settings, manifest = folder / "guard.cjs", folder / ".npmrc", folder / "package.json"
-    guard.write_text(_NO_PROGRAMS)
-    manifest.write_text("{}")
-    # Another prefix moves two config files, which must still apply.
-    if (own := npm_project(asker, spec) / ".npmrc").is_file():
-        settings.symlink_to(own)
-    options += [f"--prefix={folder}", f"--globalconfig={npm_settings(asker, spec)['globalconfig']}"]
-    options += ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--no-global", "--no-dry-run"]
-    options += ["--no-package-lock-only", "--no-prefer-offline", "--bin-links", "--install-strategy=hoisted"]
+def run_npm_install(folder: Path, asker: Target, *arguments: str) -> None:
+    """Runs `npm install` so that it can start no program. `arguments` must lead it to `folder`."""
+    (guard := folder / "guard.cjs").write_text(_NO_PROGRAMS)
     guarded = f"{asker.env.get('NODE_OPTIONS', '')} --require {json.dumps(str(guard), ensure_ascii=False)}"
     asker = replace(asker, env={**asker.env, "NODE_OPTIONS": guarded})
     try:
-        run_tool("npm", "install", *options, *requests, asker=asker)
+        run_tool("npm", "install", "--ignore-scripts", "--no-audit", "--no-fund", *arguments, asker=asker)
     except Incomplete as error:
         if _STOPPED in str(error) or "EALLOWGIT" in str(error):
             raise NeedsBuild("a dependency comes from git, and npm would run its code") from None
         raise
-    # The locks hold the addresses of archives, which may hold a login.
-    for path in (guard, settings, folder / "package-lock.json", folder / "node_modules/.package-lock.json"):
-        path.unlink(missing_ok=True)
+    guard.unlink()
     note_scripts(folder)
+
+
+def install_npm(requests: Sequence[str], spec: PackageSpec, asker: Target, folder: Path) -> None:
+    options = [word for word in options_for(spec, asker, with_date=True) if not re.match("(?:--prefix|-C)=", word)]
+    settings = folder / ".npmrc"
+    (folder / "package.json").write_text("{}")
+    # Another prefix moves two config files, which must still apply.
+    if (own := npm_project(asker, spec) / ".npmrc").is_file():
+        settings.symlink_to(own)
+    options += [f"--prefix={folder}", f"--globalconfig={npm_settings(asker, spec)['globalconfig']}"]
+    options += ["--no-update-notifier", "--no-global", "--no-dry-run"]
+    options += ["--no-package-lock-only", "--no-prefer-offline", "--bin-links", "--install-strategy=hoisted"]
+    run_npm_install(folder, asker, *options, *requests)
+    # The locks hold the addresses of archives, which may hold a login.
+    for path in (settings, folder / "package-lock.json", folder / "node_modules/.package-lock.json"):
+        path.unlink(missing_ok=True)
 
 
 def install_python(requests: Sequence[str], spec: PackageSpec, asker: Target, folder: Path) -> None:

@@ -1,7 +1,6 @@
 """Published releases, asked of the user's own npm, uv or pip, so that their index and credentials apply."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -12,14 +11,12 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from importlib import metadata
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from upcanary.model.servers import Target
-from upcanary.packages.install_scripts import note_scripts
-from upcanary.packages.installed import environment_of, npm_programs, read_manifest
+from upcanary.packages.installed import environment_of
 from upcanary.packages.launchers import Ecosystem
 from upcanary.packages.questions import options_for
 from upcanary.packages.specs import NPM_NAME, PYPI_NAME, PackageSpec, normal_name
@@ -47,7 +44,7 @@ class PublishedRelease:
 
 def published(ecosystem: Ecosystem, package: str) -> list[PublishedRelease]:
     """Oldest first, without pre-releases. Version numbers can go down, so only the time orders them."""
-    _check_name(ecosystem, package)
+    check_name(ecosystem, package)
     releases = _npm_releases(package) if ecosystem == "npm" else _pypi_releases(package)
     if not releases:
         raise NoUploadTimes(package)
@@ -101,41 +98,7 @@ def timestamp(time: datetime) -> str:
     return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def install(ecosystem: Ecosystem, package: str, release: PublishedRelease, folder: Path) -> tuple[str, ...]:
-    """Installs a release with the dependencies of its day, running none of its code. Returns its command."""
-    _check_name(ecosystem, package)
-    folder = folder.absolute()
-    folder.mkdir(parents=True, exist_ok=True)
-    cutoff = cutoff_after(release.published, datetime.now(UTC))
-    if ecosystem == "npm":
-        options = ("--ignore-scripts", "--no-audit", "--no-fund", f"--before={cutoff}", "--prefix", str(folder))
-        run_tool("npm", "install", *options, f"{package}@{release.version}")
-        note_scripts(folder)
-        installed = folder / "node_modules" / package
-        names = list(npm_programs(package, read_manifest(installed)))
-        return (_program(package, names, installed.parents[package.count("/")] / ".bin"),)
-    scripts = folder / ("Scripts" if os.name == "nt" else "bin")
-    run_tool("uv", "venv", "--allow-existing", "--no-project", "--python", sys.executable, str(folder))
-    options = ("--only-binary", ":all:", "--exclude-newer", cutoff, "--python", str(folder))
-    run_tool("uv", "pip", "install", *options, f"{package}=={release.version}")
-    installs = metadata.distributions(name=package, path=[str(path) for path in folder.glob("[Ll]ib/**/site-packages")])
-    names = [script.name for found in installs for script in found.entry_points.select(group="console_scripts")]
-    return (_program(package, names, scripts),)
-
-
-def releases_folder(ecosystem: Ecosystem) -> Path:
-    """Where `history` has the releases that it installs."""
-    import platformdirs
-
-    return platformdirs.user_cache_path("upcanary", appauthor=False) / "releases" / ecosystem
-
-
-def folder_of_release(program: str) -> Path | None:
-    """The npm install that `install` made for this program, whose scripts have not run."""
-    return next((each for each in Path(program).parents if each.parent.parent == releases_folder("npm")), None)
-
-
-def _check_name(ecosystem: Ecosystem, package: str) -> None:
+def check_name(ecosystem: Ecosystem, package: str) -> None:
     if ecosystem == "docker":
         raise UsageError("Only npm and PyPI packages have a release history to ask for.")
     if not re.fullmatch(NPM_NAME if ecosystem == "npm" else PYPI_NAME, package, re.ASCII):
@@ -150,11 +113,6 @@ def likeliest_programs(package: str, names: Iterable[str]) -> list[str]:
         raise Incomplete(f"This release of {package} installs no command to start.")
     best = min(ranks.values())
     return [name for name, rank in ranks.items() if rank == best]
-
-
-def _program(package: str, names: list[str], folder: Path) -> str:
-    name = likeliest_programs(package, names)[0]
-    return shutil.which(name, path=folder) or str(folder / name)
 
 
 def find_tool(tool: str, asker: Target = _THIS_SHELL) -> str | None:
