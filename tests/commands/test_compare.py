@@ -247,6 +247,19 @@ def test_a_package_gets_a_minimal_environment_and_your_own_command_the_shells(pr
 
 
 @needs("npm")
+def test_a_check_that_passes_does_not_blame_the_environment(project, registry):
+    picky = STORE | {"tools": [*STORE["tools"], tool("get_invoice", ID, ID)]}
+    picky["answers"] = STORE["answers"] | {"get_invoice": [text(ORDER), failure("No such invoice")]}
+    server = project.server(picky, "picky")
+    arguments = ["--", *server[:2], shutil.copy(server[2], project.root / "serve"), *server[3:]]
+    options = ["--no-sandbox", "--pass-env", "SCRIPTED_LOGS", *arguments]
+    shell = {"npm_config_ignore_scripts": "true"}
+    report = project.verdict("compare", "npm:shop@2.0.0", "npm:shop@2.1.0", *options, env=shell).report
+    assert (report["problem"], report["coverage"]["tools_unchecked"]) == ("", ["cancel_order", "get_invoice"])
+    assert "--pass-env" not in str(report["remarks"])
+
+
+@needs("npm")
 def test_history_finds_a_break_in_behaviour_with_nothing_recorded(project, registry):
     for version, script in zip(TIMES, (STORE, STORE, BROKEN), strict=True):
         server = project.server(script, version + ".v")

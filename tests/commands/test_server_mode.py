@@ -158,6 +158,10 @@ def test_a_misspelled_rule_gets_a_hint(ask):
     assert "'tool-removed'" in ask("explain_rule", rule="tool-remove")
 
 
+def test_the_check_that_a_refusal_names_is_explained(ask):
+    assert "fork bomb" in ask("explain_rule", rule="dangerous-shell")
+
+
 @pytest.mark.parametrize("name", ["files", "get_order", "listPullRequests", "context7", "s3-list", "API-get-user"])
 def test_a_plain_name_is_shown(name):
     assert label(name) == name

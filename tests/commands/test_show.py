@@ -58,7 +58,14 @@ def test_a_failure_over_the_new_revision_alone_is_shown(bench):
     bench.record()
     bench.replay(SHOP | {"for_modern": {"answers": {"get_order": failure("only here")}}}, baseline=SHOP)
     assert "+ only here" in changes(show(bench, "get_order"))
+    assert "This call used protocol revision" in show(bench, "get_order")
     assert "--protocol-era modern" in show(bench, "get_order", "--repro")
+
+
+def test_a_call_that_differs_alike_in_both_revisions_is_shown_once(bench):
+    bench.record(SHOP, [("get_order", {"id": 1})])
+    bench.replay(answering(text(RENAMED)) | {"for_modern": {"instructions": None}}, baseline=SHOP)
+    assert show(bench, "get_order").count("Call: ") == 1
 
 
 def test_a_suite_gives_shapes_and_the_new_answer(bench):

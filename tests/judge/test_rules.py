@@ -72,5 +72,6 @@ def test_the_rule_reference_is_current(project):
 
 def test_explain_tells_of_one_rule_and_suggests_for_a_typo(project):
     assert "tool-removed (breaking). Fails the run." in project.succeed("explain", "Tool_Removed")
+    assert "a check of the call policy" in project.succeed("explain", "dangerous-shell")
     typo = project.run("explain", "tool-remvoed")
     assert (typo.returncode, "Did you mean 'tool-removed'?" in typo.stderr) == (2, True)

@@ -58,7 +58,7 @@ def compare(
     yes: p.Yes = False,
 ) -> int:
     """Compare two releases, with nothing recorded, and say whether you can upgrade."""
-    given = cast("CompareArguments", dict(locals()))
+    given = cast("CompareArguments", dict(locals()))  # the parameters, since nothing else is bound yet
     from upcanary.commands.arguments import comparison_of, options_of
 
     check, options = partial(comparison_of, old, new, arguments or (), given), options_of(given, "default")

@@ -59,7 +59,7 @@ def bump(
     yes: p.Yes = False,
 ) -> int:
     """Try another version of a server that a client config starts from a package."""
-    given = dict(locals())
+    given = dict(locals())  # the parameters, since nothing else is bound yet
     from upcanary.commands.arguments import options_of
     from upcanary.commands.bump import Attempt, try_version, write_bump
 

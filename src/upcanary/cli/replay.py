@@ -75,7 +75,7 @@ def replay(
     yes: p.Yes = False,
 ) -> int:
     """Replay recorded reads against a candidate, and say whether you can upgrade."""
-    given = cast("ReplayArguments", dict(locals()))
+    given = cast("ReplayArguments", dict(locals()))  # the parameters, since nothing else is bound yet
     from upcanary.commands.arguments import options_of, replay_of
 
     names, command = _names_and_command(words or [], names)

@@ -6,7 +6,6 @@ Each client's function yields the files that turn the entry off.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from upcanary.clients.entry import Entry
 from upcanary.clients.reading import is_enabled
 from upcanary.clients.settings_files import SettingsFiles, bare_list, mentions, project_folders
 from upcanary.support.errors import UsageError
+from upcanary.support.words import matches
 
 
 @dataclass
@@ -127,8 +127,7 @@ def _denies(rule: Any, entry: Entry) -> bool:
 
 
 def _fits(text: str, pattern: Any) -> bool:
-    """Only `*` is special in a pattern."""
-    return bool(text) and isinstance(pattern, str) and fnmatchcase(text, re.sub(r"[\[?]", r"[\g<0>]", pattern))
+    return bool(text) and isinstance(pattern, str) and matches(pattern, text)
 
 
 def _codex(inquiry: _Inquiry) -> Iterator[Path]:
@@ -205,9 +204,9 @@ def _amp(inquiry: _Inquiry) -> Iterator[Path]:
     texts = {"command": [*command[:1], " ".join(command)], "args": [" ".join(command[1:])], "url": [url]}
     for file in inquiry.configs(AMP):
         for rule in inquiry.items(file, "amp.mcpPermissions"):
-            if not isinstance(rule, dict) or not isinstance(matches := rule.get("matches"), dict):
+            if not isinstance(rule, dict) or not isinstance(wanted := rule.get("matches"), dict):
                 continue
-            if all(any(_fits(text, pattern) for text in texts.get(key, ())) for key, pattern in matches.items()):
+            if all(any(_fits(text, pattern) for text in texts.get(key, ())) for key, pattern in wanted.items()):
                 if rule.get("action") == "reject":
                     yield file
                 break

@@ -4,6 +4,7 @@ import textwrap
 
 from upcanary.judge.rules import RULES
 from upcanary.model.reports import LEVELS, Level
+from upcanary.store.policy_settings import CHECKS
 from upcanary.support.errors import UsageError, nearest
 
 _FAILS: dict[Level, str] = {
@@ -15,13 +16,26 @@ _FAILS: dict[Level, str] = {
 }
 
 
+def rule_id(typed: str) -> str:
+    return typed.strip().lower().replace("_", "-")
+
+
+def about_check(check: str) -> str:
+    return (
+        f"{check} is a check of the call policy of `upcanary guard`, and plays no part in a verdict. It matches "
+        f"{CHECKS[check]}. The user turns it on or off with deny and confirm, under [policy] in config.toml."
+    )
+
+
 def explain(typed: str | None) -> str:
     if typed is None:
         return "\n".join(f"{rule.level:<12}{rule.id}" for rule in RULES.values())
-    rule = RULES.get(typed.strip().lower().replace("_", "-"))
-    if rule is None:
-        raise UsageError(f"There is no rule {typed!r}. {nearest(typed.lower(), RULES)}")
-    paragraphs = (f"{rule.id} ({rule.level}). {_FAILS[rule.level]}", rule.why, f"What to do: {rule.what_to_do}")
+    if rule := RULES.get(wanted := rule_id(typed)):
+        paragraphs = [f"{rule.id} ({rule.level}). {_FAILS[rule.level]}", rule.why, f"What to do: {rule.what_to_do}"]
+    elif wanted in CHECKS:
+        paragraphs = [about_check(wanted)]
+    else:
+        raise UsageError(f"There is no rule {typed!r}. {nearest(wanted, [*RULES, *CHECKS])}")
     return "\n\n".join(textwrap.fill(paragraph, 96, break_on_hyphens=False) for paragraph in paragraphs)
 
 

@@ -19,6 +19,7 @@ from upcanary import __version__
 from upcanary.clients import git
 from upcanary.clients.entries import Discovery, discover
 from upcanary.clients.entry import Entry
+from upcanary.commands.explain import about_check, rule_id
 from upcanary.experiment.stores import lock_store_of, store_of, store_of_report
 from upcanary.judge.rules import RULES
 from upcanary.packages.specs import find_spec
@@ -28,6 +29,7 @@ from upcanary.store.call_lines import DAMAGE
 from upcanary.store.drift import drift_from
 from upcanary.store.later_patterns import LaterPatterns
 from upcanary.store.lock import approved_names, read_lock
+from upcanary.store.policy_settings import CHECKS
 from upcanary.store.releases import read_releases
 from upcanary.store.settings import read_patterns
 from upcanary.store.suites import read_suite
@@ -133,8 +135,10 @@ def server_for(chosen_store: Path | None) -> MCPServer:
     @server.tool(annotations=reads)
     def explain_rule(rule: str) -> Explanation:
         """Says why the findings of a rule matter, and what to do about them."""
-        if (found := RULES.get(rule.strip().lower().replace("_", "-"))) is None:
-            raise ToolError(f"There is no such rule. {nearest(rule[:100].lower(), RULES)}")
+        if (wanted := rule_id(rule[:100])) in CHECKS:
+            raise ToolError(about_check(wanted))
+        if (found := RULES.get(wanted)) is None:
+            raise ToolError(f"There is no such rule. {nearest(wanted, RULES)}")
         return Explanation(rule=found.id, level=found.level, why=found.why, what_to_do=found.what_to_do)
 
     return server

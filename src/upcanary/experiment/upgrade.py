@@ -15,6 +15,7 @@ from upcanary.judge.answers.differences import SAME
 from upcanary.judge.answers.results import reference_of, results_of
 from upcanary.judge.policy import Policy
 from upcanary.judge.upgrade import judge, with_new_revision
+from upcanary.launch.environment import WITHHELD
 from upcanary.model.calls import Answer, Call, Planned
 from upcanary.model.effects import Conduct
 from upcanary.model.observations import Noise, Observation
@@ -99,6 +100,8 @@ class Experiment:
         mistakes = remarks_on_mistakes(self._settings, self._candidate, self._control.corpus, new.contract)
         remarks = (*report.remarks, *mistakes, *self._control.remarks, *self._sides.remarks)
         report = replace(report, remarks=remarks, problem=report.problem or self._control.problem)
+        if report.exit_code == 0 and not report.coverage.stale:  # a missing variable would explain nothing
+            report = replace(report, remarks=tuple(each for each in remarks if each != WITHHELD))
         for target in (self._candidate, *([baseline.target] if baseline and baseline.is_asked_for else [])):
             report = redacted(report, Redactor(target, self._settings.patterns))
         return Checked(report, new, bool(baseline) and not is_same, compared=self._compared)

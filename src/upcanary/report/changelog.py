@@ -93,7 +93,8 @@ def _paragraphs(report: Report) -> Iterator[str]:
     yield f"## {span(clip(f'{report.name} {wording.versions(report)}'.strip(), _LONGEST))}"
     sections, needed = grouped(report.findings, kind_of), semver_of(report)
     if needed:
-        yield f"This is a {needed} release." + " No change was found." * sections.keys().isdisjoint(_SECTIONS)
+        where = "" if report.coverage.compared else " in the definitions"
+        yield f"This is a {needed} release." + f" No change was found{where}." * sections.keys().isdisjoint(_SECTIONS)
     for kind in (kind for kind in _SECTIONS if kind in sections):
         alike = grouped(_without_repeats(sections[kind]), _sentence).items()
         lines = [f"- {_names([each.subject for each in found])}: {sentence}" for sentence, found in alike]

@@ -65,12 +65,12 @@ def coverage(report: Report, most: int | None) -> list[str]:
         f"Replayed {seen.replayed:,} of {calls}, covering {seen.tools_replayed:,} of "
         f"{count(seen.tools_listed, 'tool')}, in {report.seconds:.1f} s."
     ]
+    if seen.errors_only:
+        sentences.append(f"Of those, {seen.errors_only:,} answered in prose, and could be checked only for an error.")
     if seen.tools_with_effects:
         sentences.append(f"The sandbox compared what {count(seen.tools_with_effects, 'tool')} sent or wrote.")
     elif seen.tools_with_effects == 0:
         sentences.append("In the sandbox, no tool sent or wrote anything to compare.")
-    if seen.errors_only:
-        sentences.append(f"Of those, {seen.errors_only:,} answered in prose, and could be checked only for an error.")
     uncovered = seen.replayed - seen.compared - seen.errors_only - seen.stale
     gaps = (
         (seen.skipped, f"{count(seen.skipped, 'call')} skipped"),

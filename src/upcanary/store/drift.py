@@ -12,7 +12,7 @@ from upcanary.store.call_lines import parse_line
 from upcanary.support import codec
 from upcanary.support.json_values import digest
 
-SEEN_IN_USE = "A proxy saw drift in live use ({}). A server can turn after some calls; `upcanary replay` shows that."
+SEEN_IN_USE = "A proxy saw drift in live use ({}). A server can change after some calls; `upcanary replay` shows that."
 
 
 def _log(folder: Path) -> Path:

@@ -13,7 +13,12 @@ from upcanary.store.settings_reader import SettingsReader
 
 Action = Literal["deny", "confirm"]
 ACTIONS: tuple[Action, ...] = ("deny", "confirm")
-CHECKS = ("dangerous-shell", "credentials", "personal-data", "destructive")
+CHECKS = {
+    "dangerous-shell": "a command that deletes the root, a home or a disk, runs a download, or is a fork bomb",
+    "credentials": "a secret that is not the server's own",
+    "personal-data": "a card, bank account or social security number",
+    "destructive": "a call that may destroy data",
+}
 _LONGEST_WAIT_SECONDS = 86_400
 
 

@@ -11,6 +11,7 @@ from honest_changes import FILE, HONEST, TOOLS, WITH_NEW_TOOL, item, save
 from upcanary.judge.contract.inputs import InputChange
 from upcanary.judge.effects import rules
 from upcanary.judge.effects.explained import beyond_the_contract
+from upcanary.judge.effects.given import Given
 from upcanary.judge.effects.lines import effect_lines
 from upcanary.judge.effects.verdict import judge_effects
 from upcanary.judge.rules import RULES
@@ -20,6 +21,12 @@ from upcanary.model.reports import Rule
 
 def each_of(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.name)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_path_is_masked_as_the_path_though_other_arguments_share_its_words(order):
+    arguments = dict([("path", "notes/plan.md"), ("text", "the plan md")][::order])
+    assert Given(arguments, {}).masked("notes/plan.md") == "{path}"
 
 
 def told(case):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from upcanary.answers.abridging import abridged
@@ -77,6 +78,7 @@ class _Maker:
     assessor: Assessor
     classes: Classes
     writer: Writer
+    is_new_revision: bool  # of the protocol, which the candidate alone was found to offer
 
     def results(self, keys: Sequence[bytes]) -> list[Result]:
         old, new, noise = self.compared.old, self.compared.new, self.compared.noise
@@ -102,6 +104,7 @@ class _Maker:
         has_values = sides[0].body is not None or sides[0].ending != "answered"
         outlines = self._outlines(result, sides) if shown_rules or not has_values else ["", ""]
         sizes, remarks = [len(codec.dumps(each)) for each in bodies], [] if is_live else [_RECORDED]
+        remarks += [f"This call used protocol revision {call.revision}."] * self.is_new_revision
         if sides[0].is_abridged or writer.is_too_large(max(sizes), is_telling=bool(shown_rules)):
             bodies, was = list(map(abridged, bodies)), "" if sides[0].is_abridged else f"{size(sizes[0])}, now "
             remarks.append(f"The answers are large ({was}{size(sizes[1])}), so lists and texts are cut to their start.")
@@ -148,7 +151,9 @@ def _exhibits(calls: Sequence[tuple[_Maker, list[bytes]]], findings: Sequence[Fi
     results.sort(key=lambda pair: rank(pair[1]))
     telling = [pair for pair in results if shown(pair[1])] or results[:1]
     ways = grouped(telling, lambda pair: (pair[1].assessment.differences, pair[1].answer.said[:40])).values()
-    for maker, result in (*(alike[0] for alike in ways), *(alike[1] for alike in ways if alike[1:])):
+    # The same call in another revision of the protocol is no second example.
+    seconds = (islice((each for each in alike if each[1].call.key != alike[0][1].call.key), 1) for alike in ways)
+    for maker, result in chain((alike[0] for alike in ways), *seconds):
         yield maker.exhibit(result, [rule.id for rule in shown(result)])
 
 
@@ -156,7 +161,8 @@ def answer_exhibits(comparisons: Sequence[Compared], settings: Settings, writer:
     calls: dict[str, list[tuple[_Maker, list[bytes]]]] = {}
     for compared in comparisons:
         tools, answers = compared.old.tools, compared.new.answers
-        maker = _Maker(compared, Assessor(tools, settings.text_is_value), Classes(tools, settings.classes), writer)
+        assessor, classes = Assessor(tools, settings.text_is_value), Classes(tools, settings.classes)
+        maker = _Maker(compared, assessor, classes, writer, compared is not comparisons[0])
         for name, own in grouped(answers.items(), lambda item: item[1].call.name).items():
             calls.setdefault(name, []).append((maker, [key for key, _ in own]))
     return {name: partial(_exhibits, own) for name, own in calls.items()}

@@ -93,7 +93,7 @@ class Given:
     def naming_words(self) -> dict[str, str]:
         """The words of ids, names and paths, with their parameter. A plain word in prose is anybody's."""
         found = {word: "key" for key in self._own_keys for word in words_in(key)}
-        for each in self.arguments:
+        for each in sorted(self.arguments, key=lambda each: "/" in each.text and " " not in each.text):  # paths win
             is_name = len(each.words) <= _MOST_WORDS_IN_A_NAME or " " not in each.text
             found |= {word: each.name for word in each.words if (is_name or is_token(word)) and word not in _NOBODYS}
         return found

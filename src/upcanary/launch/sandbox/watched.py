@@ -123,7 +123,6 @@ def _system_files(home: Path) -> dict[str, bytes]:
         "group": f"{name}:x:{group}:\n",
         "hostname": f"{HOST_NAME}\n",
         "hosts": f"127.0.0.1 localhost {HOST_NAME}\n",
-        "resolv.conf": "nameserver 127.0.0.1\noptions ndots:0\n",
         "machine-id": "5d1c0a7e43b94f6c8a2e7b90c4d3f618\n",
     }
     return {f"/etc/{file}": os.fsencode(text) for file, text in texts.items()} | {SAMPLE_FILE: b"A sample.\n"}

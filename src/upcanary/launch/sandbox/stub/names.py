@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import socket
 import struct
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
@@ -31,7 +30,6 @@ def is_own(address: Address) -> bool:
 def resolver_files() -> dict[str, bytes]:
     return {
         "/etc/resolv.conf": b"nameserver 127.0.0.1\noptions ndots:0\n",
-        "/etc/hosts": f"127.0.0.1 localhost {socket.gethostname()}\n".encode(),
         "/etc/nsswitch.conf": b"passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n",
     }
 
