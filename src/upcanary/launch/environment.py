@@ -8,10 +8,7 @@ from upcanary.redaction.texts import secret_spans
 from upcanary.support.errors import UsageError
 from upcanary.support.words import word_set
 
-WITHHELD = (
-    "The server got only a minimal environment, with its entry's env. If it needs more, give that with --env-file or "
-    "--pass-env NAME."
-)
+WITHHELD = "The server got a minimal environment. If it needs more, use --env-file or --pass-env NAME."
 _BASIC = word_set("""
     PATH HOME USER LOGNAME SHELL TERM TMPDIR TMP TEMP LANG LANGUAGE TZ SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE
     CURL_CA_BUNDLE NODE_EXTRA_CA_CERTS HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY DOCKER_HOST DOCKER_CONTEXT
