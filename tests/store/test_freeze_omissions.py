@@ -36,7 +36,7 @@ def test_a_read_that_cannot_work_in_a_clone_is_left_out(project, arguments, caus
     project.record(FILES, [("read_file", given), ("write_file", given)])
     said, calls = freeze(project)
     assert (calls, f"cannot work in a clone: {cause}" in said) == ((1, True) if cause else (2, False))
-    assert freeze(project, "--include", "read_*")[1] == 2
+    assert [freeze(project, *options)[1] for options in (["--include", "read_*"], [])] == [2, 2]
 
 
 def test_exclude_takes_out_frozen_calls_too_and_refuses_a_misspelling(project):
@@ -46,6 +46,20 @@ def test_exclude_takes_out_frozen_calls_too_and_refuses_a_misspelling(project):
     assert (calls, "read_file: 1 call left out by --exclude" in said) == (1, True)
     done = project.run("freeze", "--name", "shop", "--yes", "--exclude", "read_fiel")
     assert (done.returncode, "Did you mean 'read_file'" in done.stderr) == (2, True)
+
+
+def test_an_exclusion_holds_for_later_freezes_until_it_is_included(project):
+    project.record(FILES, [("read_file", {"id": 1}), ("write_file", {"id": 1})])
+    assert freeze(project, "--exclude", "read_*")[1] == 1
+    said, calls = freeze(project)
+    assert (calls, "is up to date" in said, "give --include 'read_*'" in said) == (1, True, True)
+    assert [freeze(project, *options)[1] for options in (["--include", "read_*"], [])] == [2, 2]
+
+
+def test_the_preview_points_at_personal_data(project):
+    project.record(FILES, [("read_file", {"id": "ann@client.test"}), ("read_file", {"id": 1})])
+    flagged = [line for line in freeze(project)[0].splitlines() if "PERSONAL DATA" in line]
+    assert flagged == ['+ read_file {"id":"ann@client.test"}  (PERSONAL DATA?)']
 
 
 def test_a_new_freeze_shows_the_shapes_that_it_changes(project):

@@ -66,8 +66,9 @@ def write_suite(
     is_upgrade = old is not None and old.since != corpus.since and old.version != corpus.version
     corpus = with_teammates(corpus, old, recordings.releases, is_upgrade) if old else corpus
     freezer = Freezer(corpus, settings, Checkout(store))
-    omissions = Omissions(wishes, Clone(store), Classes(corpus.tools, settings.classes))
+    omissions = Omissions(wishes := wishes.added_to(old), Clone(store), Classes(corpus.tools, settings.classes))
     suite = freezer.suite(omissions.kept(_carried_over(corpus, old, is_upgrade, console)), earlier, max_calls)
+    suite = replace(suite, excluded=frozenset(wishes.exclude), included=frozenset(wishes.include))
     for line in omissions.lines():
         console.say(line)
     if _keeps_instructions(old, corpus, settings):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from upcanary.classify.calls import Classes
 from upcanary.experiment.clones import Clone
 from upcanary.model.calls import Call, Observed
+from upcanary.store.suites import Suite
 from upcanary.support.grouping import grouped
 from upcanary.support.words import count, first_of, matches
 
@@ -17,6 +18,14 @@ class Wishes:
 
     exclude: Sequence[str] = ()
     include: Sequence[str] = ()  # their reads stay even if a clone lacks the files
+
+    def added_to(self, suite: Suite | None) -> "Wishes":
+        """With those of earlier freezes, unless the other option now has the same pattern."""
+        excluded, included = (suite.excluded, suite.included) if suite else (frozenset(), frozenset())
+        return Wishes(
+            sorted(excluded.difference(self.include).union(self.exclude)),
+            sorted(included.difference(self.exclude).union(set(self.include) - excluded)),
+        )
 
 
 class Omissions:
@@ -42,6 +51,8 @@ class Omissions:
     def lines(self) -> Iterator[str]:
         for subject, number in sorted(self._excluded.items()):
             yield f"- {subject}: {count(number, 'call')} left out by --exclude"
+        if self._excluded:
+            yield f"The suite remembers that. To end it, give --include {' or '.join(map(repr, self._wishes.exclude))}."
         for subject, own in sorted(grouped(self._unworkable, lambda each: each[0]).items()):
             causes = first_of(sorted({cause for _, cause in own}))
             yield f"- {subject}: {count(len(own), 'read')} left out that cannot work in a clone: {causes}"

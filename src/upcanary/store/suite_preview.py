@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from upcanary.model.servers import NOUNS, OTHER_RESOURCES
+from upcanary.redaction.personal import without_personal_data
 from upcanary.store.call_lines import parse_line, words_in
 from upcanary.support import codec
 from upcanary.support.json_values import JsonObject
@@ -21,7 +22,9 @@ def _subject(call: JsonObject) -> str:
 def _described(line: JsonObject) -> str:
     match line["type"]:
         case "suite":
-            facts = {key: line[key] for key in ("server", "origin", "volatile") if line.get(key)}
+            facts = {
+                key: line[key] for key in ("server", "origin", "volatile", "excluded", "included") if line.get(key)
+            }
             return f"release {line['target']} {_json(facts)}"
         case "opening":
             facts = {key: line[key] for key in ("revision", "capabilities", "roots") if line[key]}
@@ -34,8 +37,10 @@ def _described(line: JsonObject) -> str:
             return f"{NOUNS[line['kind']]} {_json(line['definition'])}"
         case "call":
             params = line["params"]
-            shown = params["arguments"] if params.keys() == {"arguments"} else params
-            return f"{_subject(line)} {_json(shown)}" + "  (names and types only)" * ("outline" in line)
+            shown = _json(params["arguments"] if params.keys() == {"arguments"} else params)
+            if "outline" in line:
+                return f"{_subject(line)} {shown}  (names and types only)"
+            return f"{_subject(line)} {shown}" + "  (PERSONAL DATA?)" * (without_personal_data(shown) != shown)
     return ""
 
 
@@ -53,6 +58,6 @@ def preview(lines: Sequence[str], committed: Sequence[str]) -> Iterator[str]:
     yield from (f"+ {text}" for text in described if text not in known)
     for subject, own in sorted(words.items()):
         if new := own - known_words.get(subject, set()):
-            yield f"+ names kept with the answers of {subject}: {', '.join(sorted(new))}"
+            yield f"+ names of fields, variables and related writes, for {subject}: {', '.join(sorted(new))}"
         if lost := known_words.get(subject, set()) - own:
-            yield f"- names gone from the answers of {subject}, and no longer checked: {', '.join(sorted(lost))}"
+            yield f"- names that are no longer checked, for {subject}: {', '.join(sorted(lost))}"

@@ -34,6 +34,8 @@ class Suite:
     stray_stdout: bool = False
     volatile: frozenset[str] = frozenset()
     remarks: Sequence[str] = ()
+    excluded: frozenset[str] = frozenset()  # the patterns of freeze's options, which hold for later freezes too
+    included: frozenset[str] = frozenset()
 
     @property
     def contract(self) -> Contract:
@@ -85,6 +87,8 @@ def _header(suite: Suite, withheld: Withheld) -> JsonObject:
         "volatile": sorted(suite.volatile),
     }
     header |= {"origin": vars(suite.origin)} if suite.origin != Origin() else {}
+    header |= {"excluded": sorted(suite.excluded)} if suite.excluded else {}
+    header |= {"included": sorted(suite.included)} if suite.included else {}
     header |= {"patterns": withheld.patterns} if withheld.patterns else {}
     return header if main.paged is None else header | {"paged": sorted(main.paged)}
 
@@ -178,4 +182,6 @@ def suite_from(text: str, store: Path, name: str) -> Suite:
         stray_stdout=any(each.get("stray_stdout") for each in lines["suite"]),
         volatile=lines.union("suite", "volatile"),
         remarks=list(clients.remarks()),
+        excluded=lines.union("suite", "excluded"),
+        included=lines.union("suite", "included"),
     )
