@@ -1,8 +1,7 @@
-"""Times the other commands on small and large inputs: `scale.py [store] [others]`. It needs 2 GB of disk."""
+"""Times the other commands on small and large inputs: `scale.py`. Large stores are in `scale_store.py`."""
 
 import json
 import os
-import random
 import re
 import subprocess
 import sys
@@ -15,7 +14,6 @@ from statistics import median
 from benchmark import SERVER, TOOL, installed_upcanary
 from common import ROOT, BareClient
 
-TOOLS = "20"
 MEASURE = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
@@ -36,36 +34,6 @@ def table(title, columns):
     print(f"\n| {title} | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
     for name in next(iter(columns.values())):
         print(f"| {name} | {' | '.join(cells[name] for cells in columns.values())} |", flush=True)
-
-
-def grow(store, calls):
-    """Records one call of about 1 kB, and writes it again as runs of 2,000 calls, of which one in ten is a repeat."""
-    with BareClient([UPCANARY, "record", "--name", "bench", "--store", store, "--", *SERVER, TOOLS]) as client:
-        client.open()
-        client.call(TOOL, {"id": 0, "rows": 7})
-    [trace] = store.glob("traces/bench/*.jsonl")
-    *head, call = trace.read_text().splitlines(keepends=True)
-    rng = random.Random(1)
-    for start in range(0, calls, 2000):
-        with trace.with_name(f"{start}.jsonl").open("w") as file:
-            file.writelines(head)
-            for number in range(start, start + 2000):
-                key = rng.randrange(number + 1) if number % 10 == 0 else number
-                fresh = call.replace('"id":0', f'"id":{key}').replace(TOOL, f"get_rows_{key % int(TOOLS)}")
-                file.write(re.sub(r'"at":\d+', f'"at":{1_700_000_000 + number}', fresh, count=1))
-
-
-def store_commands(calls):
-    with tempfile.TemporaryDirectory() as folder:
-        grow(Path(folder), calls)
-        where = ["--name", "bench", "--store", folder]
-        return {
-            "On disk": f"{sum(path.stat().st_size for path in Path(folder).rglob('*.jsonl')) / 1e9:.2f} GB",
-            "`replay`": measured("replay", *where, "--", *SERVER, TOOLS),
-            "`status`": measured("status", *where),
-            "`freeze`": measured("freeze", *where, "--yes"),
-            "`prune`": measured("prune", *where, "--yes"),
-        }
 
 
 def call_time(command, tool=TOOL, arguments=None, pause=0.02):
@@ -148,17 +116,14 @@ def http_commands(calls, folder):
 
 
 if __name__ == "__main__":
-    UPCANARY, parts = installed_upcanary(), sys.argv[1:] or ["store", "others"]
+    UPCANARY = installed_upcanary()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         os.environ |= {"HOME": name, "XDG_DATA_HOME": name, "XDG_CONFIG_HOME": name}
-        if "store" in parts:
-            table("A large store", {f"{calls:,} calls": store_commands(calls) for calls in (100_000, 1_000_000)})
-        if "others" in parts:
-            table("One server", {f"{n:,} tools": contract_commands(n, scratch / f"tools{n}") for n in (10, 1000)})
-            sizes = {"2 servers": (2, 0.01), "20 servers": (20, 10)}
-            table("A client config", {title: config_commands(*size, scratch / title) for title, size in sizes.items()})
-            table(
-                "The SDK's server over HTTP",
-                {f"{n:,} calls": http_commands(n, scratch / f"http{n}") for n in (10, 2000)},
-            )
+        table("One server", {f"{n:,} tools": contract_commands(n, scratch / f"tools{n}") for n in (10, 1000)})
+        sizes = {"2 servers": (2, 0.01), "20 servers": (20, 10)}
+        table("A client config", {title: config_commands(*size, scratch / title) for title, size in sizes.items()})
+        table(
+            "The SDK's server over HTTP",
+            {f"{n:,} calls": http_commands(n, scratch / f"http{n}") for n in (10, 2000)},
+        )
