@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from upcanary.model.observations import Corpus
@@ -25,8 +26,12 @@ class Recordings:
     releases: list[Release]  # newest first
     suite: Suite | None
 
+    @cached_property
+    def calls(self) -> int:
+        return sum(release.calls for release in self.releases)
+
     def corpus(self, chosen: list[Release], suite: Suite | None = None, *, to_freeze: bool = False) -> Corpus:
-        others = sum(release.calls for release in self.releases) - sum(release.calls for release in chosen)
+        others = self.calls - sum(release.calls for release in chosen)
         return build_corpus(chosen, suite, others, to_freeze=to_freeze)
 
     def suite_corpus(self, suite: Suite, *, to_freeze: bool = False) -> Corpus:

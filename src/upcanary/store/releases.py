@@ -1,7 +1,8 @@
 """Groups runs into releases, and reads their contracts."""
 
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from upcanary.packages.naming import version_of
 from upcanary.schemas.likeness import Likeness, are_alike, likenesses, may_be_one_release
 from upcanary.store import layout
 from upcanary.store.later_patterns import LaterPatterns
+from upcanary.store.release_finder import ReleaseFinder, Trait
 from upcanary.store.settings import read_patterns
 from upcanary.store.traces import Run, read_run
 from upcanary.support import codec
@@ -93,6 +95,14 @@ class Release:
         return may_be_one_release(offer.contract, self.offer_to(offer.opening).contract, same_audience=is_known)
 
 
+def _server(started: Release | Run) -> bytes | None:
+    return codec.dumps(identity(started.server), sort=True) if started.server else None
+
+
+def _package(started: Release | Run) -> tuple[str, str] | None:
+    return (started.origin.package, started.origin.version) if started.origin.version else None
+
+
 def read_releases(folder: Path) -> list[Release]:
     """Newest first."""
     runs = sorted(filter(None, map(read_run, folder.glob("*.jsonl"))), key=lambda run: (run.at, run.path))
@@ -119,11 +129,30 @@ def read_releases(folder: Path) -> list[Release]:
         )
 
     releases: list[Release] = []
+
+    def listing(kind: str, digests: dict[str, str]) -> Hashable | None:
+        return frozenset(likeness(kind, digests[kind]).items()) if kind in digests else None
+
+    def shown(kind: str, audience: bytes, number: int) -> Hashable | None:
+        return listing(kind, releases[number].shown.get(audience, {}))
+
+    def traits(run: Run) -> Iterator[tuple[Hashable, Trait, Hashable | None]]:
+        """What a run must share with its release, where both know it."""
+        yield "target", lambda number: releases[number].target, run.target
+        yield "server", lambda number: _server(releases[number]), _server(run)
+        yield "package", lambda number: _package(releases[number]), _package(run)
+        for kind in APPROVED_KINDS:
+            audience = run.opening.audience
+            yield (kind, audience), partial(shown, kind, audience), listing(kind, run.digests)
+
+    finder = ReleaseFinder()
     for run in runs:
-        found = next((place for place, known in enumerate(releases) if belongs(run, known)), None)
-        releases.insert(0, Release(run.target, patterns=patterns) if found is None else releases.pop(found))
-        releases[0].add(run)
-    return releases
+        found = next((each for each in finder.candidates(traits(run)) if belongs(run, releases[each])), len(releases))
+        if found == len(releases):
+            releases.append(Release(run.target, patterns=patterns))
+        releases[found].add(run)
+        finder.note_run(found)
+    return [releases[number] for number in finder.in_order()]
 
 
 def used_first(releases: list[Release]) -> list[Release]:
