@@ -1,15 +1,11 @@
 """The drift that the proxies saw, for `status`."""
 
-import os
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from upcanary.model.servers import Approval
 from upcanary.schemas.hashes import contract_digest
-from upcanary.store import layout
-from upcanary.store.call_lines import parse_line
-from upcanary.support import codec
+from upcanary.store.event_logs import append_event, read_events
 from upcanary.support.json_values import digest
 
 SEEN_IN_USE = "A proxy saw drift in live use ({}). A server can change after some calls; `upcanary replay` shows that."
@@ -27,20 +23,11 @@ def _approval_id(approval: Approval) -> str:
 
 def drift_from(folder: Path, approval: Approval) -> list[str]:
     """Events no longer count once something else has been approved."""
-    events = map(parse_line, _log(folder).read_bytes().splitlines() if _log(folder).exists() else [])
     current = _approval_id(approval)
-    return sorted({str(event.get("drift")) for event in events if event and event.get("approval") == current})
+    return sorted({str(event.get("drift")) for event in read_events(_log(folder)) if event.get("approval") == current})
 
 
 def note_drift(folder: Path, approval: Approval, drift: str) -> None:
     with suppress(OSError):  # stderr has it too, and a proxy must not fail on this
         if drift not in drift_from(folder, approval):
-            layout.make_private(folder)
-            event = {
-                "format": layout.FORMAT,
-                "at": int(time.time()),
-                "approval": _approval_id(approval),
-                "drift": drift,
-            }
-            with open(os.open(_log(folder), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as log:
-                log.write(codec.dumps(event) + b"\n")
+            append_event(_log(folder), {"approval": _approval_id(approval), "drift": drift})
