@@ -19,10 +19,13 @@ from upcanary.support.words import words_of
 _READ = Classification("read", "prompts and resources are only read")
 
 
+def selects(arguments: JsonObject) -> bool:
+    return any(isinstance(value, str) and value.lstrip()[:7].lower() == "select " for value in arguments.values())
+
+
 def may_only_read(kind: Classification, name: str, definition: JsonObject | None, arguments: JsonObject) -> bool:
     """Whether a person who knows the tool might well call this a read: nothing is known of it, or it is a SELECT."""
-    selects = any(isinstance(value, str) and value.lstrip()[:7].lower() == "select " for value in arguments.values())
-    return (kind is UNKNOWN or selects) and classify_arguments(name, definition, arguments) is None
+    return (kind is UNKNOWN or selects(arguments)) and classify_arguments(name, definition, arguments) is None
 
 
 def prepares_a_session(name: str) -> bool:

@@ -97,11 +97,10 @@ def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, 
                     yield replace(each, doubt="carried")
 
         renewed = replace(
-            old,
+            old.with_calls(calls),
             target=live.target,
             version=live.version,
             origin=live.origin,
-            calls=calls,
             since=math.ceil(time.time()),
         )
         write_suite(store, name, recordings, renewed, MAX_CALLS, console, Wishes(include=["*"]))

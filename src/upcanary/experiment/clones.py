@@ -1,26 +1,13 @@
 """Tells which reads cannot work in a fresh clone, because git ignores their file or it is gone."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
+from upcanary.classify.file_names import is_path_key, possible_files
 from upcanary.clients import git
 from upcanary.model.calls import Call
 from upcanary.support.places import is_project_store
-from upcanary.support.words import word_set, words_of
-
-_PATH_WORDS = word_set("path paths file files filename filenames filepath dir directory folder")
-_LONGEST_PATH = 4096
-
-
-def _named_strings(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, str):
-        yield key, value
-    elif isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else ((key, each) for each in value):
-            yield from _named_strings(item, name)
 
 
 class Clone:
@@ -39,7 +26,7 @@ class Clone:
     def _lack(self, key: str, text: str) -> str:
         given = Path(unquote(text[len("file://") :]) if text.startswith("file://") else text)
         # A relative path may be one in another folder or on another machine, so it counts only if it is there.
-        is_named_so = bool(_PATH_WORDS.intersection(words_of(key)[-1:]))
+        is_named_so = is_path_key(key)
         if not (given.is_absolute() or (is_named_so and os.path.lexists(self._root / given))):
             return ""
         if not (path := self._in_project(Path(os.path.normpath(self._root / given)))):
@@ -50,8 +37,10 @@ class Clone:
             return "" if is_more_than_a_path else f"{shown} is gone"
         return f"git ignores {shown}" if self._ignored.intersection((path, *path.parents)) else ""
 
+    def may_lack(self, call: Call) -> bool:
+        return self._is_known and any(possible_files(call.params))
+
     def lacks(self, call: Call) -> str:
         """What the read needs and a clone will not have, or ""."""
-        strings = _named_strings(call.params) if self._is_known else ()
-        lacks = (self._lack(key, text) for key, text in strings if 0 < len(text) < _LONGEST_PATH and "\0" not in text)
-        return next(filter(None, lacks), "")
+        files = possible_files(call.params) if self._is_known else ()
+        return next(filter(None, (self._lack(key, text) for key, text in files)), "")

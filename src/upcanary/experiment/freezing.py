@@ -47,6 +47,9 @@ class Freezer:
         self.left_out = left_out(corpus, self._patterns)
         self.dropped = 0  # the calls that a pattern matches where nothing can be taken out
 
+    def _is_write(self, call: Call) -> bool:
+        return self._classes.of_call(call).effect != "read"
+
     def _without_written_values(self, observed: Observed) -> Observed:
         call = observed.call
         if not call.is_blanked and self._classes.of_call(call).effect == "read":
@@ -97,7 +100,7 @@ class Freezer:
                 samples[observed.call.subject].add(observed)
         chosen = (*kept.values(), *(each for sample in samples.values() for each in sample.picked()))
         reads = [each.call for each in chosen if not each.call.is_blanked]
-        touches = touches_of(reads, self._corpus, lambda call: self._classes.of_call(call).effect != "read")
+        touches = touches_of(reads, self._corpus, self._is_write, self._is_write)
         committable = (self._committable(each, times, touches.get(each.call.key, ())) for each in chosen)
         picked = {each.call.key: each for each in committable}
         clean = [each for each in picked.values() if not self._still_matches(each.call)]

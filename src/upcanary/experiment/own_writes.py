@@ -56,7 +56,7 @@ def _longest(shared: Iterable[str]) -> list[str]:
 
 
 def touches_of(
-    reads: Sequence[Call], corpus: Corpus, is_unsent_write: Callable[[Call], bool]
+    reads: Sequence[Call], corpus: Corpus, is_write: Callable[[Call], bool], is_unsent_write: Callable[[Call], bool]
 ) -> dict[bytes, list[Touch]]:
     """By the key of the read. A write counts whether it came before or after, since the data may have been reset."""
     values = {read.key: _values(read) for read in reads}
@@ -69,7 +69,7 @@ def touches_of(
     by_word: dict[str, str] = {}
     free_keys: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by value, each with its write
     unlinked: dict[Literal["setup", "everything", "none"], str] = {}
-    for observed in corpus.every_recording() if reads else ():
+    for observed in corpus.recordings_of(is_write) if reads else ():
         write = observed.call
         if write.method == "tools/call" and not observed.answer.failed and is_unsent_write(write):
             given = _values(write)

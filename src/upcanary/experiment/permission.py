@@ -35,9 +35,12 @@ class Permission:
             return Skip(f"a secret was redacted from {mark['path'][-1]} and no environment variable held it")
         return kind.effect == "read"
 
+    def is_write(self, call: Call) -> bool:
+        return self._classes.of_call(call).effect != "read"
+
     def holds_back(self, call: Call) -> bool:
         """Whether the call is a write that is not sent."""
-        return self._classes.of_call(call).effect != "read" and isinstance(self.decide(call), Skip)
+        return self.is_write(call) and isinstance(self.decide(call), Skip)
 
     def screen(self, offer: Offer) -> Callable[[Planned], Skip | bool]:
         """The same, once a live release has shown its definitions. They can forbid a call, and never permit one."""
@@ -76,7 +79,7 @@ class Permission:
         if self._in_daily_use or (kind.effect == "destructive" and not named):
             return False
         # Naming a tool that reads is not asking for the writes that hide in some of its arguments.
-        hidden = self._classes.of_tool(call.name).effect == "read" and self._classes.of_call(call).effect != "read"
+        hidden = self._classes.of_tool(call.name).effect == "read" and self.is_write(call)
         return self._options.all_calls or (named and not hidden)
 
     def _refusal(self, kind: Classification) -> str:

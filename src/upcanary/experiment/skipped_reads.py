@@ -23,11 +23,12 @@ def skipped_reads(corpus: Corpus, own: Mapping[str, Effect]) -> dict[str, int]:
     classes = Classes(tools, own)
     unknown = {name for name in tools if classes.of_tool(name) is UNKNOWN}
     gained = Counter[str]()
-    for call in (each.call for each in corpus.calls()) if unknown else ():
+    for group in corpus.groups() if unknown else ():
+        call = group.example.call
         if call.method != "tools/call" or call.name not in unknown or (kind := classes.of_call(call)).effect == "read":
             continue
         if may_only_read(kind, call.name, tools[call.name], call.arguments):
-            gained[call.name] += is_sendable(call)
+            gained[call.name] += is_sendable(call) * len(group.ids)
         else:
             unknown.remove(call.name)
     return {name: gained[name] for name in sorted(unknown) if gained[name]}

@@ -80,4 +80,4 @@ def offered_by(live: Observation, old: Corpus) -> Corpus:
     def calls() -> Iterator[Observed]:
         return (each for each in old.calls() if each.call.method != "tools/call" or each.call.name not in gone)
 
-    return replace(old, offers=offers, calls=calls)
+    return replace(old, offers=offers).with_calls(calls)

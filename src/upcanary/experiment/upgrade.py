@@ -170,7 +170,8 @@ class Experiment:
             return self._control.permission.holds_back(call) or call.key in withheld
 
         reads = [each.call for each in differing if each.assessment.matters and not each.reference.is_live]
-        return replace(noise, touches=touches_of(reads, self._control.corpus, is_unsent_write))
+        is_write = self._control.permission.is_write
+        return replace(noise, touches=touches_of(reads, self._control.corpus, is_write, is_unsent_write))
 
     def _over_new_revision(
         self, report: Report, baseline: Baseline | None, old: Observation, new: Observation, noise: Noise

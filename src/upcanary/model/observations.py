@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from upcanary.model.call_groups import Group, Grouping
 from upcanary.model.calls import CALLED_KINDS, Answer, Call, Observed, Skip, Touch
 from upcanary.model.reports import Unreached
 from upcanary.model.servers import Contract, Opening, Origin
@@ -58,11 +59,11 @@ class Usage:
     probes: Counter[str] = field(default_factory=Counter)  # by subject; they count as no use
     unreached: Sequence[Unreached] = ()
 
-    def count(self, observed: Observed) -> None:
+    def count(self, observed: Observed, calls: int = 1) -> None:
         call = observed.call
-        self.distinct[CALLED_KINDS[call.method], call.subject] += 1
+        self.distinct[CALLED_KINDS[call.method], call.subject] += calls
         if call.method == "tools/call" and not observed.answer.failed:
-            self.worked_tools[call.name] += 1
+            self.worked_tools[call.name] += calls
 
 
 @dataclass(kw_only=True)
@@ -107,6 +108,7 @@ class Corpus(Observation):
 
     calls: Callable[[], Iterator[Observed]]
     every_recording: Callable[[], Iterator[Observed]]  # repeats too
+    grouping: Grouping | None = None  # without it, each call is a group of its own
     recorded: int = 0
     other_releases: int = 0
     since: float = 0.0  # when the release was first seen
@@ -119,6 +121,23 @@ class Corpus(Observation):
     @property
     def is_blank(self) -> bool:
         return not self.source
+
+    def with_calls(self, calls: Callable[[], Iterator[Observed]]) -> "Corpus":
+        return replace(self, calls=calls, grouping=None)
+
+    def groups(self, apart: Collection[bytes] = ()) -> Iterator[Group]:
+        """All of `calls`. Those whose keys are `apart` are each alone."""
+        return self.grouping.groups(apart) if self.grouping else map(Group.of, self.calls())
+
+    def by_form(self, groups: Iterable[Group]) -> Iterator[Group]:
+        """Splits groups until their calls differ only in values, and either all name a file or none does."""
+        return self.grouping.by_form(groups) if self.grouping else iter(groups)
+
+    def recordings_of(self, wanted: Callable[[Call], bool]) -> Iterator[Observed]:
+        """Some of `every_recording`. `wanted` must say the same of all the calls of a `Group`."""
+        if self.grouping:
+            return self.grouping.recordings_of(wanted)
+        return (each for each in self.every_recording() if wanted(each.call))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,37 @@
+"""Distinct calls in bulk, so that a rule is asked once about many."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from zlib import crc32
+
+from upcanary.model.calls import Call, Observed
+
+
+def call_id(key: bytes) -> int:
+    """A call's key as a number. Two checksums, so that ties are too rare to matter."""
+    return crc32(key) << 32 | crc32(key[::-1])
+
+
+@dataclass(slots=True)
+class Group:
+    """Calls with one name and the same marks, which all failed or all worked, and have one class under any settings."""
+
+    example: Observed  # as it was stored
+    ids: Sequence[int]
+    read: Callable[[Sequence[int]], Iterable[Observed]]  # the members with these ids
+
+    @classmethod
+    def of(cls, observed: Observed) -> "Group":
+        return cls(observed, (call_id(observed.call.key),), lambda _: (observed,))
+
+    def members(self) -> Iterable[Observed]:
+        return self.read(self.ids)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The ways through a corpus that need not read every call. `Corpus` says what each gives."""
+
+    groups: Callable[[Collection[bytes]], Iterator[Group]]
+    by_form: Callable[[Iterable[Group]], Iterator[Group]]
+    recordings_of: Callable[[Callable[[Call], bool]], Iterator[Observed]]
