@@ -1,6 +1,6 @@
 """`status --format json`. It starts nothing and expands no variable, and holds no command, URL or value."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from upcanary.clients.entries import Entry, discover
@@ -8,12 +8,29 @@ from upcanary.commands.status import known_servers
 from upcanary.experiment.skipped_reads import skipped_reads
 from upcanary.experiment.stores import lock_store_of, store_of
 from upcanary.report.json import VERSION
+from upcanary.store import layout
 from upcanary.store.lock import read_lock
+from upcanary.store.loops import read_loops
 from upcanary.store.recordings import NoCorpus, open_recordings
+from upcanary.store.refusals import read_refusals
 from upcanary.store.settings import read_settings
 from upcanary.support.errors import Incomplete
+from upcanary.support.grouping import grouped
 from upcanary.support.json_values import JsonObject
 from upcanary.support.places import find_store
+
+
+def _tallies(events: Sequence[JsonObject], *keys: str) -> list[JsonObject]:
+    """One for each combination of these keys, the latest first."""
+    alike = grouped(events, lambda event: tuple(event[key] for key in keys)).values()
+    tallies = ({key: own[-1][key] for key in keys} | {"times": len(own), "last": own[-1]["at"]} for own in alike)
+    return sorted(tallies, key=lambda tally: -tally["last"])
+
+
+def _loops(store: Path, name: str, listed: Container[str]) -> list[JsonObject]:
+    """Any other subject than a listed tool or prompt may be a resource's URI, and is left unnamed."""
+    tallies = _tallies([*read_loops(store, name)], "subject")
+    return [each if each["subject"] in listed else each | {"subject": None} for each in tallies]
 
 
 def _server(name: str, entry: Entry | None, store: Path, is_chosen: bool) -> JsonObject:
@@ -24,12 +41,20 @@ def _server(name: str, entry: Entry | None, store: Path, is_chosen: bool) -> Jso
     facts["mode"] = settings.mode
     try:
         with open_recordings(store, name) as recordings:
-            recorded = sum(release.calls for release in recordings.releases)
+            recorded, corpus = recordings.calls, recordings.current()
             frozen = len(recordings.suite.calls) if recordings.suite else 0
-            reads = list(skipped_reads(recordings.current(), settings.classes))
+            reads = list(skipped_reads(corpus, settings.classes))
+            listed = {*corpus.tools, *corpus.contract.named("prompts")}
     except NoCorpus:
-        recorded, frozen, reads = 0, 0, []
-    return facts | {"recorded_calls": recorded, "suite_calls": frozen, "possible_reads": reads}
+        recorded, frozen, reads, listed = 0, 0, [], set()
+    return facts | {
+        "recorded_calls": recorded,
+        "suite_calls": frozen,
+        "possible_reads": reads,
+        "trace_bytes": layout.disk_use(layout.traces_folder(store, name)),
+        "refusals": _tallies([*read_refusals(store, name)], "tool", "rule"),
+        "loops": _loops(store, name, listed),
+    }
 
 
 def status_json(chosen_store: Path | None, asked_for: Sequence[str], config: Path | None) -> JsonObject:
