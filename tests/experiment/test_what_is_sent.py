@@ -1,4 +1,3 @@
-import json
 import random
 import sys
 
@@ -7,6 +6,10 @@ from harness import CALLS, ORDER, POISON, SHOP, text, tool
 from in_process import bench as bench
 
 from upcanary.experiment.sample import Sample
+from upcanary.model.call_groups import Group, call_id
+from upcanary.model.calls import Call, Observed
+from upcanary.model.servers import Opening
+from upcanary.support.grouping import grouped
 
 NAMES = ("get_order", "create_order", "delete_order", "frobnicate", "query")
 MIXED = {"tools": [tool(name) for name in NAMES], "answers": dict.fromkeys(NAMES, text("done"))}
@@ -163,15 +166,19 @@ def test_calls_outside_the_sample_are_still_checked_offline(bench):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_sample_does_not_depend_on_order(seed):
+def test_a_sample_does_not_depend_on_order_or_grouping(seed):
     rng = random.Random(seed)
     items = [(number, rng.randrange(rng.choice([3, 30]))) for number in range(rng.randrange(60))]
+    calls = [Observed(Call("tools/call", "get", {"item": item}, Opening("", {}, {})), []) for item in items]
+    by_id = {call_id(each.call.key): each for each in calls}
+    of_one_shape = grouped(by_id, lambda each: by_id[each].call.params["item"][1]).values()
+    in_bulk = [Group(by_id[ids[0]], ids, lambda ids: map(by_id.get, ids)) for ids in of_one_shape]
     picks = []
-    for _ in range(2):
-        sample = Sample(10, lambda item: json.dumps(item).encode(), lambda item: b"%d" % item[1])
-        for item in rng.sample(items, len(items)):
-            sample.add(item)
-        picks.append(sorted(sample.picked()))
+    for groups in (list(map(Group.of, calls)), in_bulk):
+        sample = Sample(10, lambda each: b"%d" % each.call.params["item"][1])
+        for group in rng.sample(groups, len(groups)):
+            sample.add(group)
+        picks.append(sorted(each.call.params["item"] for each in sample.picked()))
     assert picks[0] == picks[1]
     assert len(picks[0]) == min(10, len(items))
     assert len({shape for _, shape in picks[0]}) == min(10, len({shape for _, shape in items}))

@@ -70,16 +70,23 @@ def prune(
     keep: Annotated[
         int | None, option("--keep-releases", "Also drop all but the newest N releases.", "N", min=2)
     ] = None,
+    max_size: Annotated[
+        str | None, option("--max-size", "Also drop the oldest calls until the traces fit, as in 500MB.", "SIZE")
+    ] = None,
+    older_than: Annotated[
+        str | None, option("--older-than", "Also drop the calls older than this, as in 30d.", "AGE")
+    ] = None,
     store: p.Store = None,
     yes: p.Yes = False,
 ) -> None:
-    """Drop recordings that newer ones supersede."""
-    from upcanary.commands.prune import prune
+    """Drop recordings that newer ones supersede, and on request the oldest."""
+    from upcanary.commands.prune import Bounds, prune
+    from upcanary.support.amounts import bytes_in, seconds_in
 
-    if not names:
-        prune(find_store(store), None, keep, Console(yes))
-    for name in names or ():
-        prune(p.store_named(name, store), name, keep, Console(yes))
+    max_bytes = None if max_size is None else bytes_in(max_size, "--max-size")
+    max_seconds = None if older_than is None else seconds_in(older_than, "--older-than")
+    named = {name: p.store_named(name, store) for name in names or ()}
+    prune(find_store(store), named, Bounds(keep, max_bytes, max_seconds), Console(yes))
 
 
 def freeze(

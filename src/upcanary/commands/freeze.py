@@ -11,7 +11,8 @@ from upcanary.experiment.freezing import Freezer
 from upcanary.experiment.omissions import Omissions, Wishes
 from upcanary.experiment.stores import is_the_teams, store_with
 from upcanary.experiment.teammates import with_teammates
-from upcanary.model.calls import CALLED_KINDS, Observed
+from upcanary.model.call_groups import Group
+from upcanary.model.calls import CALLED_KINDS
 from upcanary.model.observations import Corpus
 from upcanary.model.servers import APPROVED_KINDS
 from upcanary.store import layout
@@ -28,14 +29,14 @@ from upcanary.support.places import user_store
 from upcanary.support.words import count
 
 
-def _carried_over(corpus: Corpus, old: Suite | None, is_upgrade: bool, console: Console) -> Iterator[Observed]:
+def _carried_over(corpus: Corpus, old: Suite | None, is_upgrade: bool, console: Console) -> Iterator[Group]:
     """The corpus, and the calls that were frozen from another release and have not been recorded since."""
     waiting = {each.call.key: each for each in (old.calls if old else ())}
     had = {name for offer in (old.offers if old else ()) for name in offer.contract.named("tools")}
-    for observed in corpus.calls():
-        if waiting and not observed.answer.failed:
-            waiting.pop(observed.call.key, None)
-        yield observed
+    for group in corpus.by_form(corpus.groups(apart=list(waiting))):
+        if waiting and not group.example.answer.failed:
+            waiting.pop(group.example.call.key, None)
+        yield group
     listed = corpus.contract.listings.keys() & APPROVED_KINDS
     names = {method: corpus.contract.named(kind) for method, kind in CALLED_KINDS.items() if kind in listed}
     names |= {"tools/call": corpus.tools} if "tools" in listed else {}
@@ -46,9 +47,9 @@ def _carried_over(corpus: Corpus, old: Suite | None, is_upgrade: bool, console: 
             console.say(f"- {call.name} {codec.brief(call.arguments)}  (no longer listed)")
         elif is_upgrade and not call.is_blanked:
             console.say(f"~ {call.name} {codec.brief(call.arguments)}  (not recorded on this release; only warns)")
-            yield replace(observed, doubt="carried")
+            yield Group.of(replace(observed, doubt="carried"))
         else:
-            yield observed
+            yield Group.of(observed)
 
 
 def _keeps_instructions(old: Suite | None, corpus: Corpus, settings: Settings) -> bool:
@@ -101,7 +102,8 @@ def _check_names(wishes: Wishes, stores: Mapping[str, Path], release: str | None
         with open_recordings(store, name) as recordings:
             corpus = _corpus(recordings, release)
             frozen = recordings.suite.calls if recordings.suite else ()
-            known.update(corpus.tools, (each.call.name for each in chain(corpus.calls(), frozen)))
+            examples = (group.example for group in corpus.groups())
+            known.update(corpus.tools, (each.call.name for each in chain(examples, frozen)))
     for each in sorted(given - known):
         raise UsageError(f"Nothing that is to be frozen is called {each!r}. {nearest(each, sorted(known))}")
 

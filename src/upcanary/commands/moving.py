@@ -79,7 +79,9 @@ def copy_into_project(step: Step, console: Console) -> None:
 
 def _copy_all_but_traces(source: Path, destination: Path) -> None:
     layout.make_private(destination)
-    shutil.copytree(source, destination, ignore=shutil.ignore_patterns("*.jsonl", "*.ndjson"), dirs_exist_ok=True)
+    shutil.copytree(
+        source, destination, ignore=shutil.ignore_patterns("*.jsonl", "*.ndjson", "index"), dirs_exist_ok=True
+    )
     for log in source.glob("*.ndjson"):  # of verdicts and refusals, which the destination may have too
         own = destination / log.name
         lines = [line for each in (own, log) if each.exists() for line in each.read_bytes().splitlines()]

@@ -1,6 +1,5 @@
 """`policy check`: what `guard` would have done with the recorded calls. It starts no server and sends nothing."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,6 +15,7 @@ from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.refusals import read_refusals
 from upcanary.store.settings import read_settings
 from upcanary.support.console import Console, table
+from upcanary.support.display import local_time
 from upcanary.support.errors import nearest
 from upcanary.support.grouping import grouped
 from upcanary.support.json_values import JsonObject
@@ -25,10 +25,6 @@ _VERBS = {"deny": "REFUSE", "confirm": "ASK"}
 _MOST_FACTS = 5
 
 
-def _when(at: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(min(max(at, 0), 1e10)))
-
-
 def policy_facts(store: Path, name: str) -> Iterator[tuple[str, str]]:
     """The latest refusals and loops, as rows for `status`."""
     refusals = grouped(read_refusals(store, name), lambda each: f"{each['tool']}, by the rule {each['rule']}")
@@ -36,7 +32,7 @@ def policy_facts(store: Path, name: str) -> Iterator[tuple[str, str]]:
     for label, groups in (("refused", refusals), ("loop", loops)):
         latest = sorted(groups.items(), key=lambda group: -group[1][-1]["at"])
         for what, events in latest[:_MOST_FACTS]:
-            yield label, f"{what}: {count(len(events), 'time')}, last {_when(events[-1]['at'])}"
+            yield label, f"{what}: {count(len(events), 'time')}, last {local_time(events[-1]['at'])}"
         if latest[_MOST_FACTS:]:
             yield label, f"and {len(latest) - _MOST_FACTS:,} more"
 
@@ -73,7 +69,7 @@ def _check(store: Path, name: str, console: Console) -> bool:
                 found[key] += 1
                 last[key] = max(call.at, last.get(key, 0))
     rows = [
-        (*key, count(found[key], "call"), f"last {_when(last[key])}" if last[key] else "")
+        (*key, count(found[key], "call"), f"last {local_time(last[key])}" if last[key] else "")
         for key in sorted(found, key=lambda key: (key[0] == "ASK", key))
     ]
     summary = f"would refuse {totals['deny']:,} and ask about {totals['confirm']:,}"

@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -25,13 +24,14 @@ from upcanary.store.settings import read_settings
 from upcanary.store.settings_edits import add_read_classes, read_classes_table
 from upcanary.support import codec
 from upcanary.support.console import Console, is_terminal, table
-from upcanary.support.display import clip, size
+from upcanary.support.display import clip, local_time, size
 from upcanary.support.errors import UsageError, nearest
 from upcanary.support.grouping import grouped
 from upcanary.support.places import find_store
 from upcanary.support.words import count
 
 _QUOTE_WIDTH = 300
+LARGE_BYTES = 500_000_000
 
 
 def package_words(entry: Entry) -> str:
@@ -53,8 +53,10 @@ def wrapping_words(entry: Entry, store: Path, is_chosen: bool = False) -> str:
 def _tools(corpus: Corpus, classes: Classes) -> Iterator[str]:
     replayable: Counter[str] = Counter()
     others: Counter[str] = Counter()
-    for call in (each.call for each in corpus.calls() if each.call.method == "tools/call"):
-        (replayable if is_sendable(call) and classes.of_call(call).effect == "read" else others)[call.name] += 1
+    for group in corpus.groups():
+        if (call := group.example.call).method == "tools/call":
+            is_sent = is_sendable(call) and classes.of_call(call).effect == "read"
+            (replayable if is_sent else others)[call.name] += len(group.ids)
     rows = []
     for name in sorted({*corpus.tools, *replayable, *others}):
         parts = ((replayable[name], "replayable"), (others[name], "not sent"))
@@ -68,8 +70,8 @@ def _tools(corpus: Corpus, classes: Classes) -> Iterator[str]:
 
 def _recordings(store: Path, name: str, recordings: Recordings) -> Iterator[tuple[str, str]]:
     used = [run.path.stat().st_mtime for release in recordings.releases for run in release.runs if run.calls]
-    last_use = f", last used {time.strftime('%Y-%m-%d %H:%M', time.localtime(max(used)))}" if used else ""
-    calls = count(sum(release.calls for release in recordings.releases), "call")
+    last_use = f", last used {local_time(max(used))}" if used else ""
+    calls = count(recordings.calls, "call")
     yield "traces", f"{calls}{last_use}, {size(layout.disk_use(layout.traces_folder(store, name)))} on disk"
     for release in recordings.releases:
         version = release.version or "no version"
@@ -83,7 +85,7 @@ def _offer_reads(name: str, store: Path, corpus: Corpus, reads: dict[str, int], 
     console.say(*(f"    {line}" for line in read_classes_table(name, reads).splitlines()), "")
     if not (console.can_ask and is_terminal(sys.stdout)):
         return
-    examples = {each.call.name: each.call.arguments for each in corpus.calls() if each.call.name in reads}
+    examples = {group.example.call.name: group.example.call.arguments for group in corpus.groups()}
     chosen = []
     for tool in reads:
         said, given = str(corpus.tools[tool].get("description", "")), codec.readable(examples[tool])
@@ -97,7 +99,8 @@ def _offer_reads(name: str, store: Path, corpus: Corpus, reads: dict[str, int], 
 
 def _server(
     name: str, entries: list[Entry], store: Path, project_store: Path, is_chosen: bool, console: Console
-) -> None:
+) -> Path:
+    """Returns the store that has its recordings."""
     approval = (read_lock(store, name) or {}).get(name)
     store = store_of(entries[0], store, True) if entries else store
     words = ((wrapping_words(e, project_store, is_chosen), package_words(e), f"{e.client}, {e.file}") for e in entries)
@@ -118,6 +121,15 @@ def _server(
                 _offer_reads(name, store, corpus, reads, console)
     except NoCorpus:
         console.say(name, *table([*facts, ("traces", "none")]), "")
+    return store
+
+
+def _say_if_large(store: Path, console: Console) -> None:
+    used = sum(layout.disk_use(layout.traces_folder(store, name)) for name in layout.stored_names(store))
+    if used >= LARGE_BYTES:
+        where = [] if store == find_store(None) else ["--store", str(store)]
+        command = shlex.join(["upcanary", "prune", *where, "--max-size", size(LARGE_BYTES // 2).replace(".0 ", "")])
+        console.say(f"{store} has grown large, to {size(used)} of traces. To drop the oldest calls: {command}")
 
 
 def known_servers(found: Discovery, store: Path, asked_for: Sequence[str]) -> tuple[list[Entry], set[str], list[str]]:
@@ -133,12 +145,15 @@ def status(chosen_store: Path | None, asked_for: Sequence[str], config: Path | N
     found, store = discover(config), find_store(chosen_store)
     entries, stored, names = known_servers(found, store, asked_for)
     console.say(f"Store: {store}", *found.broken, "")
+    stores = {store}
     for each in names:
         named = [entry for entry in entries if entry.recorded_as == each]
         by_store = grouped(named, lambda entry: store_for(entry, store, is_chosen=bool(chosen_store)))
         if each in stored and store not in map(written_store, named):
             by_store.setdefault(store, [])
         for own_store, group in by_store.items():
-            _server(each, group, own_store, store, bool(chosen_store), console)
+            stores.add(_server(each, group, own_store, store, bool(chosen_store), console))
+    for own_store in sorted(stores):
+        _say_if_large(own_store, console)
     if not names:
         console.say("No server is configured or recorded. Start with: upcanary init")

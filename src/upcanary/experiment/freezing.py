@@ -12,6 +12,7 @@ from upcanary.experiment.own_writes import touches_of
 from upcanary.experiment.plan import variety_of
 from upcanary.experiment.sample import Sample
 from upcanary.judge.answers.differences import Assessor
+from upcanary.model.call_groups import Group
 from upcanary.model.calls import CALLED_KINDS, Answer, Call, Observed, Touch
 from upcanary.model.observations import Corpus, Offer
 from upcanary.model.servers import Opening, Target
@@ -50,15 +51,15 @@ class Freezer:
     def _is_write(self, call: Call) -> bool:
         return self._classes.of_call(call).effect != "read"
 
-    def _without_written_values(self, observed: Observed) -> Observed:
-        call = observed.call
-        if not call.is_blanked and self._classes.of_call(call).effect == "read":
-            return observed
+    def _without_written_values(self, group: Group) -> Group:
+        """Writes of one form are then one call."""
+        call = group.example.call
+        if not call.is_blanked and not self._is_write(call):
+            return group
         call = call if call.is_blanked else blanked(call, self._vocabularies.get(call.name))
         is_only_theirs = call.name in self._vocabularies and call.name not in self._main_tools
-        return Observed(
-            replace(call, opening=call.opening if is_only_theirs else self._corpus.offers[0].opening), [Answer()]
-        )
+        call = replace(call, opening=call.opening if is_only_theirs else self._corpus.offers[0].opening)
+        return Group.of(Observed(call, [Answer()]))
 
     def _committable(self, observed: Observed, times: Mapping[bytes, float], touches: Sequence[Touch]) -> Observed:
         call, answer, found_in = observed.call, observed.answer, self._patterns.found_in
@@ -89,15 +90,15 @@ class Freezer:
             or bool(self._patterns.found_in(strings([mark.get("parts") for mark in call.marks])))
         )
 
-    def _calls(self, calls: Iterable[Observed], earlier: Sequence[Observed], max_calls: int) -> list[Observed]:
+    def _calls(self, groups: Iterable[Group], earlier: Sequence[Observed], max_calls: int) -> list[Observed]:
         times, variety = {each.call.key: each.answer.ms for each in earlier}, variety_of(self._assessor)
-        samples = defaultdict[str, Sample[Observed]](lambda: Sample(max_calls, lambda each: each.call.key, variety))
+        samples = defaultdict[str, Sample](lambda: Sample(max_calls, variety))
         kept: dict[bytes, Observed] = {}
-        for observed in (self._without_written_values(each) for each in calls if not each.answer.failed):
-            if observed.call.key in times:
-                kept.setdefault(observed.call.key, observed)
+        for group in map(self._without_written_values, groups):
+            if (call := group.example.call).key in times:
+                kept.setdefault(call.key, *group.members())
             else:
-                samples[observed.call.subject].add(observed)
+                samples[call.subject].add(group)
         chosen = (*kept.values(), *(each for sample in samples.values() for each in sample.picked()))
         reads = [each.call for each in chosen if not each.call.is_blanked]
         touches = touches_of(reads, self._corpus, self._is_write, self._is_write)
@@ -107,9 +108,9 @@ class Freezer:
         self.dropped = len(picked) - len(clean)
         return clean
 
-    def suite(self, calls: Iterable[Observed], earlier: Sequence[Observed], max_calls: int) -> Suite:
-        """With all that were frozen `earlier` and are among `calls`, and a sample of the rest."""
-        corpus, patterns, picked = self._corpus, self._patterns, self._calls(calls, earlier, max_calls)
+    def suite(self, groups: Iterable[Group], earlier: Sequence[Observed], max_calls: int) -> Suite:
+        """With all that were frozen `earlier` and are in `groups`, where each is alone, and a sample of the rest."""
+        corpus, patterns, picked = self._corpus, self._patterns, self._calls(groups, earlier, max_calls)
         words = {word for each in picked for word in strings(each.call.params)}
         reads = {each.call.name for each in picked if each.call.method == "resources/read"}
         offers: dict[str, Offer] = {}  # by client

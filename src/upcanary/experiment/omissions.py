@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from upcanary.classify.calls import Classes
 from upcanary.experiment.clones import Clone
-from upcanary.model.calls import Call, Observed
+from upcanary.model.call_groups import Group, call_id
 from upcanary.store.suites import Suite
 from upcanary.support.grouping import grouped
 from upcanary.support.words import count, first_of, matches
@@ -34,19 +34,30 @@ class Omissions:
         self._excluded = Counter[str]()
         self._unworkable: list[tuple[str, str]] = []
 
-    def _is_left_out(self, call: Call) -> bool:
-        if any(matches(pattern, call.name) for pattern in self._wishes.exclude):
-            self._excluded[call.subject] += 1
-            return True
-        if call.is_blanked or any(matches(pattern, call.name) for pattern in self._wishes.include):
-            return False
-        if (lack := self._clone.lacks(call)) and self._classes.of_call(call).effect == "read":
-            self._unworkable.append((call.subject, lack))
-            return True
-        return False
+    def _workable(self, group: Group) -> Iterator[int]:
+        for call in (each.call for each in group.members()):
+            if lack := self._clone.lacks(call):
+                self._unworkable.append((call.subject, lack))
+            else:
+                yield call_id(call.key)
 
-    def kept(self, calls: Iterable[Observed]) -> Iterator[Observed]:
-        return (each for each in calls if each.answer.failed or not self._is_left_out(each.call))
+    def _kept_of(self, group: Group) -> Group | None:
+        call = group.example.call
+        if any(matches(pattern, call.name) for pattern in self._wishes.exclude):
+            self._excluded[call.subject] += len(group.ids)
+            return None
+        if call.is_blanked or any(matches(pattern, call.name) for pattern in self._wishes.include):
+            return group
+        if not self._clone.may_lack(call) or self._classes.of_call(call).effect != "read":
+            return group
+        if not (ids := list(self._workable(group))):
+            return None
+        [example] = group.read(ids[:1])
+        return replace(group, example=example, ids=ids)
+
+    def kept(self, groups: Iterable[Group]) -> Iterator[Group]:
+        """Of the calls that worked. Each group must be of one form."""
+        return filter(None, (self._kept_of(group) for group in groups if not group.example.answer.failed))
 
     def lines(self) -> Iterator[str]:
         for subject, number in sorted(self._excluded.items()):

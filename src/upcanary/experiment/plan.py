@@ -1,13 +1,14 @@
 """Goes once through a corpus: which calls are sent, in what order, and why the others are not."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from upcanary.experiment.sample import Sample
 from upcanary.judge.answers.differences import Assessor
+from upcanary.model.call_groups import Group
 from upcanary.model.calls import Call, Observed, Planned, Skip
 from upcanary.model.observations import Corpus, Observation, Usage
 from upcanary.model.reports import Unreached
@@ -15,6 +16,7 @@ from upcanary.observe.created_ids import ids_created, values_given
 from upcanary.schemas.vocabulary import group_of, vocabulary_of
 from upcanary.shapes.builder import shape_of_data
 from upcanary.support import codec
+from upcanary.support.grouping import grouped
 
 
 @dataclass(frozen=True)
@@ -49,34 +51,55 @@ def variety_of(assessor: Assessor) -> Callable[[Observed], bytes]:
     return variety
 
 
+def _samples(
+    groups: Iterable[Group], corpus: Corpus, variety: Callable[[Observed], bytes], max_calls: int
+) -> dict[str, Sample]:
+    """By subject. Forms cost much, so they are looked at only where there are more calls than can be kept."""
+    samples, calls = defaultdict[str, Sample](lambda: Sample(max_calls, variety)), Counter[str]()
+    larger: list[Group] = []
+    for group in groups:
+        sample = samples[subject := group.example.call.subject]
+        calls[subject] += len(group.ids)
+        if len(group.ids) == 1:
+            sample.add(group)
+        else:
+            larger.append(group)
+    by_crowding = grouped(larger, lambda group: 0 < max_calls < calls[group.example.call.subject])
+    for group in chain(by_crowding.get(False, ()), corpus.by_form(by_crowding.get(True, ()))):
+        samples[group.example.call.subject].add(group)
+    return samples
+
+
 def make_plan(corpus: Corpus, decide: Callable[[Call], Skip | bool], assessor: Assessor, max_calls: int) -> Plan:
-    """`decide` says why a call is not sent, or else whether it is a read."""
+    """`decide` says why a call is not sent, or else whether it is a read. It must not tell a group's calls apart."""
 
     def worked_calls() -> Iterator[tuple[Call, Skip | None]]:
         for call in (each.call for each in corpus.calls() if not each.answer.failed):
             yield call, decision if isinstance(decision := decide(call), Skip) else None
 
-    usage, variety = (
-        Usage(worked_calls, recorded=corpus.recorded, other_releases=corpus.other_releases),
-        variety_of(assessor),
-    )
-    samples = defaultdict[str, Sample[tuple[Observed, bool]]](
-        lambda: Sample(max_calls, lambda item: item[0].call.key, lambda item: variety(item[0]))
-    )
-    for observed in corpus.calls():
-        usage.count(observed)
-        if isinstance(decision := decide(observed.call), Skip):
-            usage.skipped[observed.call.subject, decision] += 1
-        else:
-            samples[observed.call.subject].add((observed, decision))
-    picked = []
-    for subject, sample in samples.items():
-        picked += (own := sample.picked())
-        if left_out := sample.seen - len(own):
+    usage = Usage(worked_calls, recorded=corpus.recorded, other_releases=corpus.other_releases)
+
+    def sendable() -> Iterator[Group]:
+        for group in corpus.groups():
+            usage.count(group.example, len(group.ids))
+            if isinstance(decision := decide(group.example.call), Skip):
+                usage.skipped[group.example.call.subject, decision] += len(group.ids)
+            else:
+                yield group
+
+    calls, answers = [], {}
+    for subject, sample in _samples(sendable(), corpus, variety_of(assessor), max_calls).items():
+        picked = sample.picked()
+        if left_out := sample.seen - len(picked):
             usage.skipped[subject, Skip(f"over --max-calls {max_calls}", "left-over")] = left_out
-    calls = [Planned(observed.call, observed, is_read) for observed, is_read in picked]
+        for observed in picked:  # each is asked about again, so that no index has a say in what may be sent
+            if isinstance(decision := decide(observed.call), Skip):
+                usage.skipped[subject, decision] += 1
+            else:
+                calls.append(Planned(observed.call, observed, decision))
+                answers[observed.call.key] = observed
     calls += _needed_repeats(calls, corpus)
-    recording = replace(corpus, answers={observed.call.key: observed for observed, _ in picked}, usage=usage)
+    recording = replace(corpus, answers=answers, usage=usage)
     return Plan(sorted(calls, key=lambda planned: planned.call.at), recording)
 
 
@@ -86,8 +109,8 @@ def _needed_repeats(calls: list[Planned], corpus: Corpus) -> list[Planned]:
     if not writes:
         return []
     used = set().union(*(values_given(each.call) for each in calls)).difference(*map(ids_created, writes.values()))
-    repeats = []
-    for observed in corpus.every_recording():
+    names, repeats = {each.call.name for each in writes.values()}, []
+    for observed in corpus.recordings_of(lambda call: call.name in names):
         if not observed.answer.failed and observed.call.key in writes and (needed := used & ids_created(observed)):
             used -= needed
             repeats.append(Planned(observed.call, observed, is_read=False, is_repeat=True))

@@ -1,60 +1,63 @@
-"""Picks at most so many calls of one tool: the same ones in whatever order they come, and every shape first."""
+"""Picks at most so many calls of one tool: the same ones in whatever order they come, and every variety first."""
 
 import heapq
 from collections.abc import Callable
-from typing import Generic, TypeVar
-from zlib import crc32
 
-_Item = TypeVar("_Item")
+from upcanary.model.call_groups import Group, call_id
+from upcanary.model.calls import Observed
+from upcanary.support.grouping import grouped
 
 
-class _Lowest(Generic[_Item]):
-    """For each of the `most` lowest keys, the item with the lowest rank."""
+class _Lowest:
+    """For each of the `most` lowest keys, the lowest id, with its group."""
 
     def __init__(self, most: int) -> None:
         self._most = most
         self._negated_keys: list[int] = []
-        self.items: dict[int, tuple[int, _Item]] = {}
+        self.items: dict[int, tuple[int, Group]] = {}
 
-    def add(self, key: int, rank: int, item: _Item) -> None:
+    def add(self, key: int, member: int, group: Group) -> bool:
+        """False if the key is too high."""
         if key in self.items:
-            if rank < self.items[key][0]:
-                self.items[key] = rank, item
+            if member < self.items[key][0]:
+                self.items[key] = member, group
         elif len(self.items) < self._most:
             heapq.heappush(self._negated_keys, -key)
-            self.items[key] = rank, item
+            self.items[key] = member, group
         elif key < -self._negated_keys[0]:
             del self.items[-heapq.heapreplace(self._negated_keys, -key)]
-            self.items[key] = rank, item
+            self.items[key] = member, group
+        return key in self.items
 
 
-def _number(text: bytes) -> int:
-    """Two checksums, so that ties are too rare to matter."""
-    return crc32(text) << 32 | crc32(text[::-1])
-
-
-class Sample(Generic[_Item]):
-    def __init__(self, most: int, identity: Callable[[_Item], bytes], shape: Callable[[_Item], bytes]) -> None:
-        """`most` is 0 for no bound. Nothing is computed until there are more items than that."""
+class Sample:
+    def __init__(self, most: int, variety: Callable[[Observed], bytes]) -> None:
+        """`most` is 0 for no bound. Nothing is computed until there are more calls than that."""
         self.seen = 0
-        self._most, self._identity, self._shape = most, identity, shape
-        self._all: list[_Item] = []
-        self._one_of_each_shape: _Lowest[_Item] = _Lowest(most)
-        self._any: _Lowest[_Item] = _Lowest(most)
+        self._most, self._variety = most, variety
+        self._all: list[Group] = []
+        self._one_of_each_variety, self._any = _Lowest(most), _Lowest(most)
 
-    def add(self, item: _Item) -> None:
-        self.seen += 1
-        self._all.append(item)
+    def add(self, group: Group) -> None:
+        """If the sample is to have more calls than it can keep, those of a group must be of one form."""
+        self.seen += len(group.ids)
+        self._all.append(group)
         if 0 < self._most < self.seen:
             for held in self._all:
-                rank = _number(self._identity(held))
-                self._one_of_each_shape.add(_number(self._shape(held)), rank, held)
-                self._any.add(rank, rank, held)
+                lowest = heapq.nsmallest(self._most, held.ids)
+                [first] = held.read(lowest[:1])
+                self._one_of_each_variety.add(call_id(self._variety(first)), lowest[0], held)
+                for member in lowest:
+                    if not self._any.add(member, member, held):
+                        break
             self._all.clear()
 
-    def picked(self) -> list[_Item]:
-        ranked = dict(sorted(self._one_of_each_shape.items.values(), key=lambda entry: entry[0]))
-        for rank in sorted(self._any.items):
-            if len(ranked) < self._most:
-                ranked.setdefault(rank, self._any.items[rank][1])
-        return self._all or list(ranked.values())
+    def picked(self) -> list[Observed]:
+        if self._all:
+            return [each for group in self._all for each in group.members()]
+        chosen = dict(self._one_of_each_variety.items.values())
+        for member in sorted(self._any.items):
+            if len(chosen) < self._most:
+                chosen.setdefault(member, self._any.items[member][1])
+        by_group = grouped(sorted(chosen), lambda member: id(chosen[member]))
+        return [each for members in by_group.values() for each in chosen[members[0]].read(members)]

@@ -1,10 +1,11 @@
 """Puts a corpus together from the traces of one release, a suite, or both."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 
-from upcanary.answers.reading import AnswerReader
 from upcanary.judge.answers.differences import Assessor
+from upcanary.model.call_groups import Group, Grouping
 from upcanary.model.calls import Observed
 from upcanary.model.observations import Corpus, Observation, Offer
 from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS
@@ -16,8 +17,9 @@ from upcanary.store.call_index import CallIndex
 from upcanary.store.frozen_first import reference_from
 from upcanary.store.releases import Release, stored_listing
 from upcanary.store.suites import Suite
-from upcanary.store.traces import Run, calls_of
+from upcanary.store.traces import Run
 from upcanary.store.withholding import filled_in
+from upcanary.support.json_values import JsonObject
 from upcanary.support.words import count
 
 
@@ -63,6 +65,51 @@ def _offers(releases: list[Release], suite: Suite | None) -> dict[bytes, Offer]:
     return offers
 
 
+class _Calls:
+    """The distinct calls of the traces, and those of the suite that no trace has an answer to."""
+
+    def __init__(self, index: CallIndex, suite: Suite | None, tools: dict[str, JsonObject], to_freeze: bool) -> None:
+        self._index, self._assessor = index, Assessor(tools)
+        self._in_suite = {each.call.key: each for each in suite.calls} if suite else {}
+        self._binding = {} if to_freeze else self._in_suite
+        self.frozen = [each for each in (suite.calls if suite else ()) if not index.has_success(each.call)]
+        names = {each.call.name for each in self.frozen if each.call.is_blanked}
+        self._vocabularies = {name: vocabulary_of(tools[name].get("inputSchema")) for name in names & tools.keys()}
+
+    def _bound(self, group: Group) -> Group:
+        traced = group.example
+        reference = cache(lambda: reference_from(self._binding[traced.call.key], traced, self._assessor))
+        return Group(traced, group.ids, lambda _: (reference(),))
+
+    def _with_suite(self, traced: Iterable[Group]) -> Iterator[Group]:
+        waiting = {each.call.key: each for each in self.frozen}
+        for group in traced:
+            call, failed = group.example.call, group.example.answer.failed
+            if call.name in self._vocabularies and not failed:  # the write itself says more than its blanked copy
+                waiting.pop(blanked(call, self._vocabularies[call.name]).key, None)
+            if not failed and call.key in self._binding:
+                yield self._bound(group)
+            elif not failed or call.key not in waiting:
+                yield group
+        for each in waiting.values():
+            yield Group.of(replace(each, doubt="failed-too") if self._index.has_failure(each.call) else each)
+
+    def _traced(self, apart: Collection[bytes]) -> Iterator[Group]:
+        to_be_blanked = []
+        for group in self._index.groups({*apart, *self._in_suite}):
+            if len(group.ids) > 1 and group.example.call.name in self._vocabularies:
+                to_be_blanked.append(group)
+            else:
+                yield group
+        yield from self._index.by_form(to_be_blanked)
+
+    def groups(self, apart: Collection[bytes]) -> Iterator[Group]:
+        return self._with_suite(self._traced(apart))
+
+    def one_by_one(self) -> Iterator[Observed]:
+        return (each for group in self._with_suite(map(Group.of, self._index)) for each in group.members())
+
+
 def build_corpus(
     releases: list[Release], suite: Suite | None, other_releases: int, *, to_freeze: bool = False
 ) -> Corpus:
@@ -76,27 +123,8 @@ def build_corpus(
     for run in (run for run in runs if run.calls):
         run.opening = offers[run.opening.key].opening
     tools = Observation(offers=[*offers.values()]).tools
-    reader = AnswerReader(tools)
-    index = CallIndex(runs, reader)
-    frozen = [each for each in suite.calls if not index.has_success(each.call)] if suite else []
-    binding = {each.call.key: each for each in suite.calls} if suite and not to_freeze else {}
-    assessor = Assessor(tools)
-
-    def calls() -> Iterator[Observed]:
-        waiting = {each.call.key: each for each in frozen}
-        names = {each.call.name for each in frozen if each.call.is_blanked}
-        vocabularies = {name: vocabulary_of(tools[name].get("inputSchema")) for name in names & tools.keys()}
-        for observed in index:
-            call, failed = observed.call, observed.answer.failed
-            if call.name in vocabularies and not failed:  # the write itself says more than its blanked copy
-                waiting.pop(blanked(call, vocabularies[call.name]).key, None)
-            if not failed and call.key in binding:
-                yield reference_from(binding[call.key], observed, assessor)
-            elif not failed or call.key not in waiting:
-                yield observed
-        for each in waiting.values():
-            yield replace(each, doubt="failed-too") if index.has_failure(each.call) else each
-
+    index = CallIndex(runs, tools)
+    calls = _Calls(index, suite, tools, to_freeze)
     started = releases[0] if releases else suite  # traces have the whole command
     assert started
     target, origin = started.target, suite.origin if suite else started.origin
@@ -107,9 +135,10 @@ def build_corpus(
         version=version_of(next(iter(offers.values())).contract.server, target, origin),
         origin=origin,
         offers=[*offers.values()],
-        calls=calls,
-        every_recording=lambda: (observed for run in runs if run.calls for _, observed in calls_of(run, reader)),
-        recorded=index.recorded + sum(not (each.call.is_blanked and runs) for each in frozen),
+        calls=calls.one_by_one,
+        every_recording=lambda: index.at(range(len(index.table))),
+        grouping=Grouping(calls.groups, index.by_form, lambda wanted: index.at(index.rows_of(wanted))),
+        recorded=len(index.table) + sum(not (each.call.is_blanked and runs) for each in calls.frozen),
         other_releases=other_releases,
         stray_output="" if has_stray_output else None,
         volatile=frozenset().union(*map(_volatile, releases), suite.volatile if suite else ()),

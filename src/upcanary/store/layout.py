@@ -47,6 +47,10 @@ def contract_file(folder: Path, digest: str) -> Path:
     return folder / "contracts" / f"{file_name(digest)}.json"
 
 
+def index_folder(folder: Path) -> Path:
+    return folder / "index"
+
+
 def check_not_vanished(store: Path) -> None:
     """Made again, a store would lack its settings, and the next run would record what they redact."""
     if has_vanished(store):

@@ -1,7 +1,7 @@
 """Reads trace files."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,11 +10,13 @@ from upcanary.model.calls import Observed
 from upcanary.model.servers import NAME_KEYS, Opening, Origin
 from upcanary.store import layout
 from upcanary.store.call_lines import DAMAGE, from_trace, is_call_line, parse_line
-from upcanary.support.errors import UsageError
+from upcanary.support.errors import Incomplete, UsageError
 from upcanary.support.json_values import JsonObject, member
 
 if TYPE_CHECKING:
     from upcanary.answers.reading import AnswerReader
+
+_BUFFER_BYTES = 1 << 16
 
 
 @dataclass
@@ -95,7 +97,7 @@ def _start_run(path: Path, line: bytes) -> Run | None:
 def read_run(path: Path) -> Run | None:
     """Everything but the calls, which are only counted."""
     run = None
-    with path.open("rb") as file:
+    with path.open("rb", _BUFFER_BYTES) as file:
         for number, line in enumerate(file, 1):
             if run and is_call_line(line):
                 run.calls += 1
@@ -111,16 +113,28 @@ def read_run(path: Path) -> Run | None:
     return run
 
 
-def calls_of(run: Run, reader: "AnswerReader") -> Iterator[tuple[int, Observed]]:
-    """Each call with its offset in the file. Lines that cannot be read are noted on the run."""
+def calls_in(
+    lines: Iterable[bytes], opening: Opening, reader: "AnswerReader", damaged_lines: set[int]
+) -> Iterator[tuple[int, int, Observed]]:
+    """Each call with the offset and the length of its line. Notes the numbers of the lines that cannot be read."""
     offset = 0
-    with run.path.open("rb") as file:
-        for number, raw in enumerate(file, 1):
+    for number, raw in enumerate(lines, 1):
+        try:
+            if (line := parse_line(raw)) is None and raw.strip(BOM_UTF8 + b" \t\r\n"):
+                damaged_lines.add(number)
+            elif line and line.get("type") == "call":
+                yield offset, len(raw), from_trace(line, opening, reader)
+        except DAMAGE:
+            damaged_lines.add(number)
+        offset += len(raw)
+
+
+def calls_at(path: Path, offsets: Iterable[int], opening: Opening, reader: "AnswerReader") -> Iterator[Observed]:
+    """The offsets are those that `calls_in` gave."""
+    with path.open("rb") as file:
+        for offset in offsets:
+            file.seek(offset)
             try:
-                if (line := parse_line(raw)) is None and raw.strip(BOM_UTF8 + b" \t\r\n"):
-                    run.damaged_lines.add(number)
-                elif line and line.get("type") == "call":
-                    yield offset, from_trace(line, run.opening, reader)
+                yield from_trace(parse_line(file.readline()) or {}, opening, reader)
             except DAMAGE:
-                run.damaged_lines.add(number)
-            offset += len(raw)
+                raise Incomplete(f"{path} was changed while it was being read. Try again.") from None

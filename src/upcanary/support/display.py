@@ -1,6 +1,7 @@
 """Makes a server's text safe to show: nothing in it is invisible, moves the cursor or commands a CI runner."""
 
 import re
+import time
 import unicodedata
 
 from upcanary.support.lazy_patterns import lazy_pattern
@@ -48,6 +49,10 @@ def clip(text: str, width: int | None) -> str:
     if width is None or len(text) <= width:
         return text
     return f"{text[:width]}… ({count(len(text) - width, 'more character')})"
+
+
+def local_time(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(min(max(at, 0), 1e10)))
 
 
 def size(number_of_bytes: int) -> str:

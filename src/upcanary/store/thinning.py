@@ -1,0 +1,49 @@
+"""Takes calls and whole traces out of a folder. The caller holds the folder's lock."""
+
+import os
+import shutil
+import time
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from upcanary.store import layout
+from upcanary.store.call_lines import is_call_line
+from upcanary.store.traces import Run, read_run
+from upcanary.support import files
+
+# A proxy writes a contract just before the line that refers to it.
+_FRESH_CONTRACT_SECONDS = 3600
+
+
+def _kept_lines(run: Run, offsets: Collection[int]) -> Iterator[bytes]:
+    offset = 0
+    with run.path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if offset in offsets or not (is_call_line(line) or number in run.damaged_lines):
+                yield line
+            offset += len(line)
+
+
+def keep_only(run: Run, offsets: Iterable[int]) -> None:
+    """The calls at these offsets stay byte for byte, so their receipts still match."""
+    before = run.path.stat()
+    files.replace(run.path, _kept_lines(run, set(offsets)))
+    os.utime(run.path, (before.st_atime, before.st_mtime))
+
+
+def settled_contracts(folder: Path) -> dict[str, int]:
+    """By digest, the size of each contract that can go once no run refers to it."""
+    found = ((path.stem, path.stat()) for path in folder.glob("contracts/*.json"))
+    return {digest: each.st_size for digest, each in found if time.time() - each.st_mtime > _FRESH_CONTRACT_SECONDS}
+
+
+def contracts_of(runs: Iterable[Run]) -> set[str]:
+    return {digest for run in runs for digests in run.contracts.values() for digest in digests}
+
+
+def drop_leftovers(folder: Path) -> None:
+    """The index, and the contracts that no run refers to. The runs are read again, since a proxy may have begun one."""
+    shutil.rmtree(layout.index_folder(folder), ignore_errors=True)
+    used = contracts_of(filter(None, map(read_run, folder.glob("*.jsonl"))))
+    for digest in settled_contracts(folder).keys() - used:
+        (folder / "contracts" / f"{digest}.json").unlink()
