@@ -20,13 +20,13 @@ def _without_secrets(shape: Shape, redactor: Redactor) -> Shape:
     }
 
 
-def storable(facts: Facts, redactor: Redactor) -> Facts:
-    """Every fact worked out, with whatever may be a secret hashed."""
+def storable(facts: Facts, redactor: Redactor, shape: Shape | None = None) -> Facts:
+    """Every fact worked out, with whatever may be a secret hashed. `shape` is one to keep in place of its own."""
     try:
         violations, may_lack = dict.fromkeys(map(stored_signature, facts.violations), Violation()), False
     except LimitExceeded:  # replay will say so of this tool
         violations, may_lack = {}, True
-    shape = _without_secrets(facts.shape, redactor)
+    shape = _without_secrets(facts.shape, redactor) if shape is None else shape
     return Facts(
         shape, violations, facts.wording, facts.signals, may_lack or facts.may_lack_violations, facts.may_be_an_error
     )

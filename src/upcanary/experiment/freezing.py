@@ -13,16 +13,18 @@ from upcanary.experiment.plan import variety_of
 from upcanary.experiment.sample import Sample
 from upcanary.judge.answers.differences import Assessor
 from upcanary.model.call_groups import Group
-from upcanary.model.calls import CALLED_KINDS, Answer, Call, Observed, Touch
+from upcanary.model.calls import CALLED_KINDS, Answer, Call, Facts, Observed, Touch
 from upcanary.model.observations import Corpus, Offer
 from upcanary.model.servers import Opening, Target
 from upcanary.redaction.redactor import Redactor
 from upcanary.schemas.vocabulary import blanked, vocabulary_of
+from upcanary.shapes.builder import Shape
 from upcanary.shapes.concealment import without_data
 from upcanary.store.later_patterns import LaterPatterns
 from upcanary.store.settings import Settings
 from upcanary.store.suites import Suite
 from upcanary.store.withholding import Checkout, short_command
+from upcanary.support import codec
 from upcanary.support.json_values import strings
 
 
@@ -45,6 +47,7 @@ class Freezer:
             checkout.patterns,
         )
         self._main_tools = corpus.contract.named("tools")
+        self._bare_shapes: dict[tuple[str, bytes], Shape] = {}
         self.left_out = left_out(corpus, self._patterns)
         self.dropped = 0  # the calls that a pattern matches where nothing can be taken out
 
@@ -61,13 +64,25 @@ class Freezer:
         call = replace(call, opening=call.opening if is_only_theirs else self._corpus.offers[0].opening)
         return Group.of(Observed(call, [Answer()]))
 
-    def _committable(self, observed: Observed, times: Mapping[bytes, float], touches: Sequence[Touch]) -> Observed:
-        call, answer, found_in = observed.call, observed.answer, self._patterns.found_in
-        shape = without_data(self._assessor.shape(call, answer))
-        facts = storable(replace(storable(answer.facts, self._redactor), shape=shape), self._redactor)
+    def _bare_shape(self, call: Call, answer: Answer) -> Shape:
+        """Worked out once for the many answers that have one shape."""
+        key = call.name, codec.dumps(answer.facts.shape)
+        if key not in self._bare_shapes:
+            shape = without_data(self._assessor.shape(call, answer))
+            self._bare_shapes[key] = storable(Facts(shape), self._redactor).shape
+        return self._bare_shapes[key]
+
+    def _bare_facts(self, call: Call, answer: Answer) -> Facts:
+        found_in = self._patterns.found_in
+        facts = storable(answer.facts, self._redactor, self._bare_shape(call, answer))
         if any(found_in([signature]) for signature in facts.violations):
             violations = {key: each for key, each in facts.violations.items() if not found_in([key])}
-            facts = replace(facts, violations=violations, may_lack_violations=True)
+            return replace(facts, violations=violations, may_lack_violations=True)
+        return facts
+
+    def _committable(self, observed: Observed, times: Mapping[bytes, float], touches: Sequence[Touch]) -> Observed:
+        call, answer, found_in = observed.call, observed.answer, self._patterns.found_in
+        facts = self._bare_facts(call, answer)
         # The settings may have gained a pattern since the call was recorded.
         params, marks = self._redactor.data(call.params)
         paths = [mark["path"] for mark in marks]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Literal
 
 from upcanary.classify.calls import prepares_a_session
@@ -59,6 +60,9 @@ def touches_of(
     reads: Sequence[Call], corpus: Corpus, is_write: Callable[[Call], bool], is_unsent_write: Callable[[Call], bool]
 ) -> dict[bytes, list[Touch]]:
     """By the key of the read. A write counts whether it came before or after, since the data may have been reset."""
+    writes = corpus.recordings_of(is_write) if reads else iter(())
+    if not (first := next(writes, None)):
+        return {read.key: [] for read in reads}
     values = {read.key: _values(read) for read in reads}
     every = set[str]().union(*values.values())
     whole, tools = set(map(_plain, every)), corpus.tools
@@ -69,7 +73,7 @@ def touches_of(
     by_word: dict[str, str] = {}
     free_keys: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by value, each with its write
     unlinked: dict[Literal["setup", "everything", "none"], str] = {}
-    for observed in corpus.recordings_of(is_write) if reads else ():
+    for observed in chain([first], writes):
         write = observed.call
         if write.method == "tools/call" and not observed.answer.failed and is_unsent_write(write):
             given = _values(write)

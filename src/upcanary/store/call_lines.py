@@ -2,6 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -106,15 +107,18 @@ def suite_line(observed: Observed, client: str, version: str) -> bytes:
     return codec.dumps(_start(replace(call, params=in_order)) | optional)
 
 
-def words_in(line: JsonObject) -> set[str]:
-    """The text that a frozen call has beside its name and arguments, less the hashes."""
-    derived = line.get("derived", {})
-    steps = (step for step in strings(derived.get("shape")) if step[:1] in (".", ":") or "=" in step)
-    variables = (
-        part["env"] for mark in line.get("redacted", ()) for part in mark.get("parts", ()) if type(part) is dict
-    )
-    writes = (touch[0] for touch in line.get("touched_by", ()))
-    words = {*(step.removeprefix(".") for step in steps), *derived.get("violations", ()), *variables, *writes}
+def words_in(lines: Iterable[JsonObject]) -> set[str]:
+    """The text that frozen calls have beside their names and arguments, less the hashes."""
+    words, distinct = set[str](), dict[bytes, JsonObject]()
+    for line in lines:
+        derived = line.get("derived", {})
+        distinct[codec.dumps(derived)] = derived
+        parts = (part for mark in line.get("redacted", ()) for part in mark.get("parts", ()))
+        words.update(part["env"] for part in parts if type(part) is dict)
+        words.update(touch[0] for touch in line.get("touched_by", ()))
+    for derived in distinct.values():
+        steps = (step for step in strings(derived.get("shape")) if step[:1] in (".", ":") or "=" in step)
+        words.update((step.removeprefix(".") for step in steps), derived.get("violations", ()))
     return {word for word in words if not re.fullmatch(r"(?:.*=|:)?#[0-9a-f]{8,}]?", word)}
 
 

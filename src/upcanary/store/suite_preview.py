@@ -1,6 +1,5 @@
 """Shows a person all that the new lines of a suite give away. It works on the lines, so that nothing can bypass it."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ from upcanary.model.servers import NOUNS, OTHER_RESOURCES
 from upcanary.redaction.personal import without_personal_data
 from upcanary.store.call_lines import parse_line, words_in
 from upcanary.support import codec
+from upcanary.support.grouping import grouped
 from upcanary.support.json_values import JsonObject
 
 
@@ -47,9 +47,8 @@ def _described(line: JsonObject) -> str:
 def _summed_up(lines: Sequence[str]) -> tuple[dict[str, None], dict[str, set[str]]]:
     """A description of each line, and by subject the other words of the calls."""
     parsed = [line for text in lines if (line := parse_line(text.encode()))]
-    words = defaultdict[str, set[str]](set)
-    for call in (line for line in parsed if line["type"] == "call"):
-        words[_subject(call)] |= words_in(call)
+    calls = grouped((line for line in parsed if line["type"] == "call"), _subject)
+    words = {subject: words_in(own) for subject, own in calls.items()}
     return dict.fromkeys(filter(None, map(_described, parsed))), words
 
 
