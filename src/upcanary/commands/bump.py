@@ -87,17 +87,14 @@ def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, 
         assert recordings.suite
         old = offered_by(live, recordings.suite_corpus(recordings.suite))
 
-        def calls() -> Iterator[Observed]:
-            for each in old.calls():
-                now = live.answers.get(each.call.key)
-                if now and not now.answer.failed and not each.answer.failed:
-                    answer = replace(each.answer, facts=storable(now.answer.facts, redactor))
-                    yield replace(each, tries=[answer], doubt="")
-                else:  # it was left out or fails, so nothing says how the new release answers it
-                    yield replace(each, doubt="carried")
+        def as_answered(each: Observed) -> Observed:
+            now = live.answers.get(each.call.key)
+            if not now or now.answer.failed or each.answer.failed:  # nothing says how the new release answers it
+                return replace(each, doubt="carried")
+            return replace(each, tries=[replace(each.answer, facts=storable(now.answer.facts, redactor))], doubt="")
 
         renewed = replace(
-            old.with_calls(calls),
+            old.with_each(as_answered, apart=live.answers),
             target=live.target,
             version=live.version,
             origin=live.origin,

@@ -1,6 +1,5 @@
 """Keeps what only teammates are shown when a suite moves to the release that was recorded here."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -77,7 +76,7 @@ def offered_by(live: Observation, old: Corpus) -> Corpus:
         offers.append(offer)
     gone = old.tools.keys() - Observation(offers=offers).tools.keys()
 
-    def calls() -> Iterator[Observed]:
-        return (each for each in old.calls() if each.call.method != "tools/call" or each.call.name not in gone)
+    def if_listed(each: Observed) -> Observed | None:
+        return None if each.call.method == "tools/call" and each.call.name in gone else each
 
-    return replace(old, offers=offers).with_calls(calls)
+    return replace(old, offers=offers).with_each(if_listed)

@@ -27,6 +27,11 @@ class Group:
     def members(self) -> Iterable[Observed]:
         return self.read(self.ids)
 
+    def with_each(self, change: Callable[[Observed], Observed | None]) -> "Group | None":
+        if not (example := change(self.example)):
+            return None
+        return Group(example, self.ids, lambda ids: filter(None, map(change, self.read(ids))))
+
 
 @dataclass(frozen=True)
 class Grouping:

@@ -122,8 +122,21 @@ class Corpus(Observation):
     def is_blank(self) -> bool:
         return not self.source
 
-    def with_calls(self, calls: Callable[[], Iterator[Observed]]) -> "Corpus":
-        return replace(self, calls=calls, grouping=None)
+    def with_each(self, change: Callable[[Observed], Observed | None], apart: Collection[bytes] = ()) -> "Corpus":
+        """With what `change` makes of each call, and without those for which it gives None.
+
+        It must treat the calls of a group alike, but for those whose keys are `apart`. It may be given its own result.
+        """
+
+        def changed(groups: Iterable[Group]) -> Iterator[Group]:
+            return filter(None, (group.with_each(change) for group in groups))
+
+        grouping = Grouping(
+            lambda more: changed(self.groups({*apart, *more})),
+            lambda groups: changed(self.by_form(groups)),
+            self.recordings_of,
+        )
+        return replace(self, calls=lambda: filter(None, map(change, self.calls())), grouping=grouping)
 
     def groups(self, apart: Collection[bytes] = ()) -> Iterator[Group]:
         """All of `calls`. Those whose keys are `apart` are each alone."""
