@@ -113,7 +113,7 @@ def _corpus(recordings: Recordings, release: str | None) -> Corpus:
 
 
 def _freeze(store: Path, name: str, release: str | None, max_calls: int, console: Console, wishes: Wishes) -> None:
-    with open_recordings(store, name) as recordings:
+    with open_recordings(store, name, to_sample=True) as recordings:
         corpus = _corpus(recordings, release)
         if recordings.suite and corpus.since != recordings.suite.since:
             console.say(

@@ -102,7 +102,9 @@ def recordings_for(store: Path, name: str, options: ReplayOptions, suite: Suite 
         try:
             if options.recordings != "unused":
                 recordings = stack.enter_context(
-                    open_recordings(store, name, suite_only=options.suite_only, suite=suite)
+                    open_recordings(
+                        store, name, suite_only=options.suite_only, suite=suite, to_sample=options.max_calls > 0
+                    )
                 )
         except NoCorpus as missing:
             if options.recordings == "needed" or options.release:

@@ -25,8 +25,8 @@ def _alike(rows: Iterable[int], column: Sequence[int]) -> Iterable[list[int]]:
 class CallIndex:
     """For each distinct call its newest success, else its newest failure."""
 
-    def __init__(self, runs: Sequence[Run], tools: Mapping[str, JsonObject]) -> None:
-        self.table, self._reader = CallTable(runs, tools), AnswerReader(tools)
+    def __init__(self, runs: Sequence[Run], tools: Mapping[str, JsonObject], *, to_sample: bool = False) -> None:
+        self.table, self._reader = CallTable(runs, tools, to_sample), AnswerReader(tools)
         self._ids, self._ranks = ids, ranks = self.table.column(ID), self.table.column(RANK)
         ranked = sorted(range(len(ids)), key=ranks.__getitem__)  # the failures, then the successes
         failures = ranked[: bisect_left(ranked, WORKED, key=ranks.__getitem__)]

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import accumulate, groupby, takewhile
 from pathlib import Path
 
-from upcanary.store.index_file import IndexFile
+from upcanary.store.index_file import IndexFile, drop_unused
 from upcanary.store.stretches import FORM, OFFSET, WIDTH, Stretch, cut, find_forms, scan
 from upcanary.store.traces import Run
 from upcanary.support.json_values import JsonObject
@@ -16,19 +16,23 @@ from upcanary.support.workers import spread
 LEAST_INDEXED_BYTES = 1_000_000
 # What takes about as long as starting a worker.
 BYTES_A_START, FORMS_A_START = 10_000_000, 5_000
+_LEAST_STARTS_FOR_FORMS = 2  # less may well fit into the samples whole
 
 
 class CallTable:
     """Rows are numbered in the order of the runs and their lines. Damaged lines are noted on their run."""
 
-    def __init__(self, runs: Sequence[Run], tools: Mapping[str, JsonObject]) -> None:
+    def __init__(self, runs: Sequence[Run], tools: Mapping[str, JsonObject], to_sample: bool) -> None:
+        """`to_sample` says that most forms will be needed, so that a large store is not read twice."""
         self._runs = runs = [run for run in runs if run.calls]
         self._tools = tools
         sizes = {run.path: run.path.stat().st_size for run in runs}
         is_large = runs and sum(sizes.values()) >= LEAST_INDEXED_BYTES
         self._file = IndexFile(runs[0].path, tools) if is_large else None
+        if runs:
+            drop_unused(runs[0].path.parent, None if is_large else runs[0].path)
         self._by_trace = self._file.read() if self._file else {}
-        self._update(sizes)
+        self._update(sizes, to_sample)
         self._stretches = [(run, stretch) for run in runs for stretch in self._by_trace[run.path.name]]
         self._first_rows = [0, *accumulate(len(stretch.cells) // WIDTH for _, stretch in self._stretches)]
         for run in runs:
@@ -37,7 +41,7 @@ class CallTable:
                 run.damaged_lines.update(lines + number for number in stretch.damaged_lines)
                 lines += stretch.lines
 
-    def _update(self, sizes: Mapping[Path, int]) -> None:
+    def _update(self, sizes: Mapping[Path, int], to_sample: bool) -> None:
         known, self._by_trace = self._by_trace, {}
         missing: list[tuple[Path, int, int]] = []
         for path, size in sizes.items():
@@ -46,7 +50,10 @@ class CallTable:
                 missing += ((path, *place) for place in cut(file, own[-1].end if own else 0, size))
             self._by_trace[path.name] = own
         costs = [(end - start) / BYTES_A_START for _, start, end in missing]
-        for (path, _, _), stretch in zip(missing, spread(partial(scan, self._tools), missing, costs), strict=True):
+        scanned = spread(
+            partial(scan, self._tools, to_sample and sum(costs) >= _LEAST_STARTS_FOR_FORMS), missing, costs
+        )
+        for (path, _, _), stretch in zip(missing, scanned, strict=True):
             self._by_trace[path.name].append(stretch)
         if self._file and (missing or known):
             self._file.write(self._by_trace)

@@ -17,7 +17,6 @@ from upcanary.support import codec
 from upcanary.support.json_values import JsonObject
 
 _MOST_REMEMBERED = 50_000
-_PLAIN_PARAMS = frozenset(("name", "arguments"))
 _WORDLESS = frozenset((int, float, bool, type(None)))
 _TOLD_BY_TYPE = frozenset((str, int, bool, type(None)))  # a whole float is blanked as an integer is
 
@@ -55,7 +54,7 @@ class Traits:
     def form(self, observed: Observed) -> int:
         """The same for calls that differ only in values: in their arguments, blanked or not, and in their answers."""
         call = observed.call
-        is_plain = _PLAIN_PARAMS.issuperset(call.params)
+        is_plain = len(call.params) == 1 and type(call.params.get("arguments")) is dict
         has_words = not (is_plain and _WORDLESS.issuperset(map(type, call.arguments.values())))
         documents = forms_named_in(call.params) if has_words else None
         has_files = has_words and any(possible_files(call.params))
@@ -65,7 +64,7 @@ class Traits:
         vocabulary, arguments = self._vocabulary(call.name), call.arguments
         group, types = group_of(arguments, vocabulary), tuple(map(type, arguments.values()))
         is_flat = is_plain and _TOLD_BY_TYPE.issuperset(types)
-        key = call.name, tuple(call.params), tuple(arguments), types, group
+        key = call.name, tuple(arguments), types, group
         if is_flat and (known := self._argument_forms.get(key)):
             return known
         form = _hash(group, shape_of_data(call.params), blanked(call, vocabulary).params)

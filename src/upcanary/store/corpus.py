@@ -111,7 +111,12 @@ class _Calls:
 
 
 def build_corpus(
-    releases: list[Release], suite: Suite | None, other_releases: int, *, to_freeze: bool = False
+    releases: list[Release],
+    suite: Suite | None,
+    other_releases: int,
+    *,
+    to_freeze: bool = False,
+    to_sample: bool = False,
 ) -> Corpus:
     """`releases` holds the one to use. With a suite it holds those that the suite is of, which may be none.
 
@@ -123,7 +128,7 @@ def build_corpus(
     for run in (run for run in runs if run.calls):
         run.opening = offers[run.opening.key].opening
     tools = Observation(offers=[*offers.values()]).tools
-    index = CallIndex(runs, tools)
+    index = CallIndex(runs, tools, to_sample=to_sample)
     calls = _Calls(index, suite, tools, to_freeze)
     started = releases[0] if releases else suite  # traces have the whole command
     assert started

@@ -75,6 +75,13 @@ class IndexFile:
             folder.mkdir(0o700, exist_ok=True)
             self._path.unlink(missing_ok=True)  # so that neither a link nor a mode is taken over
             files.replace(self._path, chain(map(bytes, parts), [seal.to_bytes(_SEAL_BYTES)]), 0o600, durable=False)
-            for path in folder.iterdir():
-                if path.suffix != ".tmp" and not (self._traces / f"{path.name}.jsonl").exists():
-                    path.unlink()
+
+
+def drop_unused(traces: Path, first_trace_of_small_release: Path | None) -> None:
+    """Hashes of calls must not outlast traces that were deleted by hand."""
+    folder = layout.index_folder(traces)
+    with suppress(OSError):
+        for path in () if folder.is_symlink() else folder.iterdir():
+            trace = traces / f"{path.name}.jsonl"
+            if path.suffix != ".tmp" and (trace == first_trace_of_small_release or not trace.exists()):
+                path.unlink()

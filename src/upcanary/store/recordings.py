@@ -25,6 +25,7 @@ class NoCorpus(UsageError):
 class Recordings:
     releases: list[Release]  # newest first
     suite: Suite | None
+    to_sample: bool = False  # a sample of the calls will be picked. This only saves time
 
     @cached_property
     def calls(self) -> int:
@@ -32,7 +33,7 @@ class Recordings:
 
     def corpus(self, chosen: list[Release], suite: Suite | None = None, *, to_freeze: bool = False) -> Corpus:
         others = self.calls - sum(release.calls for release in chosen)
-        return build_corpus(chosen, suite, others, to_freeze=to_freeze)
+        return build_corpus(chosen, suite, others, to_freeze=to_freeze, to_sample=self.to_sample)
 
     def suite_corpus(self, suite: Suite, *, to_freeze: bool = False) -> Corpus:
         return self.corpus([release for release in self.releases if suite.is_of(release)], suite, to_freeze=to_freeze)
@@ -60,12 +61,13 @@ class Recordings:
 
 @contextmanager
 def open_recordings(
-    store: Path, name: str, *, suite_only: bool = False, suite: Suite | None = None
+    store: Path, name: str, *, suite_only: bool = False, suite: Suite | None = None, to_sample: bool = False
 ) -> Iterator[Recordings]:
     """While it is open, `prune` waits. `suite` stands in for the store's own."""
     folder = layout.traces_folder(store, name)
     with flock.holding(folder):
-        recordings = Recordings([] if suite_only else read_releases(folder), suite or read_suite(store, name))
+        releases = [] if suite_only else read_releases(folder)
+        recordings = Recordings(releases, suite or read_suite(store, name), to_sample)
         if not recordings.releases and not recordings.suite:
             raise NoCorpus(_nothing_there(store, name, suite_only))
         yield recordings

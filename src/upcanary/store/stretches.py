@@ -57,20 +57,24 @@ def cut(file: BinaryIO, start: int, size: int) -> Iterator[tuple[int, int]]:
         start = end
 
 
-def scan(tools: Mapping[str, JsonObject], places: Sequence[tuple[Path, int, int]]) -> list[Stretch]:
-    """The stretch at each place. Forms are left at 0, since most commands need few of them or none."""
-    reader, treatment, stretches = AnswerReader({}), Traits(tools).treatment, []
-    for path, start, end in places:
-        with path.open("rb", buffering=0) as file:
+def scan(tools: Mapping[str, JsonObject], with_forms: bool, places: Sequence[tuple[Path, int, int]]) -> list[Stretch]:
+    """The stretch at each place. A form costs most, and is left at 0 for a call that a later stretch repeats."""
+    reader, traits, stretches, formed = AnswerReader({}), Traits(tools), [], set[int]()
+    for path, start, end in reversed(places):
+        with path.open("rb") as file:
             file.seek(start)
             data = file.read(end - start)
         lines, damaged, cells = BytesIO(data).readlines(), set[int](), list[int]()
         for offset, length, observed in calls_in(lines, _ANY_OPENING, reader, damaged):
-            call = observed.call
-            rank = microseconds(call.at) | (0 if observed.answer.failed else WORKED)
-            cells += call_id(call.key), rank, start + offset, length, treatment(observed), 0
+            number, rank, form = call_id(observed.call.key), microseconds(observed.call.at), 0
+            if not observed.answer.failed:
+                rank |= WORKED
+                if with_forms and number not in formed:
+                    formed.add(number)
+                    form = traits.form(observed)
+            cells += number, rank, start + offset, length, traits.treatment(observed), form
         stretches.append(Stretch(start, end, crc32(data), len(lines), sorted(damaged), array("Q", cells)))
-    return stretches
+    return stretches[::-1]
 
 
 def find_forms(tools: Mapping[str, JsonObject], places: Sequence[tuple[Path, Sequence[int]]]) -> list["array[int]"]:
