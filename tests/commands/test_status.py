@@ -8,6 +8,8 @@ import pytest
 from harness import SHOP, text, tool
 from terminals import needs_terminal, on_terminal
 
+from upcanary.store.loops import append_loop
+from upcanary.store.refusals import append_refusal
 from upcanary.store.settings import read_settings
 from upcanary.store.settings_edits import add_read_classes
 
@@ -102,3 +104,13 @@ def test_the_json_has_the_names_in_a_fresh_clone_and_no_secret(bench):
     config.write_text("{")
     done = bench.project.run("status", "--format", "json")
     assert (done.returncode, done.stdout) == (3, "")
+
+
+def test_the_json_has_refusals_and_loops_and_no_uri(bench):
+    bench.record(SHOP)
+    for subject in ("get_order", "file:///private/notes", "get_order"):
+        append_loop(bench.store, "shop", subject)
+        append_refusal(bench.store, "shop", "run", "shell", "0" * 64)
+    [facts] = json.loads(bench.project.succeed("status", "--format", "json"))["servers"]
+    assert [(each["tool"], each["rule"], each["times"]) for each in facts["refusals"]] == [("run", "shell", 3)]
+    assert [(each["subject"], each["times"]) for each in facts["loops"]] == [("get_order", 2), (None, 1)]

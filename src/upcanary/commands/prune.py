@@ -1,5 +1,6 @@
 """`prune`: drops the recordings that no replay would use, and on request the oldest of the others."""
 
+import shlex
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -52,24 +53,21 @@ def _apply(cuts: Cuts, store: Path, name: str) -> None:
     drop_leftovers(layout.traces_folder(store, name))
 
 
-def _prune(store: Path, name: str, pruning: Pruning, cutoff: int, console: Console) -> Cuts:
-    cuts = pruning.cuts(cutoff)
+def _prune(store: Path, name: str, cuts: Cuts, cutoff: int, console: Console) -> None:
     if not cuts.thinned and not cuts.removed:
         console.say(f"{name}: nothing to drop.")
-        return cuts
+        return
+    before = size(layout.disk_use(folder := layout.traces_folder(store, name)))
     console.say(f"{name}:", *(f"  {sentence}" for sentence in _sentences(cuts, cutoff)))
-    console.say(f"  That leaves about {size(cuts.size)} of {size(pruning.size)}.")
+    console.say(f"  That leaves about {size(cuts.size)} of {before}.")
     if release := cuts.emptied:
         console.say(
             f"  WARNING: the release in use, {release.version or release.id}, loses its last recorded calls.",
-            f"  To keep a sample for replay, first run: upcanary freeze --name {name}",
+            f"  To keep a sample for replay, first run: upcanary freeze --name {shlex.quote(name)}",
         )
     if console.confirm("Drop these?"):
         _apply(cuts, store, name)
-        console.say(
-            f"  Dropped: {size(pruning.size)} became {size(layout.disk_use(layout.traces_folder(store, name)))}."
-        )
-    return cuts
+        console.say(f"  Dropped: {before} became {size(layout.disk_use(folder))}.")
 
 
 def _check_recorded(store: Path, name: str) -> None:
@@ -90,8 +88,10 @@ def prune(store: Path, named: Mapping[str, Path], bounds: Bounds, console: Conso
             prunings[name] = Pruning(stores[name], name, bounds.keep_releases)
         earliest = microseconds(max(time.time() - bounds.max_seconds, 0)) if bounds.max_seconds else 0
         cutoff = cutoff_for([*prunings.values()], earliest, bounds.max_bytes)
-        cuts = [_prune(stores[name], name, pruning, cutoff, console) for name, pruning in prunings.items()]
-    if bounds.max_bytes and (left := sum(each.size for each in cuts)) > bounds.max_bytes:
-        console.say(f"{size(left)} cannot be dropped, which is over --max-size: logs, listings, and traces in use.")
-    if cutoff and (spared := sum(each.spared for each in cuts)):
-        console.say(f"Left whole: {count(spared, 'trace file')} that a proxy is writing, or with a damaged line.")
+        cuts = {name: pruning.cuts(cutoff) for name, pruning in prunings.items()}
+        if bounds.max_bytes and (left := sum(each.size for each in cuts.values())) > bounds.max_bytes:
+            console.say(f"{size(left)} of logs, listings and traces in use must stay, which is over --max-size.")
+        if cutoff and (spared := sum(each.spared for each in cuts.values())):
+            console.say(f"Left whole: {count(spared, 'trace file')} that a proxy is writing, or with a damaged line.")
+        for name, own in cuts.items():
+            _prune(stores[name], name, own, cutoff, console)

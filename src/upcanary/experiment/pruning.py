@@ -103,7 +103,7 @@ class Pruning:
         releases, suite, settings = read_releases(folder), read_suite(store, name), read_settings(store, name)
         runs = sorted(((run, release) for release in releases for run in release.runs), key=lambda pair: pair[0].at)
         follows_own_release = {run.path for (_, before), (run, release) in pairwise(runs) if before is release}
-        self.size, self._contracts = layout.disk_use(folder), settled_contracts(folder)
+        self._size, self._contracts = layout.disk_use(folder), settled_contracts(folder)
         # Each with its traces, and with the cutoff past which it goes whole, if it ever does.
         self._releases: list[tuple[Release, list[_Trace], int | None]] = []
         self.newest = 0
@@ -119,7 +119,7 @@ class Pruning:
             self.newest = max(self.newest, last)
 
     def cuts(self, cutoff: int) -> Cuts:
-        cuts, staying = Cuts(size=self.size), list[Run]()
+        cuts, staying = Cuts(size=self._size), list[Run]()
         for place, (release, traces, last) in enumerate(self._releases):
             if last is not None and last < cutoff:
                 cuts.old_releases.append(release)
