@@ -39,10 +39,10 @@ def policy_facts(store: Path, name: str) -> Iterator[tuple[str, str]]:
 
 def _tool_calls(recordings: Recordings) -> Iterator[tuple[Call, JsonObject | None]]:
     """Those of every release, each with its tool as it was then. Without traces, those of the suite."""
-    corpora = [recordings.corpus([release]) for release in recordings.releases if release.calls]
-    for corpus in corpora or [recordings.current()]:
+    used = [release for release in recordings.releases if release.calls]
+    for corpus in (recordings.corpus([release]) for release in used) if used else [recordings.current()]:
         tools = corpus.tools
-        for each in corpus.every_recording() if corpora else corpus.calls():
+        for each in corpus.every_recording() if used else corpus.calls():
             if each.call.method == "tools/call":
                 yield each.call, tools.get(each.call.name)
 

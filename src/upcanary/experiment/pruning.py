@@ -58,6 +58,8 @@ def _facts(run: Run) -> bytes:
 def _needed_rows(index: CallIndex, classes: Classes) -> set[int]:
     """The newest recordings, and the older ones of writes that created an id which some call uses."""
     needed, creators = index.needed_rows(), dict[str, int]()
+    if len(needed) == len(index.table):
+        return needed
     writes = index.rows_of(lambda call: call.method == "tools/call" and classes.of_tool(call.name).effect != "read")
     older = [row for row in writes if row not in needed]
     for row, observed in zip(older, index.at(older), strict=True):

@@ -1,7 +1,7 @@
 """Two hashes that say which recorded calls are alike. They depend on the tools' definitions, and on no setting."""
 
 from collections.abc import Callable, Hashable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -26,6 +26,12 @@ def _hash(*parts: Any) -> int:
     return int.from_bytes(blake2b(codec.dumps(parts, sort=True), digest_size=8).digest()) | 1
 
 
+@lru_cache(maxsize=1024)
+def _tool(name: str, definition: bytes) -> Tool:
+    """Most releases keep most definitions, and reading one costs as much as fifty calls."""
+    return Tool(name, codec.loads(definition, nesting_checked=False))
+
+
 class _Memo(dict[Hashable, int]):
     def keep(self, key: Hashable, value: int) -> int:
         if len(self) >= _MOST_REMEMBERED:
@@ -36,7 +42,7 @@ class _Memo(dict[Hashable, int]):
 
 class Traits:
     def __init__(self, tools: Mapping[str, JsonObject]) -> None:
-        self._tool: Callable[[str], Tool] = cache(lambda name: Tool(name, tools.get(name)))
+        self._tool: Callable[[str], Tool] = cache(lambda name: _tool(name, codec.dumps(tools.get(name))))
         self._vocabulary = cache(lambda name: vocabulary_of(tools.get(name, {}).get("inputSchema")))
         self._treatments, self._argument_forms, self._answer_forms = _Memo(), _Memo(), _Memo()
 
@@ -54,20 +60,22 @@ class Traits:
     def form(self, observed: Observed) -> int:
         """The same for calls that differ only in values: in their arguments, blanked or not, and in their answers."""
         call = observed.call
-        is_plain = len(call.params) == 1 and type(call.params.get("arguments")) is dict
-        has_words = not (is_plain and _WORDLESS.issuperset(map(type, call.arguments.values())))
-        documents = forms_named_in(call.params) if has_words else None
-        has_files = has_words and any(possible_files(call.params))
-        return (self._of_arguments(call, is_plain) ^ self._of_answer(observed, documents) ^ has_files << 1) | 1
+        given = call.params.get("arguments") if len(call.params) == 1 else None
+        types = tuple(map(type, given.values())) if type(given) is dict else (dict,)  # other params count as nested
+        form, documents = self._of_arguments(call, types), None
+        if not _WORDLESS.issuperset(types):
+            documents = forms_named_in(call.params)
+            form ^= any(possible_files(call.params)) << 1
+        return (form ^ self._of_answer(observed, documents)) | 1
 
-    def _of_arguments(self, call: Call, is_plain: bool) -> int:
+    def _of_arguments(self, call: Call, types: tuple[type, ...]) -> int:
         vocabulary, arguments = self._vocabulary(call.name), call.arguments
-        group, types = group_of(arguments, vocabulary), tuple(map(type, arguments.values()))
-        is_flat = is_plain and _TOLD_BY_TYPE.issuperset(types)
-        key = call.name, tuple(arguments), types, group
+        is_flat = _TOLD_BY_TYPE.issuperset(types)
+        choices = group_of(arguments, vocabulary) if vocabulary.choices or bool in types else None
+        key = call.name, tuple(arguments), types, choices
         if is_flat and (known := self._argument_forms.get(key)):
             return known
-        form = _hash(group, shape_of_data(call.params), blanked(call, vocabulary).params)
+        form = _hash(choices, shape_of_data(call.params), blanked(call, vocabulary).params)
         return self._argument_forms.keep(key, form) if is_flat else form
 
     def _of_answer(self, observed: Observed, documents: frozenset[str] | None) -> int:

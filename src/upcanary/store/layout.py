@@ -8,6 +8,7 @@ from upcanary.support.errors import UsageError
 from upcanary.support.places import file_name, has_vanished
 
 FORMAT = 1
+_COUNTED = (".json", ".jsonl", ".ndjson")
 
 
 def traces_folder(store: Path, name: str) -> Path:
@@ -86,7 +87,9 @@ def checked_names(store: Path) -> list[str]:
 
 
 def disk_use(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*.*json*") if path.suffix != ".tmp")
+    """Without the index, and without the drafts of other commands."""
+    files = ((place, name) for place, _, names in os.walk(folder) for name in names)
+    return sum(os.path.getsize(os.path.join(place, name)) for place, name in files if name.endswith(_COUNTED))
 
 
 def check_format(version: Any, path: os.PathLike[str]) -> None:

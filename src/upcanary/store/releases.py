@@ -107,8 +107,9 @@ def read_releases(folder: Path) -> list[Release]:
     """Newest first."""
     runs = sorted(filter(None, map(read_run, folder.glob("*.jsonl"))), key=lambda run: (run.at, run.path))
     patterns = LaterPatterns(read_patterns(folder.parent.parent))
+    command = cache(patterns.command)
     for run in runs:  # a new pattern makes no new release
-        run.target, run.server = patterns.command(run.target), patterns.definition(run.server)
+        run.target, run.server = command(run.target), patterns.definition(run.server)
 
     @cache
     def likeness(kind: str, digest: str) -> dict[str, Likeness]:
