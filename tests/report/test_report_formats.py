@@ -16,7 +16,7 @@ from upcanary.report import FORMATS, render
 from upcanary.report.github import annotations
 from upcanary.report.locations import file_of
 
-IDLE = Report("replay", "idle", is_unverifiable=True, problem="No corpus.")
+IDLE = Report("replay", "idle", is_unverifiable=True, problem="No calls.")
 DEAD = Report("replay", "dead", problem="It died.")
 CLEAN = Report("replay", "clean")
 
@@ -39,10 +39,10 @@ def test_no_format_holds_an_escape_or_a_workflow_command(format, verbose):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_every_format_says_why_there_is_no_verdict(format):
-    assert "No corpus." in render(alone(IDLE), format)
+    assert "No calls." in render(alone(IDLE), format)
     assert "It died." in render(alone(replace(upgrade(), problem="It died.")), format)
     everything = render(Summary((CLEAN, DEAD, IDLE), every_server=True), format)
-    assert "No corpus." in everything
+    assert "No calls." in everything
     assert "It died." in everything
     assert render(Summary((), every_server=True), format)
 

@@ -85,8 +85,8 @@ def test_notes_on_what_was_not_checked_are_never_folded(rule, shown):
         (Report("replay", "s", coverage=Coverage(1, 1, 1, compared=1)), "SAFE: nothing that was checked broke.\n"),
         (Report("diff", "s"), "MATCHES THE LOCK: no drift.\n"),
         (
-            Report("replay", "s", is_unverifiable=True, problem="No corpus."),
-            "No corpus.\n\nNOTHING VERIFIED: there is no verdict.\n",
+            Report("replay", "s", is_unverifiable=True, problem="No calls."),
+            "No calls.\n\nNOTHING VERIFIED: there is no verdict.\n",
         ),
         (Report("replay", "s", problem="It died:\nboom"), "     boom\n\nINCOMPLETE: there is no verdict.\n"),
         (Report("replay", "s", coverage=Coverage(inconclusive=1)), "Fix the cause and run replay again.\n"),
@@ -99,11 +99,11 @@ def test_each_outcome_has_its_own_ending(report, ending):
 def test_every_server_ends_in_one_line():
     reports = (
         upgrade(),
-        Report("replay", "idle", is_unverifiable=True, problem="No corpus.\nDetails."),
+        Report("replay", "idle", is_unverifiable=True, problem="No calls.\nDetails."),
         Report("replay", "fine"),
     )
     assert render(Summary(reports, every_server=True), "terminal").endswith(
-        "UNVERIFIED  idle: No corpus.\n\n"
+        "UNVERIFIED  idle: No calls.\n\n"
         "DO NOT UPGRADE: of 3 servers, 1 failed (files), 1 passed on the contract only (fine), 1 not verified.\n"
     )
 

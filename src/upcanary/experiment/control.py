@@ -56,7 +56,7 @@ class Control:
     def _plan_for(self, corpus: Corpus) -> None:
         options, settings, sides = self._options, self._settings, self.sides
         self.corpus, self.assessor = corpus, Assessor(corpus.tools, settings.text_is_value)
-        self.permission = Permission(corpus, settings.classes, options, in_daily_use=bool(self._candidate.config))
+        self.permission = Permission(corpus, settings.classes, options, is_configured=bool(self._candidate.config))
         self.plan = make_plan(corpus, self.permission.decide, self.assessor, options.max_calls)
         openings = [offer.opening for offer in corpus.offers]
         sides.procedure = replace(sides.procedure, openings=openings, screen=self.permission.screen)

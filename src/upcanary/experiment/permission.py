@@ -13,11 +13,12 @@ _CLASS_HINT = 'if it only reads, give it the class "read" in config.toml; argume
 
 class Permission:
     def __init__(
-        self, corpus: Corpus, own: Mapping[str, Effect], options: ReplayOptions, *, in_daily_use: bool
+        self, corpus: Corpus, own: Mapping[str, Effect], options: ReplayOptions, *, is_configured: bool
     ) -> None:
+        """`is_configured` says that the candidate comes from a client config, and so has the user's real data."""
         self._corpus, self._tools = corpus, corpus.tools
         self._classes = Classes(self._tools, own)
-        self._options, self._in_daily_use = options, in_daily_use
+        self._options, self._is_configured = options, is_configured
 
     def decide(self, call: Call) -> Skip | bool:
         """From the recording alone: why the call is not sent, or else whether it is a read."""
@@ -76,7 +77,7 @@ class Permission:
 
     def _is_asked_for(self, call: Call, kind: Classification) -> bool:
         named = call.name in self._options.include
-        if self._in_daily_use or (kind.effect == "destructive" and not named):
+        if self._is_configured or (kind.effect == "destructive" and not named):
             return False
         # Naming a tool that reads is not asking for the writes that hide in some of its arguments.
         hidden = self._classes.of_tool(call.name).effect == "read" and self.is_write(call)
@@ -85,6 +86,6 @@ class Permission:
     def _refusal(self, kind: Classification) -> str:
         what = f"{'a write' if kind.effect == 'write' else 'destructive'} ({kind.reason})"
         asked = self._options.all_calls or self._options.include
-        if asked and self._in_daily_use:
+        if asked and self._is_configured:
             return f"{what}, never sent to a server from a client config"
         return f"{what}, sent only if --include names it" if asked and kind.effect == "destructive" else what

@@ -79,4 +79,4 @@ def _nothing_there(store: Path, name: str, suite_only: bool) -> str:
     names = ", ".join(layout.stored_names(store))
     found = f"Names found there: {names}." if names else "Nothing is recorded there."
     advice = "Calls are recorded when a client uses the server through `upcanary wrap` or `upcanary record`."
-    return f"No corpus for {name!r} in {store}. {found}\n{advice}\n{_WITHOUT}"
+    return f"No recorded calls for {name!r} in {store}. {found}\n{advice}\n{_WITHOUT}"
