@@ -17,7 +17,7 @@ from upcanary.model.reports import LEVELS, Coverage, Finding, Report, ToolCovera
 from upcanary.support.words import listed, toml_key
 
 _NO_EFFECT = Skip("it sent and wrote nothing in the sandbox", "left-over")
-_TOO_MUCH = "sent or wrote more in the sandbox than could be compared."
+_TOO_MUCH = "did more in the sandbox than could be compared."
 _ONLY_HERE = (
     "The candidate asked the network for something and did not start, which the stub's answer may have caused. "
     "Check it live, or give the stub an answer for that route in config.toml."
@@ -46,8 +46,8 @@ class Sandboxed:
     @property
     def problem(self) -> str:
         """Why its comparison is incomplete."""
-        if self.runs[0].is_overrun or self.runs[2].is_overrun:
-            return f"The {'old release' if self.runs[0].is_overrun else 'candidate'} {_TOO_MUCH}"
+        if run := next((each for each in self.runs if each.is_overrun), None):
+            return f"The {'candidate' if run is self.runs[2] else 'old release'} {_TOO_MUCH} {run.problem}".strip()
         return self.effects.problem
 
     @property
