@@ -379,3 +379,12 @@ def test_a_project_with_a_mount_below_it():
     command = ["unshare", "-Urm", "sh", "-c", setup, "sh", sys.executable, "-c", code]
     output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": search}, text=True)
     assert output == "real\nmounted\n {'a.txt': 'deleted', 'volume/b.txt': 'deleted'}\nreal\nmounted\n"
+
+
+def test_root_too_has_a_limit_on_processes_and_the_machines_stays():
+    from upcanary.launch.sandbox.confinement import pid_max_is_per_namespace
+
+    before = (setting := Path("/proc/sys/kernel/pid_max")).read_text()
+    with box() as launcher:
+        assert sh(launcher, f"cat {setting}") == ("8192\n" if pid_max_is_per_namespace() else before)
+    assert setting.read_text() == before

@@ -85,7 +85,8 @@ class Sandboxes:
                 with self._installed(release, bait) as launcher:
                     install = launcher.take_effects(wait=bool(release.install))
                     conduct = observe_conduct(launcher, partial(trials, place == 0), opening, procedure, bait.bait)
-                    return replace(conduct, install=install, is_overrun=launcher.is_overrun)
+                    problem = launcher.excess or conduct.problem
+                    return replace(conduct, install=install, is_overrun=launcher.is_overrun, problem=problem)
             finally:
                 if place == 0 and not listed.done():
                     listed.set_result(None)

@@ -1,7 +1,7 @@
 """The sandbox stage: what is sent there, and what comes of comparing the effects."""
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +15,9 @@ from upcanary.experiment.sides import paths_in
 from upcanary.judge.answers.differences import Assessor
 from upcanary.judge.effects.stage import Sandboxed
 from upcanary.judge.policy import Policy
+from upcanary.launch.bounds import in_mib
 from upcanary.launch.sandbox.launcher import NoSandbox, why_no_sandbox
+from upcanary.launch.sandbox.stub.exchanges import MOST_BODY_BYTES
 from upcanary.model.calls import Call, Skip
 from upcanary.model.effects import Conduct, Trial
 from upcanary.model.observations import Corpus, Observation, Offer
@@ -26,7 +28,7 @@ from upcanary.probes.trials import Trials
 from upcanary.redaction.redactor import Redactor
 from upcanary.store.settings import Settings
 from upcanary.support.errors import Problem
-from upcanary.support.words import matches
+from upcanary.support.words import listed, matches
 
 NEEDS_A_BASELINE = "The sandbox compares two releases, so name the old one with --baseline."
 
@@ -38,6 +40,13 @@ class NoOldRelease(NoSandbox):
 def sandboxes_for(store: Path, settings: Settings, options: ReplayOptions) -> Sandboxes:
     procedure = Procedure(timeout=options.timeout, patterns=settings.patterns, stop=options.stop)
     return Sandboxes(store, settings.routes, procedure)
+
+
+def remarks_on_cuts(candidate: Conduct) -> Iterator[str]:
+    outside = {"the install": candidate.install, "the start": candidate.start, "the end": candidate.end}
+    places = [*outside.items(), *((deed.trial.call.subject, deed.effects) for deed in candidate.deeds)]
+    if cut := {name for name, effects in places for each in effects.requests if len(each.body) >= MOST_BODY_BYTES}:
+        yield f"Only the first {in_mib(MOST_BODY_BYTES)} of a request was compared for {listed(sorted(cut), 5)}."
 
 
 class SandboxStage:
@@ -107,6 +116,10 @@ class SandboxStage:
         sandboxed = Sandboxed.judged(before, after, self._plan.recording, runs, self._policy)
         if old == self._candidate:  # whatever differs is the server's own chance
             sandboxed.effects.findings.clear()
+        if (
+            sandboxed.hides_effects and runs[2].problem
+        ):  # it was stopped, so it cannot be blamed for what it left undone
+            sandboxed.effects.findings[:] = [each for each in sandboxed.effects.findings if each.level != "breaking"]
         if not runs[0].offer or not runs[1].offer:
             raise NoSandbox(sandboxed.problem)
         return sandboxed

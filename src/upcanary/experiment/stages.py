@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from upcanary.judge.effects.stage import Sandboxed
 
 NO_SANDBOX = "The sandbox did not run"
-_KEPT_FROM_LIVE = "The sandbox found the candidate suspicious, so it was not run live and got no real secret."
+_KEPT_FROM_LIVE = "The sandbox {}, so it was not run live and got no real secret."
 _OFFLINE = "Only the sandbox ran, so contracts and effects were compared, and no answers."
 _WITHOUT_CREDENTIALS = "To check it without credentials or a network, add --offline."
 _REHEARSED = "In the sandbox, where nothing leaves the machine, every recorded call and a probe for each other tool."
@@ -108,7 +108,10 @@ class Stages:
     def _after(self, sandboxed: "Sandboxed", find_baseline: BaselineFinder) -> Checked:
         alone, contracts = sandboxed.alone(), [Compared(sandboxed.old, sandboxed.new, Noise())]
         if alone.is_suspicious or sandboxed.hides_effects or self.options.sandbox == "alone":
-            remark = _OFFLINE if self.options.sandbox == "alone" else _KEPT_FROM_LIVE
+            why = (
+                "found the candidate suspicious" if alone.is_suspicious else "could not see all that the candidate did"
+            )
+            remark = _OFFLINE if self.options.sandbox == "alone" else _KEPT_FROM_LIVE.format(why)
             report = self._finished(replace(alone, remarks=(*alone.remarks, remark)), sandboxed, is_needed=True)
             return Checked(report, sandboxed.new, is_upgrade=True, conducts=sandboxed.runs, compared=contracts)
         try:
@@ -125,6 +128,9 @@ class Stages:
 
     def _finished(self, report: Report, sandboxed: "Sandboxed", *, is_needed: bool) -> Report:
         """A sandbox that broke off leaves no verdict where it was asked for, and is remarked on elsewhere."""
+        from upcanary.experiment.sandbox_stage import remarks_on_cuts
+
+        report = replace(report, remarks=(*report.remarks, *remarks_on_cuts(sandboxed.runs[2])))
         if problem := sandboxed.problem:
             remarks = report.remarks if is_needed else (*report.remarks, problem)
             report = replace(report, remarks=remarks, problem=report.problem or problem * is_needed)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from upcanary.launch import outside
+from upcanary.launch.bounds import DiskGauge, bounded
 from upcanary.launch.layers import Layer, rewritten_file
 from upcanary.launch.named_paths import Mention, Surroundings, mentions, mentions_in_env_files
 from upcanary.launch.reach import Reach, reach_of
@@ -18,17 +19,20 @@ from upcanary.launch.rotation import Rotations
 from upcanary.launch.scratch import scratch_folder
 from upcanary.launch.views import NoView, require_linux, view_of
 from upcanary.model.servers import Target
-from upcanary.support.errors import Incomplete
+from upcanary.support.errors import Incomplete, LimitExceeded
 from upcanary.support.words import first_of
 from upcanary.wire.connect import connect
 from upcanary.wire.peer import Peer
 from upcanary.wire.process import CannotStart, Process
 
+MOST_FILES = 1_000_000
+DISK_SHARE = 1 / 2  # and no fixed size, since a database is copied whole when it is opened for writing
 # How runtimes word the errors that a view adds: for renaming a folder or a mount point, and for files it cannot copy.
 _ERRORS_OF_A_VIEW = (
     r"\bE(?:XDEV|ROFS|PERM|BUSY|OVERFLOW)\b|(?i:cross-device link|read-?only (?:file ?system|database)"
     r"|operation not permitted|device or resource busy|too large for defined data type)"
 )
+_WITHOUT_A_VIEW = "If it needs that much, set TMPDIR to a folder with more room, or add --no-isolation."
 
 
 class _IsolatedProcess(Process):
@@ -59,6 +63,7 @@ class IsolatedLauncher:
         self.why_no_view = ""
         self.rewritten: frozenset[Path] = frozenset()
         self.rotated: tuple[tuple[Path, Path], ...] = ()
+        self.excess = ""  # if it was stopped for writing too much, a sentence that says so
         self._since = time.time_ns()
         self._rotations = Rotations(self._since)
         self._swapped_target = target
@@ -74,6 +79,8 @@ class IsolatedLauncher:
         with self._lock:
             if self._has_ended:
                 raise Incomplete("The check has ended, so its server is not started again.")
+            if self.excess:
+                raise LimitExceeded(self.excess)
             try:
                 self._processes.append(_IsolatedProcess(self._swapped_target, self._enter, self._write_tokens_back))
             except subprocess.SubprocessError:
@@ -121,7 +128,18 @@ class IsolatedLauncher:
         )
         self._enter = partial(view.enter, around.cwd)
         self._layers += view.layers
+        stack.enter_context(bounded([DiskGauge(view.scratch, DISK_SHARE, MOST_FILES)], self._halt))
         return view.uncovered
+
+    def _halt(self, excess: str) -> None:
+        with self._lock:
+            self.excess = f"The server {excess} in its throwaway view, so it was stopped. {_WITHOUT_A_VIEW}"
+        self._stop_all()
+
+    def _stop_all(self) -> None:
+        with ExitStack() as stack:  # a second Ctrl-C must not keep the others from stopping
+            for process in self._processes:
+                stack.callback(process.stop)
 
     def _touched(self) -> Iterator[tuple[Path, Path]]:
         return (pair for layer in self._layers for pair in layer.touched())
@@ -133,9 +151,7 @@ class IsolatedLauncher:
     def _end(self) -> None:
         with self._lock:
             self._has_ended = True
-        with ExitStack() as stack:  # a second Ctrl-C must not keep the others from stopping
-            for process in self._processes:
-                stack.callback(process.stop)
+        self._stop_all()
         with self._lock:
             self.rewritten = frozenset(filter(None, (rewritten_file(*pair, self._since) for pair in self._touched())))
             self.rotated = tuple(sorted(self._rotations.backups.items()))
@@ -158,6 +174,8 @@ def isolated(target: Target, project: Path) -> Iterator[IsolatedLauncher]:
                 raise Incomplete(f"Cannot isolate the server: {error}. To run without, add --no-isolation.") from None
         stack.callback(launcher._end)
         yield launcher
+    if launcher.excess:  # what was seen of it says nothing about the release
+        raise LimitExceeded(launcher.excess)
 
 
 def views_work() -> str:

@@ -25,6 +25,7 @@ class NoView(Exception):
 
 class View(NamedTuple):
     enter: Callable[[Path], None]
+    scratch: Path
     layers: list[Layer]
     uncovered: dict[Path, str]  # what should be in it and is not, with the reason
 
@@ -42,7 +43,7 @@ def view_of(reach: Reach) -> Iterator[View]:
         failures = {mount.target: reason for mount, reason in made.failures.items() if mount.kind != "real"}
         if plan.layers and failures.keys() >= plan.layers.keys():
             raise NoView(explained(next(iter(failures.values()))))
-        yield View(made.enter, list(plan.layers.values()), plan.uncovered | failures)
+        yield View(made.enter, scratch, list(plan.layers.values()), plan.uncovered | failures)
 
 
 def require_linux() -> None:

@@ -6,6 +6,7 @@ process. When that closes, for whatever reason, it exits and the kernel kills al
 
 import ctypes
 import os
+import re
 import resource
 import signal
 import socket
@@ -30,8 +31,9 @@ _NO_SETUID, _NO_DEVICES, _NO_PROGRAMS, _PRIVATE = 0x2, 0x4, 0x8, 0x40000
 _SET_DUMPABLE, _DROP_FROM_BOUNDING_SET, _NO_NEW_PRIVILEGES = 4, 24, 38
 _CAPABILITIES_VERSION, _SET_FILTER, _WITH_LISTENER = 0x20080522, 1, 8
 _TELLS_OF_THE_MACHINE = ("cmdline", "keys", "key-users", "kallsyms", "sched_debug", "timer_list")
+_MOST_TASKS = 8192
 # A limit of one byte also keeps the kernel from starting the machine's crash reporter.
-_LIMITS = ((resource.RLIMIT_FSIZE, 1024 * MIB), (resource.RLIMIT_NPROC, 8192), (resource.RLIMIT_CORE, 1))
+_LIMITS = ((resource.RLIMIT_FSIZE, 1024 * MIB), (resource.RLIMIT_NPROC, _MOST_TASKS), (resource.RLIMIT_CORE, 1))
 _MOST_HANDLES = 64
 _END_SECONDS = 10
 
@@ -40,6 +42,7 @@ class Confinement(NamedTuple):
     # For a child between its fork and its exec. Takes its working directory, and a socket to which it sends the
     # descriptor that tells of its programs.
     enter: Callable[[Path, socket.socket], None]
+    halt: Callable[[], None]  # kills all that runs in it, for good
     root: int
     sockets: list[int]  # those that `open_sockets` made, which are the caller's to close
 
@@ -50,12 +53,16 @@ def confined(mounts: Sequence[Mount], open_sockets: Callable[[], list[int]]) -> 
     kernel, numbers = Kernel(), call_numbers()
     rules = ctypes.create_string_buffer(program := filter_program())
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    has_own_pid_max = pid_max_is_per_namespace()
 
     def build_and_wait() -> None:
         try:
             _close_all_but(theirs.fileno())
             kinds = [*unshare(kernel, sum(flag for _, flag in _KINDS)), *(kind for kind, _ in _KINDS)]
             _go_on_in_a_child()
+            if has_own_pid_max:  # root is exempt from the limit on processes, but not from this one
+                with suppress(OSError):
+                    os.write(os.open("/proc/sys/kernel/pid_max", os.O_WRONLY), b"%d" % _MOST_TASKS)
             handles = [os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in kinds]
             sockets = open_sockets()
             socket.sethostname(HOST_NAME)
@@ -99,7 +106,12 @@ def confined(mounts: Sequence[Mount], open_sockets: Callable[[], list[int]]) -> 
             os.set_inheritable(handle, False)
         for handle in (root, *namespaces):
             stack.callback(os.close, handle)
-        yield Confinement(enter, root, sockets)
+        yield Confinement(enter, lambda: ours.shutdown(socket.SHUT_RDWR), root, sockets)
+
+
+def pid_max_is_per_namespace() -> bool:
+    """Before Linux 6.14, to set it would set it for the whole machine."""
+    return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 14)
 
 
 def _end(lifeline: socket.socket, keeper: "subprocess.Popen[bytes]") -> None:

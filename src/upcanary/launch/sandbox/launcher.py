@@ -17,7 +17,7 @@ from upcanary.launch.sandbox.bait import Baited
 from upcanary.launch.views import explained
 from upcanary.model.effects import Effects, Route
 from upcanary.model.servers import Target
-from upcanary.support.errors import Incomplete
+from upcanary.support.errors import Incomplete, LimitExceeded
 from upcanary.wire.peer import Peer
 from upcanary.wire.process import CHUNK_BYTES, CannotStart, Process
 
@@ -34,6 +34,7 @@ class _Sandbox(Protocol):
     """What `watched.py` makes. Only Linux can import that."""
 
     variables: dict[str, str]
+    excess: str
 
     def enter(self, cwd: Path) -> None:
         """For a child between its fork and its exec."""
@@ -56,6 +57,11 @@ class SandboxLauncher:
     def is_overrun(self) -> bool:
         """Whether it has sent or written more than could be looked at, so that some effects are missing."""
         return self._sandbox.is_overrun()
+
+    @property
+    def excess(self) -> str:
+        """If it was stopped for taking too much of the machine, a sentence that says so."""
+        return self._sandbox.excess
 
     def start(self) -> Peer:
         try:
@@ -85,7 +91,7 @@ class SandboxLauncher:
                     start_new_session=True,
                     preexec_fn=enter,
                 )
-        except (OSError, ValueError, subprocess.SubprocessError) as error:
+        except (OSError, ValueError, subprocess.SubprocessError, LimitExceeded) as error:
             cause = _NO_ENTRANCE if isinstance(error, subprocess.SubprocessError) else getattr(error, "strerror", error)
             return NOT_STARTED, f"Cannot start {command[0]!r}: {cause}."
         return _outcome(process, timeout)
@@ -104,6 +110,8 @@ class SandboxLauncher:
         with self._lock:
             if self._has_ended:
                 raise Incomplete("The check has ended, so its server is not started again.")
+            if self.excess:
+                raise LimitExceeded(self.excess)
             yield partial(self._sandbox.enter, Path(cwd or self.target.cwd or ".").absolute())
 
     def _end(self) -> None:

@@ -38,7 +38,7 @@ class RootPlan:
     def __init__(self, allowed: Allowed, files: Mapping[Path, bytes], table: MountTable, scratch: Path) -> None:
         self.layers: dict[Path, Mount] = {}
         self._bound: set[Path] = set()
-        self._allowed, self._table, self._scratch = allowed, table, scratch
+        self._allowed, self._table, self.scratch = allowed, table, scratch
         self._room = LARGEST_COPY
         self._add_layer(Mount("replica", _ROOT))
         self._make_system_folders()
@@ -89,7 +89,7 @@ class RootPlan:
     def _add_layer(self, mount: Mount) -> None:
         if self.layers:
             self._make_folder(mount.target)
-        (scratch := self._scratch / str(len(self.layers))).mkdir()
+        (scratch := self.scratch / str(len(self.layers))).mkdir()
         self.layers[mount.target] = mount._replace(scratch=scratch)
 
     def _make_folder(self, folder: Path) -> Path:
@@ -135,7 +135,7 @@ class RootPlan:
             return
         size = file.stat().st_size
         is_program = os.access(file, os.X_OK) and file.suffix not in DATA_SUFFIXES
-        is_unfit_to_copy = is_program and (size > MIB or os.statvfs(self._scratch).f_flag & os.ST_NOEXEC)
+        is_unfit_to_copy = is_program and (size > MIB or os.statvfs(self.scratch).f_flag & os.ST_NOEXEC)
         if size > self._room or file.is_relative_to("/usr") or is_unfit_to_copy:
             self._bind(file)
         else:

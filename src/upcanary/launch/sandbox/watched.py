@@ -8,9 +8,11 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
+from upcanary.launch.bounds import bounded
 from upcanary.launch.mount_table import MountTable
 from upcanary.launch.named_paths import resolved
 from upcanary.launch.reach import Reach
+from upcanary.launch.sandbox import gauges
 from upcanary.launch.sandbox.allowed import Allowed, allowed_paths
 from upcanary.launch.sandbox.bait import Baited
 from upcanary.launch.sandbox.bundles import own_bundles
@@ -43,9 +45,16 @@ class Watched:
         self._reads = stack.enter_context(closing(DecoyWatch(inside.root, decoys)))
         self._quiet = Quiet(inside.root, self._catch_up_with_the_stub)
         self._effects = Effects()
+        self._noted = 0
+        self.excess = ""
+        stack.enter_context(bounded(gauges.gauges(inside.root, plan.scratch), self._halt))
 
     def is_overrun(self) -> bool:
-        return self._network.is_overrun or self._files.is_overrun
+        return bool(self.excess) or self._network.is_overrun or self._files.is_overrun
+
+    def _halt(self, excess: str) -> None:
+        self.excess = self.excess or f"It {excess}, so it was stopped."
+        self._inside.halt()
 
     def enter(self, cwd: Path) -> None:
         self._inside.enter(cwd, self._programs.inbox)
@@ -59,6 +68,9 @@ class Watched:
         effects.files, effects.programs = self._files.take(), self._programs.take()
         read |= self._reads.take(own=self._files.opened)
         effects.decoys_read = {self._decoys[path] for path in read}
+        self._noted += gauges.bytes_noted(effects)
+        if self._noted > gauges.MOST_NOTED_BYTES:
+            self._halt("changed more files or ran more programs than can be noted")
         return effects
 
     def _catch_up_with_the_stub(self) -> float:

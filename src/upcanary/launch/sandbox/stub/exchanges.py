@@ -15,7 +15,7 @@ from upcanary.support import codec
 MOST_BODY_BYTES = 1 << 20
 _MOST_HEADER_BYTES = 1 << 17
 _WINDOW_BITS = {"gzip": (31,), "x-gzip": (31,), "deflate": (15, -15)}  # some clients leave out the zlib header
-_WITHOUT_BODY = (204, 304)
+_WITHOUT_BODY, _HEADERS_TOO_LARGE = (204, 304), 431
 _DEFAULT, _REFUSAL = Route("*", "*"), Route("*", "*", 501)
 
 
@@ -44,6 +44,7 @@ class Exchanges:
                     if not self.is_over:
                         self._http.start_next_cycle()
         except h11.ProtocolError as error:
+            self._journal.is_overrun |= error.error_status_hint == _HEADERS_TOO_LARGE
             raise ValueError(error) from None
         return bytes(answers)
 
