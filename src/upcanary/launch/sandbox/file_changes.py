@@ -45,20 +45,36 @@ class FileWatch:
         self._seen: dict[str, _Seen] = {}
         self._cut_off: set[str] = set()  # where the real folder no longer shows through
         self._kept = self._hashed = self._names = 0
+        self._stamps: dict[
+            str, tuple[int, ...]
+        ] = {}  # of all that is in the layers, by its place in the scratch folder
         self.take()  # what the layers start with
 
     def take(self) -> list[FileChange]:
-        self._before, self._seen, self.opened = self._seen, {}, set()
+        self.opened = set()
+        if self._is_unchanged():
+            return []
+        self._before, self._seen, self._stamps = self._seen, {}, {}
         self._kept = self._hashed = 0
         changes: list[FileChange] = []
         for layer in self._layers:
             self._names = 0
             with suppress(OSError), _opened(str(layer.scratch), _ANYWHERE) as folder:
-                changes += self._walk(folder, str(layer.target).rstrip("/"), had_real=layer.kind == "overlay")
+                self._stamps[place := str(layer.scratch)] = _settled_stamp(os.fstat(folder))
+                changes += self._walk(folder, place, str(layer.target).rstrip("/"), had_real=layer.kind == "overlay")
         gone = (path for path in self._before.keys() - self._seen.keys() if self._before[path].state.kind != "deleted")
         return sorted([*changes, *(FileChange(path, "deleted") for path in gone)], key=lambda change: change.path)
 
-    def _walk(self, folder: int, path: str, had_real: bool, is_replaced: bool = False) -> Iterator[FileChange]:
+    def _is_unchanged(self) -> bool:
+        """Most calls write nothing, and this opens nothing. A folder's stamp changes with the names in it."""
+        try:
+            return bool(self._stamps) and all(_stamp(os.lstat(place)) == was for place, was in self._stamps.items())
+        except OSError:
+            return False
+
+    def _walk(
+        self, folder: int, place: str, path: str, had_real: bool, is_replaced: bool = False
+    ) -> Iterator[FileChange]:
         """`had_real` says that the real folder showed through this one at the last take."""
         names = os.listdir(folder)
         is_replaced = had_real and (is_replaced or _is_marked_as_new(folder))
@@ -73,23 +89,23 @@ class FileWatch:
             inner = f"{path}/{name}"
             with suppress(OSError):
                 status = os.stat(name, dir_fd=folder, follow_symlinks=False)
+                self._stamps[f"{place}/{name}"] = _settled_stamp(status)
                 yield from self._change(inner, folder, status, had_real)
                 if not stat.S_ISDIR(status.st_mode):
                     self._cut_off.add(inner)
                 elif inner.count("/") < _DEEPEST:
                     goes_on = had_real and inner not in self._cut_off and not os.path.islink(inner)
                     with _opened(name, folder) as below:
-                        yield from self._walk(below, inner, goes_on, is_replaced)
+                        yield from self._walk(below, f"{place}/{name}", inner, goes_on, is_replaced)
 
     def _change(self, path: str, folder: int, status: os.stat_result, had_real: bool) -> Iterator[FileChange]:
-        stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         if before := self._before.get(path):
             self._seen[path] = before
-            if before.stamp == stamp:
+            if before.stamp == _stamp(status):
                 return
-        is_settled = abs(time.time_ns() - status.st_mtime_ns) > _CLOCK_TICK_NS
+        stamp = _settled_stamp(status)
         state = self._state(path, os.path.basename(path), folder, status)
-        self._seen[path] = _Seen(stamp if is_settled else (), replace(state, content=b""))
+        self._seen[path] = _Seen(stamp, replace(state, content=b""))
         earlier = before.state if before else self._real_state(state) if had_real else FileChange(path, "deleted")
         if (state.kind, state.digest) != (earlier.kind, earlier.digest):
             yield state
@@ -125,6 +141,14 @@ class FileWatch:
             return self._state(now.path, now.path, None, status)
         except OSError:
             return FileChange(now.path, "deleted")
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _settled_stamp(status: os.stat_result) -> tuple[int, ...]:
+    return _stamp(status) if abs(time.time_ns() - status.st_ctime_ns) > _CLOCK_TICK_NS else ()
 
 
 def _is_marked_as_new(folder: int) -> bool:

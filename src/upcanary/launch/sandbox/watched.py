@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from upcanary.launch.bounds import bounded
@@ -112,6 +112,7 @@ def watched(
         yield Watched(inside, plan, network, decoys, stack)
 
 
+@cache
 def try_the_system() -> None:
     """Makes the smallest sandbox. Raises OSError if that is refused."""
     allowed = Allowed({Path("/usr/bin")}, set(), set())
