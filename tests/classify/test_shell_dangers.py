@@ -25,7 +25,7 @@ def test_harmless_calls_pass():
 
 
 def test_few_of_the_rarer_forms_are_mistaken():
-    assert len([row for row in RARER_DANGEROUS if not danger_of(row)]) <= 6
+    assert len([row for row in RARER_DANGEROUS if not danger_of(row)]) <= 3
     assert [row for row in RARER_HARMLESS if danger_of(row)] == ["rm -rf c:"]  # which is how a shell reads C:\
 
 
@@ -46,6 +46,25 @@ def test_few_of_the_rarer_forms_are_mistaken():
 )
 def test_other_parameters_say_what_a_command_is(name, arguments, is_dangerous):
     assert bool(danger_of((name, arguments))) == is_dangerous
+
+
+@pytest.mark.parametrize(
+    ("wipes", "passes"),
+    [
+        ("echo / | xargs rm -rf", "echo / | xargs ls -R"),
+        ("echo ~ | sudo xargs -I {} rm -rf {}", "echo / | xargs -I{} rm -rf build{}"),
+        ("xargs rm -r <<< $HOME", "echo / | rm -rf build"),
+        ("find ~ -type f -print0 | xargs -0 rm", "find ~ -name '*.pyc' | xargs rm"),
+        ("find / | xargs shred", "find ~ | grep .pyc | xargs rm"),
+        ("env -S 'rm -rf /'", "env -S 'echo rm -rf /'"),
+        ("env --split-string='rm -rf' /", "env -S'rm -rf build'"),
+        ("rsync -a --delete empty/ /", "rsync -a --delete project ~"),
+        ("rsync --delete-after -r . ~/", "rsync -an --delete empty/ ~/"),
+        ("cd && rsync -a --del -e ssh host:dots/ .", "rsync -a --delete --include=.vimrc --exclude='*' dots/ ~/"),
+    ],
+)
+def test_other_ways_to_wipe_are_told_from_their_harmless_twins(wipes, passes):
+    assert (danger_in(wipes), danger_in(passes)) == (WIPES, None)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,7 +1,7 @@
 """Finds the few shell commands that nobody means an agent to run. It guards against accidents, not against disguise."""
 
 import re
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, pairwise, takewhile
 from typing import NamedTuple
 
 from upcanary.classify.shell_paths import Variables, follow, is_vital, starting_in
@@ -17,6 +17,7 @@ FORK_BOMB = "it is a fork bomb"
 
 _DISK = re.compile(r"/dev/(?:(?:[shv]|xv)d[a-z]|nvme\d|mmcblk\d|r?disk[\d/]|md\d|dm-\d|mapper/)")
 _REMOVERS = word_set("rm remove-item ri rd rmdir del")
+_ERASERS = word_set("rm shred")
 _RECURSIVE = re.compile(r"-[dfiIvx]*+[rR][dfiIrRvx]*+|--r[a-z]*+|(?i:-rec[a-z]*+|/s)")
 _DOWNLOADERS = word_set("curl wget fetch iwr irm invoke-webrequest invoke-restmethod")
 _DISK_WRITERS = word_set("mkfs mke2fs mkswap newfs shred blkdiscard tee")
@@ -26,12 +27,15 @@ _ERASING_OPTIONS = {
     "sgdisk": r"-[Zzo]|--zap(?:-all)?|--clear",
     "parted": "mklabel|mktable",
 }
-_FIND_SPARES_NOTHING = word_set("-delete -type -mindepth -maxdepth -depth -xdev -mount -print -L -H -P")
+_FIND_SPARES_NOTHING = word_set("-delete -type -mindepth -maxdepth -depth -xdev -mount -print -print0 -L -H -P")
+_RSYNC_DELETES = re.compile(r"--del(?:ete(?:-(?:before|during|delay|after))?)?")
+_RSYNC_SPARES = re.compile(r"-[a-zA-Z]*[nRfF].*|--(?:dry-run|relative|list-only|include|exclude|filter|files-from).*")
 
 
 class _Stdin(NamedTuple):
     words: list[Word]  # its text, where that is known
     is_download: bool
+    is_all_of_a_vital_folder: bool = False  # as `find ~` lists it
 
 
 def _wipes(program: Program, variables: Variables) -> bool:
@@ -39,13 +43,41 @@ def _wipes(program: Program, variables: Variables) -> bool:
     if name in _REMOVERS:
         is_recursive = any(_RECURSIVE.fullmatch(word.text) for word in arguments)
         return is_recursive and any(is_vital(word, variables) for word in arguments if not word.text.startswith("-"))
+    if name == "rsync":
+        return _mirrors_onto_a_vital_folder(arguments, variables)
     if name != "find":
         return False
     search = [*takewhile(lambda word: word.text not in ("-exec", "-execdir"), arguments)]
+    deletes = (
+        any(word.text == "-delete" for word in search) or program_of(arguments[len(search) + 1 :]).name in _ERASERS
+    )
+    return deletes and _finds_all_of_a_vital_folder(search, variables)
+
+
+def _finds_all_of_a_vital_folder(search: list[Word], variables: Variables) -> bool:
     options = {word.text for word in search if word.text.startswith("-")}
-    deletes = "-delete" in options or program_of(arguments[len(search) + 1 :]).name in ("rm", "shred")
     starts = takewhile(lambda word: not word.text.startswith("-"), search)
-    return deletes and options <= _FIND_SPARES_NOTHING and any(is_vital(word, variables) for word in starts)
+    return options <= _FIND_SPARES_NOTHING and any(is_vital(word, variables) for word in starts)
+
+
+def _mirrors_onto_a_vital_folder(arguments: list[Word], variables: Variables) -> bool:
+    """A source without a slash at its end is copied into the folder, and only that copy loses files."""
+    texts, operands = [word.text for word in arguments], [word for word in arguments if not word.text.startswith("-")]
+    deletes = any(map(_RSYNC_DELETES.fullmatch, texts)) and not any(map(_RSYNC_SPARES.fullmatch, texts))
+    is_mirror = len(operands) > 1 and f"/{operands[-2].text}".endswith(("/", "/."))
+    return deletes and is_mirror and is_vital(operands[-1], variables)
+
+
+def _wipes_what_it_is_fed(command: Command, program: Program, stdin: _Stdin, variables: Variables) -> bool:
+    """Through `xargs`, which adds its input to the arguments, or with -I puts it in the place of a mark."""
+    before = [word.text for word in command.words[: len(command.words) - len(program.arguments)]]
+    if "xargs" not in before or program.name not in _ERASERS:
+        return False
+    marks = {text[2:] or after for text, after in pairwise(before) if text.startswith("-I")}
+    if marks and marks.isdisjoint(word.text for word in program.arguments):
+        return False
+    fed = program._replace(arguments=[*program.arguments, *stdin.words])
+    return stdin.is_all_of_a_vital_folder or _wipes(fed, variables)
 
 
 def _overwrites_a_disk(program: Program, command: Command) -> bool:
@@ -72,7 +104,7 @@ def _is_download(word: Word) -> bool:
     return word.text.strip() == SUBSTITUTED and any(program_of(each.words).name in _DOWNLOADERS for each in commands)
 
 
-def _printed(command: Command, program: Program, stdin: _Stdin) -> _Stdin:
+def _printed(command: Command, program: Program, stdin: _Stdin, variables: Variables) -> _Stdin:
     """What the next command of a pipeline reads."""
     if program.name == "cat" and not program.arguments:
         return stdin
@@ -80,7 +112,8 @@ def _printed(command: Command, program: Program, stdin: _Stdin) -> _Stdin:
     if program.name in ("echo", "printf"):
         words = [*dropwhile(lambda word: word.text.startswith("-"), program.arguments)]
     downloads = program.name in _DOWNLOADERS or any(map(_is_download, (*words, *command.words[:1])))
-    return _Stdin(words, stdin.is_download or downloads)
+    lists_all = program.name == "find" and _finds_all_of_a_vital_folder(program.arguments, variables)
+    return _Stdin(words, stdin.is_download or downloads, lists_all)
 
 
 def _has_fork_bomb(pipelines: list[Pipeline]) -> bool:
@@ -115,7 +148,7 @@ class _Search:
                     stdin = _Stdin(command.texts, any(map(_is_download, (*command.texts, *command.sources))))
                 if danger := self._in_command(command, program, variables, stdin, depth + 1):
                     return danger
-                stdin = _printed(command, program, stdin)
+                stdin = _printed(command, program, stdin, variables)
                 if len(pipeline) == 1:
                     follow(command.words, program, variables)
         return FORK_BOMB if _has_fork_bomb(pipelines) else None
@@ -126,7 +159,7 @@ class _Search:
         for word in (*command.words, *command.outputs, *command.sources, *command.texts):
             if word.inner and (danger := self._in_pipelines(word.inner, variables, stdin, depth)):
                 return danger
-        if _wipes(program, variables):
+        if _wipes(program, variables) or _wipes_what_it_is_fed(command, program, stdin, variables):
             return WIPES
         if _overwrites_a_disk(program, command):
             return OVERWRITES_A_DISK

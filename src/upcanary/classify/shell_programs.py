@@ -30,6 +30,7 @@ _WRAPPERS = {
     **dict.fromkeys(word_set("command builtin exec nohup setsid time busybox pkexec"), word_set("")),
 }
 _ASSIGNMENT_OR_DURATION = re.compile(r"[A-Za-z_]\w*+=|[\d.]++[smhd]?$")
+_SPLIT_STRING = re.compile(r"-[iv]?S|--split-string=?")  # the value of this option of `env` is a command line
 
 
 class Program(NamedTuple):
@@ -59,6 +60,9 @@ def program_of(words: list[Word]) -> Program:
         if wrapper and text.startswith("-"):
             if wrapper == "command" and text in ("-v", "-V"):
                 break
+            if wrapper == "env" and (option := _SPLIT_STRING.match(text)):
+                joined = text[option.end() :]
+                return Program("eval", [Word(joined, joined, []), *words[at:]])
             at += _takes_value(text, _WRAPPERS[wrapper])
         elif lacks_container:
             lacks_container = False
