@@ -1,5 +1,7 @@
 """What the policy refuses. The commands here are only text for a scripted server, which logs them."""
 
+import re
+
 import pytest
 from harness import text, tool
 
@@ -64,6 +66,23 @@ def test_the_rules_that_a_call_breaks(project, name, arguments, rules):
     policy = Policy(read_policy(project.store, "shop"), Target(("desk",), env={"DESK_TOKEN": OWN}))
     call = Call("tools/call", name, {"arguments": arguments}, Opening("", {}, {}))
     assert [each.rule for each in policy.objections(call, None)] == rules
+
+
+@pytest.mark.parametrize("pattern", ["a/{id}", r"\${s}", r"\{e}", r"\\{i}", "a{2}", "a{,1}/", r"\N{SOLIDUS}"])
+def test_braces_mean_what_they_do_in_python(project, pattern):
+    project.settings(f"[[policy.rules]]\nname = 'own'\npattern = '{pattern}'")
+    policy = Policy(read_policy(project.store, "shop"), Target(("desk",)))
+    for value in ("a/{id}", "${s}", "{e}", "\\{i}", "aa", "b"):
+        call = Call("tools/call", "send", {"arguments": {"text": value}}, Opening("", {}, {}))
+        assert bool(policy.objections(call, None)) == bool(re.search(pattern, value))
+
+
+def test_a_pattern_that_backtracks_without_end_refuses_the_call(project, monkeypatch):
+    monkeypatch.setattr("upcanary.proxy.guard.policy.PATTERN_SECONDS", 0.05)
+    project.settings("[[policy.rules]]\nname = 'slow'\npattern = '^(a|aa)+$'")
+    call = Call("tools/call", "send", {"arguments": {"text": "a" * 200 + "!"}}, Opening("", {}, {}))
+    [objection] = Policy(read_policy(project.store, "shop"), Target(("desk",))).objections(call, None)
+    assert (objection.action, "in time" in objection.reason) == ("deny", True)
 
 
 @pytest.mark.parametrize(

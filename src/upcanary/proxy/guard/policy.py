@@ -1,6 +1,8 @@
 """Holds one tool call against the policy. No I/O, and no objection quotes a value."""
 
-from collections.abc import Iterator
+import re
+import time
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from upcanary.classify.calls import Classes
@@ -15,6 +17,10 @@ from upcanary.support.json_values import JsonObject, strings
 from upcanary.support.words import matches
 
 _LONGEST_PATH = 200
+PATTERN_SECONDS = 2.0  # for one rule on one call
+_MATCHES, _TOO_SLOW = "the call matches it", "its pattern could not check this call in time"
+# A brace that `re` takes as it is, as in `{id}`, would ask `regex` for a fuzzy match.
+_PLAIN_BRACE = r"(?s)(\\N\{|\\.)|\{(?!\d*,?\d*\})"
 
 
 class Objection(NamedTuple):
@@ -41,11 +47,26 @@ def _texts(value: Any, wanted: str = "*", path: str = "", is_within: bool = Fals
         yield value if isinstance(value, str) else codec.readable(value)
 
 
-def _breaks(rule: OwnRule, name: str, arguments: JsonObject) -> bool:
+def _searched(pattern: re.Pattern[str], texts: Iterable[str]) -> str | None:
+    """A call that cannot be checked in time counts as a match."""
+    import regex
+
+    deadline = time.monotonic() + PATTERN_SECONDS
+    try:
+        search = regex.compile(re.sub(_PLAIN_BRACE, lambda found: found[1] or r"\{", pattern.pattern)).search
+        found = any(search(text, timeout=max(deadline - time.monotonic(), 0), concurrent=True) for text in texts)
+    except (TimeoutError, MemoryError, regex.error):
+        return _TOO_SLOW
+    return _MATCHES if found else None
+
+
+def _why_broken(rule: OwnRule, name: str, arguments: JsonObject) -> str | None:
     if not matches(rule.tool, name):
-        return False
+        return None
     texts = _texts(arguments, rule.argument or "*")
-    return not (rule.argument or rule.pattern) or any(not rule.pattern or rule.pattern.search(text) for text in texts)
+    if rule.pattern:
+        return _searched(rule.pattern, texts)
+    return _MATCHES if not rule.argument or next(texts, None) is not None else None
 
 
 class Policy:
@@ -62,8 +83,8 @@ class Policy:
             for check, action in self.settings.checks.items()
             if (reason := self._reason(check, call, definition))
         ]
-        broken = (rule for rule in self.settings.rules if _breaks(rule, call.name, call.arguments))
-        found += (Objection(rule.name, rule.action, "the call matches it") for rule in broken)
+        reasons = ((rule, _why_broken(rule, call.name, call.arguments)) for rule in self.settings.rules)
+        found += (Objection(rule.name, rule.action, reason) for rule, reason in reasons if reason)
         return sorted(found, key=lambda objection: ACTIONS.index(objection.action))
 
     def _reason(self, check: str, call: Call, definition: JsonObject | None) -> str | None:
