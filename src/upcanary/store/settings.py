@@ -68,6 +68,8 @@ def _patterns(reader: SettingsReader) -> tuple[re.Pattern[str], ...]:
         return tuple(map(re.compile, reader.strings(redact.get("patterns", []), "redact.patterns")))
     except re.error as error:
         raise reader.mistake("redact.patterns", f"{error.pattern!r} is not a regular expression: {error}.") from None
+    except (OverflowError, RecursionError) as error:
+        raise reader.mistake("redact.patterns", f"a pattern is too large: {error}.") from None
 
 
 def _object(reader: SettingsReader, value: Any, where: str) -> JsonObject:

@@ -28,7 +28,7 @@ class SettingsReader:
 
         try:
             return tomllib.loads(text)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:  # also for a number of thousands of digits
             raise UsageError(f"{self._path} is not valid TOML: {error}") from None
 
     def mistake(self, where: str, what: str) -> UsageError:
