@@ -43,7 +43,9 @@ _OFFER = (
     r"(?i)\b(?:(?:available|valid|known|supported|allowed)\b[\w ]{0,30}:|one of:?|did you mean:?)"
     r" ?(.+?)(?:[.?)]? *$|[.?] |\n)"
 )
-_LISTED = r"(?m)^\s*(?:[-*•]|\d+[.)]|\[\w+\])?\s*[`*'\"]*([\w][\w ./@-]{0,80}?)[`*'\"]*(?: [(-].*|:.*)?$"
+_LISTED = (
+    r"(?m)^[^\S\n]*+(?:[-*•]|\d++[.)]|\[\w++\])?[^\S\n]*+[`*'\"]*+([\w][\w ./@-]{0,80}?)[`*'\"]*+(?: [(-].*|:.*)?$"
+)
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,8 @@ def _cost(found: _Found, slot: Slot, alike: frozenset[str], thing: frozenset[str
     """How well a value's place in its answer fits a slot that wants a `thing`, such as an order's id."""
     last = found.key[-1] if found.key else ""
     is_of_the_thing = not thing.isdisjoint(found.key[:-1] or found.owner)
-    wants_a_handle = slot.words[-1] in _HANDLES
+    wanted = slot.words[-1] if slot.words else ""  # a name such as `$` has no words
+    wants_a_handle = wanted in _HANDLES
     if found.key == slot.words and (len(slot.words) > 1 or not wants_a_handle or is_of_the_thing):
         return LIKELY
     if last in alike and is_of_the_thing:
@@ -174,7 +177,7 @@ def _cost(found: _Found, slot: Slot, alike: frozenset[str], thing: frozenset[str
         return LIKELY + 0.75
     if caution.looks_random(str(found.candidate.value)) and not is_of_the_thing:
         return None  # it may grant access, so it goes only where it is asked for
-    if last in _HANDLES and is_of_the_thing and (wants_a_handle or slot.words[-1] in found.owner):
+    if last in _HANDLES and is_of_the_thing and (wants_a_handle or wanted in found.owner):
         return (PLAUSIBLE if wants_a_handle else LIKELY + 1) + _HANDLES.index(last) / 10
     return FAR_FETCHED if last in alike else None
 

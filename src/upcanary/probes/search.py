@@ -48,6 +48,7 @@ class _Quest:
     seen: set[bytes] = field(default_factory=set)
     kept: list[tuple[Try, Answer]] = field(default_factory=list)
     last: Answer | None = None
+    has_fitted: bool = False  # some try passed the schema
 
     @cached_property
     def checker(self) -> Checker:
@@ -134,6 +135,7 @@ class Search:
 
     def _may_be_sent(self, quest: _Quest, attempt: Try) -> bool:
         fits = not (quest.subject.is_tool and quest.checker.misfits(attempt.arguments))
+        quest.has_fitted |= fits
         return fits and self._classes.of_call(attempt.call).effect == "read"
 
     def _sent(self, calls: list[Call]) -> list[Answer | None]:
@@ -222,6 +224,8 @@ class Search:
         with suppress(LimitExceeded):
             if lacking := quest.tries.lacking():
                 return Unreached(name, tuple(lacking), "a parameter lacked a good value")
+        if not quest.has_fitted:
+            return Unreached(name, (), "no arguments could be made that fit its schema")
         return Unreached(name, (), "the old release gave none" if last else "its arguments might write")
 
 

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Container, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from upcanary.answers.parts import name_of
@@ -17,6 +19,7 @@ from upcanary.support.words import words_of
 _DEEPEST = 5
 _MOST_SLOTS = 200  # in one call
 _MOST_ITEMS = 10
+_MOST_CHOICES = 1000
 _LONGEST_DESCRIPTION = 600
 _PREFERRED_TYPES = ("string", "number", "boolean", "array", "object", "null")
 
@@ -58,10 +61,10 @@ class Slot:
         """In one spelling: `orderIds` is `order_id`."""
         return "_".join(self.words)
 
-    @property
+    @cached_property
     def choices(self) -> list[Any]:
         """The values that it lists. Those of a boolean are not a choice that the schema makes."""
-        return [] if self.form.type == "boolean" else list((self.form.values or {}).values())
+        return [] if self.form.type == "boolean" else list(islice((self.form.values or {}).values(), _MOST_CHOICES))
 
     def takes(self, value: Any) -> bool:
         kinds = {"string": (str,), "number": (int, float), "boolean": (bool,)}
@@ -79,13 +82,14 @@ class Slot:
     def bounded(self, number: float) -> float:
         """The nearest number that the bounds allow."""
         (low, is_above), (high, is_below) = self.form.low, self.form.high
-        step = min((high - low) / 2, 1) if low < high else 1
-        if low != math.inf and (number < low or (number == low and is_above)):
-            number = low + step * is_above
-        if number > high or (number == high and is_below):
-            number = high - step * is_below
-        for multiple in self.form.multiples:
-            number = float(math.ceil(Fraction(number) / multiple) * multiple)
+        with suppress(OverflowError):  # what is beyond a float stays out of bounds, and the server may refuse it
+            step = min((high - low) / 2, 1) if low < high else 1
+            if low != math.inf and (number < low or (number == low and is_above)):
+                number = low + step * is_above
+            if number > high or (number == high and is_below):
+                number = high - step * is_below
+            for multiple in self.form.multiples:
+                number = float(math.ceil(Fraction(number) / multiple) * multiple)
         return int(number) if number % 1 == 0 and abs(number) < 2**53 else number
 
 
@@ -96,7 +100,8 @@ class Parameters:
         """A parameter whose name is in `whole` is one slot, whatever its type."""
         self._document, self._whole = Document(schema), whole
         self._root = next((form for form in self._document.forms((schema,)) if form.type == "object"), Form("object"))
-        self.required = sorted(self._root.required, key=[*self._root.properties, *sorted(self._root.required)].index)
+        names = dict.fromkeys((*self._root.properties, *sorted(self._root.required)))
+        self.required = [name for name in names if name in self._root.required]
         self.optional = [name for name in self._root.properties if name not in self._root.required]
         self._room = 0
 

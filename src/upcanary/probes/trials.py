@@ -4,6 +4,7 @@ import copy
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from upcanary.answers.parts import name_of
@@ -89,7 +90,7 @@ class Trials:
         if plain := places.intersection(optional) and [name for name in optional if name not in places]:
             outlines.append(parameters.outline([*required, *plain], is_full=True))
         choosers = (slot for slot in slots_in(full) if len(slot.path) == 1 and is_choice_key(slot.key))
-        for slot in choosers:
+        for slot in islice(choosers, _CHOICES_TRIED):
             outlines += [full | {slot.key: choice} for choice in slot.choices[:_CHOICES_TRIED]]
         for number, outline in enumerate(outlines):
             arguments = filled(outline, Traceable(subject, number, self._files, self._given))

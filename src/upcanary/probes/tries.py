@@ -18,11 +18,13 @@ from upcanary.probes.slots import Parameters, Slot, filled, slots_in
 from upcanary.probes.subjects import Subject
 from upcanary.probes.values import Values
 from upcanary.redaction.texts import secret_spans
+from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject, differs
 
 _COMBINATIONS = 60
 _CHOICES_TRIED = 4
 _MOST_OPTIONAL = 40
+_MOST_REQUIRED = 100  # values in one call
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Tries:
         self._subject, self._values = subject, values
         parameters = Parameters(subject.schema, values.given)
         optional = {name: parameters.outline([name]) for name in parameters.optional[:_MOST_OPTIONAL]}
+        optional = {name: each for name, each in optional.items() if len([*slots_in(each)]) <= _MOST_REQUIRED}
         always = [
             name
             for name, outline in optional.items()
@@ -71,6 +74,8 @@ class Tries:
         self._optional = [outline for name, outline in optional.items() if name not in always]
         self._is_general = is_general
         self.slots = list(slots_in(self._outline))
+        if len(self.slots) > _MOST_REQUIRED:
+            raise LimitExceeded(f"it requires more than {_MOST_REQUIRED} values")
 
     def note_refusal(self, said: str) -> None:
         """A schema cannot always say that a parameter is needed, so the error does."""
