@@ -381,6 +381,38 @@ def test_a_project_with_a_mount_below_it():
     assert output == "real\nmounted\n {'a.txt': 'deleted', 'volume/b.txt': 'deleted'}\nreal\nmounted\n"
 
 
+def test_files_too_many_or_too_deep_to_compare_are_told(monkeypatch):
+    monkeypatch.setattr("upcanary.launch.sandbox.file_changes._MOST_NAMES", 200)
+    for script in ("touch $(seq 201)", f"mkdir -p {'a/' * 64}"):
+        with box() as launcher:
+            sh(launcher, script)
+            launcher.take_effects()
+            assert launcher.is_overrun
+
+
+def test_a_sparse_file_is_read_only_so_far_and_none_grows_past_the_limit(monkeypatch):
+    monkeypatch.setattr("upcanary.launch.sandbox.file_changes._HASHED_BYTES", 1 << 20)
+    with box() as launcher:
+        sh(launcher, "truncate -s 1G holes; truncate -s 2G more")
+        assert (sh(launcher, "stat -c %s holes more").split(), launcher.excess) == ([str(1 << 30), "0"], "")
+        assert changes(launcher) == {"holes": "written", "more": "written"}
+
+
+def test_a_change_after_a_time_of_no_change_is_seen():
+    with box() as launcher:
+        sh(launcher, "mkdir -p a/b; echo 1 > a/b/old")
+        for script, expected in [
+            ("touch -r a/b/old /tmp/t; echo 2 > a/b/old; touch -r /tmp/t a/b/old; rm /tmp/t", {"a/b/old": "written"}),
+            ("touch a/b/new", {"a/b/new": "written"}),
+            ("rm a/b/old", {"a/b/old": "deleted"}),
+        ]:
+            sh(launcher, "sleep 0.05")
+            launcher.take_effects()
+            assert changes(launcher) == {}
+            sh(launcher, script)
+            assert changes(launcher) == expected
+
+
 def test_root_too_has_a_limit_on_processes_and_the_machines_stays():
     from upcanary.launch.sandbox.confinement import pid_max_is_per_namespace
 
