@@ -55,7 +55,7 @@ def compare(mailer):  # noqa: F811
     [
         ("[subprocess.Popen(['sleep', '9']) for _ in range(20)]", "MOST_PROCESSES = 10", "more than 10 processes"),
         ("[threading.Timer(9, int).start() for _ in range(20)]", "MOST_THREADS = 10", "more than 10 threads"),
-        ("held = b'x' * (96 << 20)", "MOST_MEMORY_BYTES = 64 << 20", "more than 64 MiB of memory"),
+        ("held = b'x' * (128 << 20)", "MOST_MEMORY_BYTES = 99 << 20", "more than 99 MiB of memory"),
         ("Path('/tmp/big').write_bytes(bytes(9 << 20))", "MOST_WRITTEN_BYTES = 8 << 20", "wrote more than 8 MiB"),
         (FILES, "MOST_FILES = 200", "more than 200 files"),
     ],

@@ -21,6 +21,7 @@ MOST_WRITTEN_BYTES = 4096 * MIB
 MOST_FILES = 200_000
 MOST_NOTED_BYTES = 512 * MIB  # of upcanary's own memory, for the files and programs of one run
 _SHARE = 1 / 4
+_OWN_MEMORY = "RssAnon|RssShmem|VmSwap"
 _OVERHEAD = 300  # about what Python needs for one small item
 
 
@@ -45,11 +46,17 @@ def _excess_of_processes(proc: str, most_memory: int) -> str:
     statuses = [_read(f"{each}/status") for each in processes]
     if sum(_total(each, "Threads") for each in statuses) > MOST_THREADS:
         return f"ran more than {MOST_THREADS:,} threads at once"
-    sizes = [_total(each, "RssAnon|RssShmem|VmSwap") for each in statuses]
-    if sum(sizes) * 1024 > most_memory:  # the slower count, which splits the pages that forks share
-        shares = (_total(_read(f"{each}/smaps_rollup"), "Pss_Anon|Pss_Shmem|SwapPss") for each in processes)
-        sizes = [share or size for share, size in zip(shares, sizes, strict=True)]
-    return f"took more than {in_mib(most_memory)} of memory" * (sum(sizes) * 1024 > most_memory)
+    if sum(_total(each, _OWN_MEMORY) for each in statuses) * 1024 <= most_memory:
+        return ""
+    # Twice, since the shares shift while forks start or end.
+    is_too_much = all(sum(map(_share_of_memory, processes)) > most_memory for _ in range(2))
+    return f"took more than {in_mib(most_memory)} of memory" * is_too_much
+
+
+def _share_of_memory(process: str) -> int:
+    """Slower to count, but it splits the pages that forks have in common."""
+    share = _total(_read(f"{process}/smaps_rollup"), "Pss_Anon|Pss_Shmem|SwapPss")
+    return 1024 * (share or _total(_read(f"{process}/status"), _OWN_MEMORY))
 
 
 def _read(path: str) -> str:
