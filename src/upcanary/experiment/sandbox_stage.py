@@ -116,9 +116,7 @@ class SandboxStage:
         sandboxed = Sandboxed.judged(before, after, self._plan.recording, runs, self._policy)
         if old == self._candidate:  # whatever differs is the server's own chance
             sandboxed.effects.findings.clear()
-        if (
-            sandboxed.hides_effects and runs[2].problem
-        ):  # it was stopped, so it cannot be blamed for what it left undone
+        if sandboxed.hides_effects and runs[2].problem:  # it was stopped, so what it left undone is no break
             sandboxed.effects.findings[:] = [each for each in sandboxed.effects.findings if each.level != "breaking"]
         if not runs[0].offer or not runs[1].offer:
             raise NoSandbox(sandboxed.problem)

@@ -22,9 +22,8 @@ def _subject(call: JsonObject) -> str:
 def _described(line: JsonObject) -> str:
     match line["type"]:
         case "suite":
-            facts = {
-                key: line[key] for key in ("server", "origin", "volatile", "excluded", "included") if line.get(key)
-            }
+            keys = ("server", "origin", "volatile", "excluded", "included")
+            facts = {key: line[key] for key in keys if line.get(key)}
             return f"release {line['target']} {_json(facts)}"
         case "opening":
             facts = {key: line[key] for key in ("revision", "capabilities", "roots") if line[key]}

@@ -45,9 +45,7 @@ class FileWatch:
         self._seen: dict[str, _Seen] = {}
         self._cut_off: set[str] = set()  # where the real folder no longer shows through
         self._kept = self._hashed = self._names = 0
-        self._stamps: dict[
-            str, tuple[int, ...]
-        ] = {}  # of all that is in the layers, by its place in the scratch folder
+        self._stamps: dict[str, tuple[int, ...]] = {}  # of all that is in the layers, by its scratch path
         self.take()  # what the layers start with
 
     def take(self) -> list[FileChange]:

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from http.client import responses
 
 import h11
@@ -11,6 +10,7 @@ import h11
 from upcanary.launch.sandbox.stub.journal import Journal
 from upcanary.model.effects import Request, Route
 from upcanary.support import codec
+from upcanary.support.words import matches
 
 MOST_BODY_BYTES = 1 << 20
 _MOST_HEADER_BYTES = 1 << 17
@@ -84,13 +84,8 @@ class Exchanges:
         if request.method == "CONNECT" or "websocket" in dict(request.headers).get("upgrade", "").lower():
             return _REFUSAL
         url = request.host + request.path.partition("?")[0]
-        fitting = (each for each in self._routes if _fits(each.method, request.method) and _fits(each.url, url))
+        fitting = (each for each in self._routes if matches(each.method, request.method) and matches(each.url, url))
         return next(fitting, _DEFAULT)
-
-
-def _fits(pattern: str, text: str) -> bool:
-    """Unlike `words.matches`, it does not backtrack, however many wildcards meet a hostile path."""
-    return fnmatchcase(text, pattern.replace("[", "[[]"))
 
 
 def _decoded(body: bytes, encoding: str) -> bytes:
