@@ -1,13 +1,14 @@
 """Small readers of JSON whose form is not known, since a peer may send anything."""
 
-from collections.abc import Iterator
-from hashlib import sha256
+from collections.abc import Iterable
 from typing import Any
 
 from upcanary.support import codec
+from upcanary.support.hashing import sha256_of
 
 JsonObject = dict[str, Any]
 JsonPath = tuple[str | int, ...]
+_WITH_STRINGS = (str, dict, list)
 
 
 def member(parent: Any, key: str) -> JsonObject:
@@ -21,17 +22,24 @@ def objects(value: Any) -> list[JsonObject]:
     return [item for item in value if type(item) is dict] if type(value) is list else []
 
 
-def strings(value: Any) -> Iterator[str]:
+def _add_strings(values: Iterable[Any], found: list[str]) -> None:
+    for value in values:
+        if isinstance(value, dict):
+            for key in sorted(value):
+                found.append(key)
+                if isinstance(item := value[key], _WITH_STRINGS):
+                    _add_strings((item,), found)
+        elif isinstance(value, str):
+            found.append(value)
+        elif isinstance(value, list):
+            _add_strings(value, found)
+
+
+def strings(value: Any) -> list[str]:
     """Every string that a model could be shown, keys included."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list):
-        for item in value:
-            yield from strings(item)
-    elif isinstance(value, dict):
-        for key in sorted(value):
-            yield key
-            yield from strings(value[key])
+    found: list[str] = []
+    _add_strings((value,), found)
+    return found
 
 
 def differs(old: Any, new: Any) -> bool:
@@ -40,4 +48,4 @@ def differs(old: Any, new: Any) -> bool:
 
 
 def digest(value: Any) -> str:
-    return sha256(codec.dumps(value, sort=True)).hexdigest()
+    return sha256_of(codec.dumps(value, sort=True))
