@@ -13,6 +13,7 @@ from upcanary.schemas.pairing import Pair, Pairing
 from upcanary.schemas.paths import ABSENT, Steps, Variant, display, select
 from upcanary.schemas.references import too_deep
 from upcanary.support import limits
+from upcanary.support.caching import cached_by_content
 from upcanary.support.json_values import JsonPath
 
 _GRAVITY = {"widened": 1, "unclassified": 2, "narrowed": 3}
@@ -41,7 +42,7 @@ class Occurrence:
 
 def compare(old: Any, new: Any, *, output: bool = False) -> list[Change]:
     """The changes, gravest first. There are none if the schema was merely respelled."""
-    return Comparison(old, new, output=output).changes
+    return comparison_of(old, new, output=output).changes
 
 
 class Comparison:
@@ -103,6 +104,10 @@ class Comparison:
                 if self._gravity[child] and visits[child] < _PLACES_PER_DEFINITION and child not in above:
                     visits[child] += 1
                     pending.append((child, steps + more, above))
+
+
+# Tools often share a schema, and each client's listing is compared on its own.
+comparison_of = cached_by_content(Comparison)
 
 
 def _as_object(schema: Any) -> Schemas:

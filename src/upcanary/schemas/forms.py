@@ -19,12 +19,13 @@ Bound = tuple[float, bool]  # the limit, and whether it is exclusive
 Tags = dict[str, dict[bytes, Any]]  # the properties of an object that have listed values
 
 UNBOUNDED: Bound = (math.inf, False)  # stands for no bound, on either side
+_WHOLE = frozenset([Fraction(1)])
 _SAFE_INTEGER = 2**53 - 1
 _IMPLIED_TYPES = {"properties": "object", "required": "object", "items": "array", "prefixItems": "array"}
 _ALL_VALUES: dict[str, list[Any]] = {"boolean": [False, True], "null": [None]}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # never changed, but a frozen one takes five times as long to make
 class Form:
     """`low` and `high` bound a number, or the size of anything else."""
 
@@ -85,7 +86,11 @@ def _exact(number: float) -> Fraction:
 
 
 def _all(parts: Iterable[JsonObject], keyword: str) -> Schemas:
-    return tuple(part[keyword] for part in parts if keyword in part)
+    found: Schemas = ()
+    for part in parts:  # there is mostly one, for which this is several times quicker than a comprehension
+        if keyword in part:
+            found += (part[keyword],)
+    return found
 
 
 def _number_bound(parts: list[JsonObject], keywords: tuple[str, str], sign: int, integer: bool) -> Bound:
@@ -96,18 +101,19 @@ def _number_bound(parts: list[JsonObject], keywords: tuple[str, str], sign: int,
                 continue
             whole = math.floor(sign * limit) + 1 if exclusive else math.ceil(sign * limit)
             bounds.append((sign * whole, False) if integer else (limit, exclusive))
-    return max(bounds, key=lambda bound: tightness(bound, sign))
+    return max(bounds, key=lambda bound: tightness(bound, sign)) if bounds[1:] else UNBOUNDED
 
 
 def _number(parts: list[JsonObject]) -> Form:
-    multiples = {_exact(multiple) for multiple in _all(parts, "multipleOf")}
+    multiples = frozenset(map(_exact, _all(parts, "multipleOf")))
     if any("number" not in types for types in _all(parts, "type")):
-        multiples.add(Fraction(1))
-    form = Form("number", multiples=frozenset(multiples))
-    return replace(
-        form,
-        low=_number_bound(parts, ("minimum", "exclusiveMinimum"), 1, form.integer),
-        high=_number_bound(parts, ("maximum", "exclusiveMaximum"), -1, form.integer),
+        multiples |= _WHOLE
+    integer = any(multiple.denominator == 1 for multiple in multiples)
+    return Form(
+        "number",
+        low=_number_bound(parts, ("minimum", "exclusiveMinimum"), 1, integer),
+        high=_number_bound(parts, ("maximum", "exclusiveMaximum"), -1, integer),
+        multiples=multiples,
     )
 
 
@@ -163,11 +169,12 @@ def forms_of(parts: list[JsonObject], opaque: frozenset[tuple[str, str]]) -> lis
     stated = _all(parts, "type")
     lists = [*_all(parts, "enum"), *([value] for value in _all(parts, "const"))]
     listings = [{value_key(value): value for value in values} for values in lists]
-    implied = {kind for keyword, kind in _IMPLIED_TYPES.items() if _all(parts, keyword) and not stated and not lists}
+    implied = {kind for keyword, kind in _IMPLIED_TYPES.items() if not (stated or lists) and _all(parts, keyword)}
     forms = []
-    for kind in TYPES:
-        if not all(kind in types or (kind == "number" and "integer" in types) for types in stated):
-            continue
+    kinds = list(TYPES)
+    for types in stated:
+        kinds = [kind for kind in kinds if kind in types or (kind == "number" and "integer" in types)]
+    for kind in kinds:
         every = {value_key(value): value for value in _ALL_VALUES.get(kind, ())}
         form = _BUILDERS[kind](parts) if kind in _BUILDERS else Form(kind, values=every)
         if listings:
@@ -178,7 +185,8 @@ def forms_of(parts: list[JsonObject], opaque: frozenset[tuple[str, str]]) -> lis
             }
             form = replace(form, values=values)
         if form.values != {}:
-            forms.append(replace(form, opaque=opaque, incidental=bool(implied) and kind not in implied))
+            incidental = bool(implied) and kind not in implied
+            forms.append(replace(form, opaque=opaque, incidental=incidental) if opaque or incidental else form)
     return forms
 
 

@@ -13,6 +13,7 @@ from upcanary.schemas.keywords import SIZE_KEYWORDS, type_of
 from upcanary.schemas.paths import Items, Others, display
 from upcanary.schemas.references import too_deep
 from upcanary.support import codec, limits
+from upcanary.support.caching import cached_by_content
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonPath
 
@@ -125,6 +126,9 @@ class Checker:
             yield Misfit(where, path, keyword, f"must match {codec.brief(written, 60)}")
         else:
             yield Misfit(where, path, keyword, _text(name, details, error.instance))
+
+
+checker_for = cached_by_content(Checker)
 
 
 def _text(name: str, details: dict[str, Any], value: Any) -> str:

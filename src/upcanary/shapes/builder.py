@@ -11,16 +11,19 @@ A shape is a tree of dictionaries. A node holds the union of everything that was
     ":Author"                         a labelled line of a text
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from upcanary.model.calls import KIND_KEYS
+from upcanary.shapes.condensing import condensed
 from upcanary.shapes.data_keys import is_environment, key_kind
 from upcanary.shapes.own_documents import EVERY_FORM, forms_declared_by, forms_named_in
 from upcanary.shapes.python_literals import Opaque
 from upcanary.shapes.text_formats import LONGEST_TEXT, Printed, printed_in
 from upcanary.shapes.wrapped_texts import wrapped_texts
+from upcanary.support.caching import cached_by_content
 from upcanary.support.json_text import find_json
 from upcanary.support.lazy_patterns import lazy_pattern
 
@@ -37,6 +40,7 @@ UNSURE = "unsure"  # on a text's data, whose layout may be the user's own
 UNREAD = "unread"  # on a text that may be in a format that was not looked for
 
 _SHOWN_LINES = 80
+_LONG_LIST = 32
 _PROTOCOL_KEYS = frozenset(("_meta", "ttlMs", "cacheScope", "isError", "resultType"))
 _PLAIN_TYPE_NAMES = {type(None): "null", bool: "boolean", str: "string", int: "number", float: "number"}
 _TYPE_NAMES = _PLAIN_TYPE_NAMES | {dict: "object", list: "array", Opaque: OPAQUE}
@@ -66,7 +70,7 @@ class Builder:
             else:
                 self.entries(node, value.items())
         elif name == "array":
-            for item in value:
+            for item in condensed(value) if len(value) > _LONG_LIST else value:
                 step = _element_step(item) if type(item) is dict else "[]"
                 child = node.get(step) or _child(node, step)
                 if _PLAIN_TYPE_NAMES.get(type(item)) not in child:
@@ -77,7 +81,7 @@ class Builder:
             self.value(node, value)
 
     def entries(self, node: Shape, entries: Iterable[tuple[str, Any]]) -> None:
-        """The loop that large answers spend their time in, so a plain value that is known costs no call."""
+        """The loop that answers spend their time in, so a plain value that is known costs no call."""
         for key, item in entries:
             step = _step_of(key)
             if step == LIKELY_MAP:
@@ -120,7 +124,7 @@ class Builder:
         ends_in_empty = found and found.before and not found.documents[0]  # as a table or YAML may, too
         if found and not (ends_in_empty and not self._only_json and printed_in(text, own_forms)):
             inner = _child(node, "<embedded>" if found.before else "<json>")
-            self.elements(inner, found.documents)
+            self.elements(inner, condensed(found.documents) if len(found.documents) > _LONG_LIST else found.documents)
             if len(found.documents) == 1:
                 self._wrapped(inner, found.documents[0], own_forms)
             return
@@ -209,30 +213,35 @@ def shape_of_data(value: Any) -> Shape:
 
 def union(shapes: Iterable[Shape]) -> Shape:
     children: dict[str, list[Shape]] = {}
+    previous = None
     for shape in shapes:
+        if shape == previous:
+            continue
+        previous = shape
         for step, child in shape.items():
             children.setdefault(step, []).append(child)
     return {step: same[0] if len(same) == 1 else union(same) for step, same in children.items()}
 
 
 def steps(node: Shape, prefix: str) -> list[str]:
-    return sorted(step for step in node if step.startswith(prefix))
+    return sorted([step for step in node if step.startswith(prefix)])
+
+
+def _fields(node: Shape, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:
+    for step in sorted(node):
+        if step[0] in ".*[<":
+            yield (path := (*above, step)), " | ".join(sorted(node[step].keys() & {*TYPES, OPAQUE}))
+            yield from _fields(node[step], path)
 
 
 def types_by_path(shape: Shape) -> dict[tuple[str, ...], str]:
     """The types of each field in words, a field before those below it."""
-
-    def fields(node: Shape, above: tuple[str, ...]) -> Iterable[tuple[tuple[str, ...], str]]:
-        for step in sorted(node):
-            if step[0] in ".*[<":
-                yield (path := (*above, step)), " | ".join(sorted(node[step].keys() & {*TYPES, OPAQUE}))
-                yield from fields(node[step], path)
-
-    return dict(fields(shape, ()))
+    return dict(_fields(shape))
 
 
+@cached_by_content
 def shape_lines(shape: Shape) -> str:
     """The shape for a person, one field a line."""
-    fields = types_by_path(shape).items()
+    fields = islice(_fields(shape), _SHOWN_LINES + 1)
     found = [f"{'  ' * len(above)}{step.removeprefix('.')} ({types})" for (*above, step), types in fields]
     return "\n".join(found[:_SHOWN_LINES] + ["…"] * (len(found) > _SHOWN_LINES))

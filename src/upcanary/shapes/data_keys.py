@@ -44,7 +44,7 @@ def key_kind(key: str) -> str:
 
 def is_paging_key(key: str) -> bool:
     """Such a key is there only while there is another page."""
-    return bool(_PAGING.match(re.sub(r"[_.-]", "", key.lower())))
+    return bool(_PAGING.match(key.lower().replace("_", "").replace(".", "").replace("-", "")))
 
 
 def is_environment(value: dict[str, Any]) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from upcanary.judge import rules
 from upcanary.model.reports import Finding
-from upcanary.schemas.compare import Change, Comparison
+from upcanary.schemas.compare import Change, comparison_of
 from upcanary.schemas.document import Document
 from upcanary.schemas.forms import Schemas, fits_tags
 from upcanary.schemas.parameters import defaults_of
@@ -16,7 +16,7 @@ from upcanary.support.json_values import JsonPath, digest
 from upcanary.support.words import first_of
 
 if TYPE_CHECKING:
-    from upcanary.schemas.validation import Misfit
+    from upcanary.schemas.validation import Checker, Misfit
 
 _RULES = {"narrowed": rules.INPUT_NARROWED, "widened": rules.INPUT_WIDENED, "unclassified": rules.SCHEMA_UNCLASSIFIED}
 # These look at all that lies below their place, so one hidden value is enough to mislead them.
@@ -43,10 +43,17 @@ class _Side:
     """One version's schema, as its server applies it: with defaults filled in."""
 
     def __init__(self, schema: Any) -> None:
-        from upcanary.schemas.validation import Checker
+        self._schema = schema
 
-        self.checker = Checker(schema)
-        self._document = Document(schema)
+    @cached_property
+    def checker(self) -> "Checker":
+        from upcanary.schemas.validation import checker_for
+
+        return checker_for(self._schema)
+
+    @cached_property
+    def _document(self) -> Document:
+        return Document(self._schema)
 
     def misfits(self, arguments: Any, hidden: Sequence[JsonPath]) -> list["Misfit"]:
         blanks = set(map(tuple, hidden))
@@ -92,19 +99,16 @@ class InputChange:
         self.rejected = 0  # the calls seen that no longer fit
         self._subject = subject
         self._schemas = (old_schema, new_schema)
+        self._sides = _Side(old_schema), _Side(new_schema)
         self._seen = 0
         self._changes: dict[tuple[str, str], list[Change]] = {}
-        self._comparison = Comparison(old_schema, new_schema)
+        self._comparison = comparison_of(old_schema, new_schema)
         for change in self._comparison.changes:
             self._changes.setdefault((change.kind, change.path), []).append(change)
         self._narrowings = {path: _Hits() for kind, path in self._changes if kind == "narrowed"}
         self._rejections: dict[str, _Hits] = {}
         was, now = map(defaults_of, self._schemas)
         self._moved_defaults = {name: _Hits() for name in was.keys() & now.keys() if was[name] != now[name]}
-
-    @cached_property
-    def _sides(self) -> list[_Side]:
-        return [_Side(schema) for schema in self._schemas]
 
     def see(self, arguments: Any, hidden: Sequence[JsonPath] = ()) -> None:
         """Takes one distinct successful call. Of the values at `hidden`, only presence and type are judged."""
@@ -120,7 +124,7 @@ class InputChange:
         hit, explained = self._narrowings_hit(arguments, set(map(_place, fresh)))
         for path in hit:
             self._narrowings[path].add(arguments)
-        was_valid = not before and not old.checker.problem
+        was_valid = fresh and not before and not old.checker.problem
         rejections: dict[str, list[str]] = {}
         for found in fresh if was_valid else ():
             if _place(found) not in explained:
