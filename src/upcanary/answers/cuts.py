@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from itertools import compress
+from operator import ne
 from typing import Any
 
 from upcanary.answers.parts import SIDE_LIST, is_heading, name_of, parts_of, texts_of, value_in
@@ -124,7 +126,7 @@ def _cuts(old: Any, new: Any, given: set[str], depth: int = 0) -> Iterator[Cut]:
                 yield from _cuts(old[key], new[key], given, depth + 1)
     elif isinstance(old, list) and isinstance(new, list):
         if len(old) == len(new):
-            for was, now in zip(old, new, strict=True):
+            for was, now in compress(zip(old, new, strict=True), map(ne, old, new)):
                 yield from _cuts(was, now, given, depth + 1)
         elif _is_cut_list(old, new, given):
             yield len(old), len(new)

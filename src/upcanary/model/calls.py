@@ -1,13 +1,15 @@
 """What is sent to a server, and what comes back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from upcanary.model.servers import Opening
 from upcanary.support import codec
-from upcanary.support.json_values import JsonObject, member
+from upcanary.support.json_values import JsonObject, digest, member
+from upcanary.support.spool import Spooled, remembered
 
+_Found = TypeVar("_Found")
 Effect = Literal["read", "write", "destructive"]
 EFFECTS: tuple[Effect, ...] = ("read", "write", "destructive")
 # The listing that has the subject of each kind of call.
@@ -96,7 +98,7 @@ class Answer:
     facts: Facts = field(default_factory=Facts)
     ms: float = 0.0
     asked_for_input: bool = False  # of the person or the model
-    body: JsonObject | None = None  # the response, if it was kept, less what the next two say
+    body: JsonObject | Spooled | None = None  # the response, if it was kept, less what the next two say
     is_abridged: bool = False
     secret_paths: Sequence[Any] = ()
 
@@ -107,6 +109,17 @@ class Answer:
     @property
     def result(self) -> Any:
         return self.body.get("result") if self.body else None
+
+    def read_by(self, reader: Callable[[Any], _Found]) -> _Found:
+        """What a function of the result alone gives. For a large answer, it runs once."""
+        return remembered(self.body, reader, lambda: reader(self.result))
+
+    def read_beside(self, other: "Answer", question: Hashable, reader: Callable[[Any, Any], _Found]) -> _Found:
+        """As `read_by`, for a function of both results. `question` names the function, and whatever else it uses."""
+        if not isinstance(self.body, Spooled):
+            return reader(self.result, other.result)
+        pair = question, other.body if isinstance(other.body, Spooled) else digest(other.result)
+        return remembered(self.body, pair, lambda: reader(self.result, other.result))
 
 
 # Sends reads together, and gives each one's answer, or None if it was not sent.

@@ -85,25 +85,26 @@ class Link:
         slowest = max((each.recorded.answer.ms for each in calls if each.recorded), default=0) / 1000
         timeout = self._procedure.timeout or min(max(self._procedure.call_timeout, 5 * slowest), _LONGEST_CALL_SECONDS)
         self.tool_calls += sum(each.call.method == "tools/call" for each in calls)
-        outcomes = channel.run([_step(each.call) for each in calls], width, timeout, on_answer)
-        return [self._answer(each.call, outcome) for each, outcome in zip(calls, outcomes, strict=True)]
+        answers: list[Answer | None] = [None] * len(calls)
+        steps = [_step(each.call) for each in calls]
+        for number, outcome in channel.run(steps, width, timeout, on_answer, self._procedure.spool):
+            answers[number] = self._answer(calls[number].call, outcome)
+        return answers
 
     def send_one(self, planned: Planned, on_answer: Callable[[], None] | None = None) -> Answer:
         [answer] = self.send([planned], 1, on_answer)
         assert answer  # the first call of a batch never waits
         return answer
 
-    def _answer(self, call: Call, outcome: Outcome) -> Answer | None:
+    def _answer(self, call: Call, outcome: Outcome) -> Answer:
         response = outcome.response
-        if outcome.ending == "unsent":
-            return None
         if outcome.ending != "answered":
             return Answer("unreached" if outcome.ending == "over-limit" else outcome.ending, "other", outcome.detail)
         if "error" in response and delivery_failure(response):
             return Answer(
                 "unreached", error_of(response, call.params), str(response["error"].get("message")), body=response
             )
-        return self._reader.answer(call, response, outcome.ms, outcome.declined)
+        return self._reader.answer(call, response, outcome.ms, outcome.declined, outcome.spooled)
 
     def close(self) -> None:
         if self._connection:

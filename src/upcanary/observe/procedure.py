@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from upcanary.model.calls import Answer, Call, Planned, Send, Skip
 from upcanary.model.observations import Offer
 from upcanary.model.servers import Opening
+from upcanary.support.spool import Spool
 
 CONCURRENCY = 16
 _CALL_SECONDS = 15.0
@@ -30,3 +31,4 @@ class Procedure:
     patterns: Sequence[re.Pattern[str]] = ()  # the user's own, to take out of the contract
     on_answer: Callable[[], None] | None = None
     stop: threading.Event = field(default_factory=threading.Event)  # another thread may set it to end the run
+    spool: Spool = field(default_factory=Spool)  # for the large answers

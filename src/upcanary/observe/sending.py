@@ -95,7 +95,7 @@ class Sender:
 
     def _needs_another_try(self, call: Call, answer: Answer) -> bool:
         if answer.ending == "unreached":
-            return delivery_failure(answer.body or {}).get("cause") in _PASSING_FAILURES
+            return delivery_failure(dict(answer.body or {})).get("cause") in _PASSING_FAILURES
         max_ms = self._procedure.max_ms
         return (max_ms is not None and answer.ms > max_ms) or self._procedure.is_doubtful(call, answer)
 

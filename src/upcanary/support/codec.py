@@ -5,15 +5,19 @@ really send, so those few messages go through the standard library.
 """
 
 import json
+from itertools import islice
 from typing import Any
 
 import orjson
 
 from upcanary.support import limits
 from upcanary.support.errors import LimitExceeded
+from upcanary.support.nesting import levels
 
 _DIGITS_TO_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_NUMBER = b"0" * 19
+_SLICED_BYTES = 4 * limits.MIB
+_READABLE = json.JSONEncoder(ensure_ascii=False, sort_keys=True)
 _TOO_DEEP = f"JSON is nested more than {limits.NESTING} levels deep"
 
 
@@ -36,10 +40,16 @@ def _spelling(number: _Literal) -> orjson.Fragment:
     return orjson.Fragment(number.spelling)
 
 
+def _parse_in_slices(data: bytes) -> Any:
+    from upcanary.support import long_lists
+
+    return long_lists.loads(data)
+
+
 def _parse(data: bytes) -> Any:
     if _LONG_NUMBER not in data.translate(_DIGITS_TO_ZEROS):
         try:
-            return orjson.loads(data)
+            return orjson.loads(data) if len(data) < _SLICED_BYTES else _parse_in_slices(data)
         except orjson.JSONDecodeError:
             pass
     try:
@@ -49,21 +59,15 @@ def _parse(data: bytes) -> Any:
 
 
 def _check_nesting(value: Any) -> None:
-    level: list[Any] = [[value]]
-    for _ in range(limits.NESTING + 1):
-        level = [
-            child
-            for node in level
-            for child in (node.values() if isinstance(node, dict) else node)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return
-    raise LimitExceeded(_TOO_DEEP)
+    if next(islice(levels(value), limits.NESTING, None), None):
+        raise LimitExceeded(_TOO_DEEP)
 
 
 def loads(data: bytes, *, nesting_checked: bool = True) -> Any:
-    """Raises ValueError for what is not JSON, and LimitExceeded for what is nested too deeply."""
+    """Raises ValueError for what is not JSON, and LimitExceeded for what is nested too deeply.
+
+    In a document of several megabytes, equal rows of a list may be one object, so none may be changed in place.
+    """
     value = _parse(data)
     if nesting_checked and len(data) > 2 * limits.NESTING and data.count(b"{") + data.count(b"[") > limits.NESTING:
         _check_nesting(value)
@@ -71,15 +75,16 @@ def loads(data: bytes, *, nesting_checked: bool = True) -> Any:
 
 
 def dumps(value: Any, *, sort: bool = False, indent: bool = False) -> bytes:
+    """A dataclass is written as an object."""
     try:
         return orjson.dumps(value, _spelling, sort * orjson.OPT_SORT_KEYS | indent * orjson.OPT_INDENT_2)
     except orjson.JSONEncodeError:
-        separators = None if indent else (",", ":")
-        return json.dumps(value, sort_keys=sort, indent=2 if indent else None, separators=separators).encode()
+        width, separators = (2, None) if indent else (None, (",", ":"))
+        return json.dumps(value, sort_keys=sort, indent=width, separators=separators, default=vars).encode()
 
 
 def readable(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return _READABLE.encode(value)
 
 
 def brief(value: Any, width: int = 120) -> str:

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from upcanary.support import codec
+from upcanary.support import codec, limits
 from upcanary.support.errors import LimitExceeded
 
 # A heading such as "Found 3 orders:" or a code fence may stand before the JSON.
@@ -31,8 +32,7 @@ def _documents(body: bytes) -> list[Any] | None:
         return None
 
 
-def find_json(text: str) -> JsonText | None:
-    """The JSON that makes up the text, or that ends it after a short heading."""
+def _found_in(text: str) -> JsonText | None:
     start = _START.match(text)
     if not start:
         return JsonText("", [None], "") if text == "null" else None
@@ -46,3 +46,13 @@ def find_json(text: str) -> JsonText | None:
     if documents is None or (before and "{" not in body and body != "[]"):  # "see note [1]" is prose
         return None
     return JsonText(before, documents, after)
+
+
+# Many rules look into an answer and its reference in turn.
+_found_in_long = lru_cache(maxsize=2)(_found_in)
+forget_long_texts = _found_in_long.cache_clear
+
+
+def find_json(text: str) -> JsonText | None:
+    """The JSON that makes up the text, or that ends it after a short heading. It is only to be read."""
+    return _found_in_long(text) if len(text) > limits.STORED_RESPONSE_BYTES else _found_in(text)

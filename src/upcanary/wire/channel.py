@@ -3,13 +3,15 @@
 import itertools
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from queue import Empty, Queue
 
 from upcanary.model.servers import Opening
-from upcanary.support import codec
+from upcanary.support import codec, limits
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject
+from upcanary.support.spool import Spool, Spooled
 from upcanary.wire import framing, protocol
 from upcanary.wire.in_flight import InFlight, Outcome
 from upcanary.wire.outbox import Outbox
@@ -34,6 +36,7 @@ class Channel:
         self._envelope = {"_meta": protocol.envelope(opening)} if protocol.is_modern(opening.revision) else {}
         self._chunks: Queue[bytes] = Queue(maxsize=64)
         self._framer = framing.Framer()
+        self._spooled: list[tuple[JsonObject, Spooled]] = []  # the large messages that came last
         self._ids = itertools.count(1)
         self._width_limit = sys.maxsize  # lowered by rate limits
         self._closed = False
@@ -60,7 +63,7 @@ class Channel:
     def _line(self, request_id: int, step: Step) -> bytes:
         return codec.dumps(protocol.request(request_id, step.method, step.params | self._envelope))
 
-    def _receive(self, timeout: float) -> list[JsonObject]:
+    def _receive(self, timeout: float, spool: Spool | None) -> list[JsonObject]:
         if self._stop.is_set():
             raise KeyboardInterrupt
         try:
@@ -71,13 +74,24 @@ class Channel:
             raise _Ended
         messages = []
         for line in self._framer.feed(chunk):
-            found = framing.messages(line)
+            is_large = len(line) > limits.STORED_RESPONSE_BYTES
+            found = (is_large and spool and self._spool(line, spool)) or framing.messages(line)
             messages += found
             if not found and not self.stray_output:
                 self.stray_output = line.strip()[:2000].decode(errors="replace")
         if self._framer.oversized:
             raise LimitExceeded(framing.TOO_LARGE)
         return messages
+
+    def _spool(self, line: bytes, spool: Spool) -> list[JsonObject]:
+        """Without their ids, the answers to a repeated call are often equal, and are then parsed only once."""
+        with suppress(ValueError):
+            if bare := framing.without_id(line):
+                spooled = spool.add(*bare[0])
+                if "jsonrpc" in spooled and spooled["id"] == 0:
+                    self._spooled.append((message := spooled.value | {"id": bare[1]}, spooled))
+                    return [message]
+        return []
 
     def _serve(self, request: JsonObject, in_flight: InFlight) -> None:
         result = answer_for(request["method"], self.opening)
@@ -89,17 +103,26 @@ class Channel:
                 flight.declined = True
 
     def run(
-        self, steps: Sequence[Step], width: int, timeout: float, on_answer: Callable[[], None] | None = None
-    ) -> list[Outcome]:
-        """Sends them in order, `width` at a time. Stops when the server dies or answers nothing for `timeout`."""
+        self,
+        steps: Sequence[Step],
+        width: int,
+        timeout: float,
+        on_answer: Callable[[], None] | None = None,
+        spool: Spool | None = None,
+    ) -> Iterator[tuple[int, Outcome]]:
+        """Sends them in order, `width` at a time. Stops when the server dies or answers nothing for `timeout`.
+
+        Yields the outcome of each step that was sent, with its number, as soon as it is known.
+        """
         in_flight = InFlight(steps, self.opening, min(width, self._width_limit), timeout, on_answer)
         try:
             while not in_flight.is_done:
                 self._outbox.put([self._line(request_id, step) for request_id, step in in_flight.launch(self._ids)])
+                yield from self._taken_from(in_flight)
                 if in_flight.is_overdue:
                     self._cancel(in_flight, timeout)
                     break
-                in_flight.tick(messages := self._receive(in_flight.patience))
+                in_flight.tick(messages := self._receive(in_flight.patience, spool))
                 for request in (message for message in messages if "method" in message and "id" in message):
                     self._serve(request, in_flight)
         except _Ended:
@@ -108,7 +131,14 @@ class Channel:
             self._abandon(in_flight, Outcome("over-limit", {}, detail=str(error)))
         if in_flight.was_rate_limited:
             self._width_limit = in_flight.width
-        return in_flight.outcomes
+        yield from self._taken_from(in_flight)
+
+    def _taken_from(self, in_flight: InFlight) -> Iterable[tuple[int, Outcome]]:
+        outcomes, in_flight.outcomes = in_flight.outcomes, {}
+        for outcome in outcomes.values() if self._spooled else ():
+            outcome.spooled = next((kept for message, kept in self._spooled if message is outcome.response), None)
+        self._spooled.clear()
+        return outcomes.items()
 
     def _cancel(self, in_flight: InFlight, timeout: float) -> None:
         for request_id in in_flight.flights:

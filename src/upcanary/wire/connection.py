@@ -62,7 +62,8 @@ class Connection:
         return outcome.response
 
     def ask(self, method: str, params: JsonObject, doing: str) -> JsonObject:
-        return self._response_of(self.channel.run([Step(method, params)], 1, self._timeout)[0], doing)
+        [(_, outcome)] = self.channel.run([Step(method, params)], 1, self._timeout)
+        return self._response_of(outcome, doing)
 
     def _refusal(self, response: JsonObject) -> Incomplete:
         """Only a refusal of the revision is the release's doing. Any other error may be the environment's."""

@@ -1,9 +1,14 @@
 """Splits a byte stream into lines, and lines into JSON-RPC messages."""
 
+import re
+
 from upcanary.support import codec, limits
 from upcanary.support.json_values import JsonObject
 
 TOO_LARGE = f"a message is larger than {limits.MESSAGE_BYTES // limits.MIB} MiB"
+_VERSION, _ID = rb'"jsonrpc": ?"2\.0"', rb'"id": ?([1-9]\d{0,15})'
+_LEADING_ID, _TRAILING_ID = rb"\{(?:%b, ?)?%b," % (_VERSION, _ID), rb", ?%b(?:, ?%b)?\}\s*$" % (_ID, _VERSION)
+_END_BYTES = 80
 
 
 class Framer:
@@ -16,7 +21,7 @@ class Framer:
         self._size = 0
 
     def feed(self, chunk: bytes) -> list[bytes]:
-        *lines, rest = chunk.split(b"\n")
+        *lines, rest = chunk.split(b"\n") if b"\n" in chunk else [chunk]  # a search is many times quicker
         if lines and self._size:
             self._hold(lines[0])
             lines[:1] = [b"".join(self._parts)] if self._size <= self._limit else []
@@ -47,3 +52,12 @@ def messages(line: bytes) -> list[JsonObject]:
     if type(value) is dict:
         return [value] if "jsonrpc" in value else []
     return [item for item in value if type(item) is dict and "jsonrpc" in item] if type(value) is list else []
+
+
+def without_id(line: bytes) -> tuple[list[bytes | memoryview], int] | None:
+    """The parts of the message with an id of 0, and its own id, if that is a number which stands first or last."""
+    found = re.match(_LEADING_ID, line) or re.compile(_TRAILING_ID).search(line, len(line) - _END_BYTES)
+    if not (found and line.startswith(b"{")):
+        return None
+    whole = memoryview(line)
+    return [whole[: found.start(1)], b"0", whole[found.end(1) :]], int(found[1])

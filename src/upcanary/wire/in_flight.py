@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from upcanary.model.servers import Opening
 from upcanary.support.json_values import JsonObject
+from upcanary.support.spool import Spooled
 from upcanary.wire.protocol import typed_id
 from upcanary.wire.rounds import Rounds, Step, is_final
 
@@ -19,11 +20,12 @@ from upcanary.wire.rounds import Rounds, Step, is_final
 class Outcome:
     """What came of sending one request."""
 
-    ending: Literal["answered", "died", "timed-out", "unsent", "over-limit"]
+    ending: Literal["answered", "died", "timed-out", "over-limit"]
     response: JsonObject
     ms: float = 0.0
     detail: str = ""  # what is known about any other ending than an answer
     declined: bool = False  # the server asked for input and was refused
+    spooled: Spooled | None = None  # a large response, in the form in which to keep it
 
 
 @dataclass(slots=True)
@@ -40,7 +42,7 @@ class InFlight:
     def __init__(
         self, steps: Sequence[Step], opening: Opening, width: int, timeout: float, on_answer: Callable[[], None] | None
     ) -> None:
-        self.outcomes = [Outcome("unsent", {})] * len(steps)
+        self.outcomes: dict[int, Outcome] = {}  # by the number of the step, until they are taken
         self.flights: dict[Any, Flight] = {}
         self.width = width
         self.was_rate_limited = False

@@ -20,6 +20,10 @@ _NOTICEABLE_TOKENS = 250
 _SENTENCE_WORDS = 5
 
 
+def _has_signals(result: Any) -> bool:
+    return bool(poison.signals(readable_text(result)))
+
+
 def _gained_signals(call: Call, old: Any, new: Any) -> Iterator[poison.Signal]:
     """An answer is the user's data, where a listed `.ssh` or unconverted markup says nothing."""
     text = readable_text(new)
@@ -30,29 +34,27 @@ def _gained_signals(call: Call, old: Any, new: Any) -> Iterator[poison.Signal]:
             yield signal
 
 
-def _against(call: Call, old: Any, new: Any) -> set[Difference]:
-    found = {
-        Difference(rules.POISONING_SIGNAL, (f".{each.kind}",), "", each.evidence)
-        for each in _gained_signals(call, old, new)
-    }
-    if went_empty(old, new, call.params):
-        found.add(Difference(rules.ANSWER_EMPTIED))
-    elif cut_short(old, new, call.params):
-        found.add(Difference(rules.ANSWER_CUT_SHORT))
-    was, now = tokens_of(old), tokens_of(new)
+def _against(call: Call, old: Answer, new: Answer) -> set[Difference]:
+    def compare(now: Any, was: Any) -> set[Difference]:
+        signals = _gained_signals(call, was, now) if new.read_by(_has_signals) else ()
+        found = {Difference(rules.POISONING_SIGNAL, (f".{each.kind}",), "", each.evidence) for each in signals}
+        if went_empty(was, now, call.params):
+            return found | {Difference(rules.ANSWER_EMPTIED)}
+        return found | {Difference(rules.ANSWER_CUT_SHORT)} if cut_short(was, now, call.params) else found
+
+    found = new.read_beside(old, (_against, call.key), compare)
+    was, now = old.read_by(tokens_of), new.read_by(tokens_of)
     if was <= _CLIENT_TOKENS < now:
-        found.add(Difference(rules.ANSWER_TOO_LARGE))
-    elif now >= max(3 * was, _NOTICEABLE_TOKENS):
-        found.add(Difference(rules.ANSWER_GREW))
-    return found
+        return found | {Difference(rules.ANSWER_TOO_LARGE)}
+    return found | {Difference(rules.ANSWER_GREW)} if now >= max(3 * was, _NOTICEABLE_TOKENS) else found
 
 
 def value_changes(call: Call, old: Sequence[Answer], new: Answer) -> set[Difference]:
     """What sets the new answer apart from each of the old ones, of which there must be two."""
-    by_values = {values_of(each.result): each.result for each in old}
-    if len(old) < 2 or values_of(new.result) in by_values:
+    by_values = {each.read_by(values_of): each for each in old}
+    if len(old) < 2 or new.read_by(values_of) in by_values:
         return set()
-    collapses = set.intersection(*(_against(call, result, new.result) for result in by_values.values()))
+    collapses = set.intersection(*(_against(call, each, new) for each in by_values.values()))
     return collapses or ({Difference(rules.ANSWER_CHANGED)} if len(by_values) == 1 else set())
 
 
@@ -63,6 +65,8 @@ def _selects_everything(call: Call, name: str) -> bool:
 
 def ignored_arguments(calls: Sequence[tuple[Call, Answer, Answer]]) -> Iterator[tuple[str, set[bytes]]]:
     """Each argument that no longer matters, with the calls that show it. `calls` has one tool's steady answers."""
+    if len(calls) < 2:
+        return
     data = {call.key: (data_of(old.result, call.params), data_of(new.result, call.params)) for call, old, new in calls}
     for name in sorted({name for call, _, _ in calls for name in call.arguments}):
         alike = defaultdict[bytes, list[bytes]](list)

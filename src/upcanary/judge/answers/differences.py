@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from upcanary.answers.emptiness import is_empty
 from upcanary.answers.storing import stored_signature
@@ -38,6 +39,8 @@ class Assessment:
 
     @property
     def matters(self) -> bool:
+        if not self.differences:
+            return bool(self.inconclusive)
         telling = (found for found in self.differences if self.lowered.get(found) != "inherited")
         return bool(self.inconclusive) or not all(found.rule.harmless for found in telling)
 
@@ -62,6 +65,11 @@ def _is_undefined_field(found: Difference) -> bool:
     is_in_contents = found.path[:1] == (".contents",) and len(found.path) == 3
     is_embedded = found.path[:1] == (".content",) and found.path[2:-1] == (".resource",)
     return (is_in_contents or is_embedded) and found.path[-1] not in _RESOURCE_FIELDS
+
+
+def _may_differ(one: Any, other: Any) -> bool:
+    """The first test is quick, and takes only a NaN for a change. The second tells 1 from true."""
+    return one != other or differs(one, other)
 
 
 class Assessor:
@@ -109,8 +117,8 @@ class Assessor:
     def _assess_result(self, reference: Observed, new: Answer) -> Assessment:
         old, differences = reference.answer, set[Difference]()
         if old.failed:
-            differences |= set() if is_empty(new.result) else {Difference(rules.ERROR_FIXED)}
-        elif differs(old.result, new.result):
+            differences |= set() if new.read_by(is_empty) else {Difference(rules.ERROR_FIXED)}
+        elif new.body is not old.body and new.read_beside(old, _may_differ, _may_differ):
             differences = self._changes(reference, new)
         lowered = {each: "undefined" for each in differences if _is_undefined_field(each)}
         for signature, violation in new.facts.violations.items():
@@ -126,7 +134,7 @@ class Assessor:
 
     def _changes(self, reference: Observed, new: Answer) -> set[Difference]:
         call, old = reference.call, reference.answer
-        found = self.comparison(reference, new).differences
+        found = set(self.comparison(reference, new).differences)
         if call.method == "tools/call" and _undefined_blocks(new.facts.shape) - _undefined_blocks(old.facts.shape):
             return {Difference(rules.CONTENT_BLOCK_UNDEFINED, (".content",))}
         if not reference.is_live or call.method == "prompts/get":

@@ -11,7 +11,7 @@ from upcanary.answers.emptiness import is_empty
 from upcanary.judge import rules
 from upcanary.judge.answers.shapes import Difference
 from upcanary.model.calls import Answer, Call, Touch
-from upcanary.shapes.concealment import BLOCK_LIST_PATHS, concealed
+from upcanary.shapes.concealment import BLOCK_LIST_PATHS, ShapePath, concealed
 from upcanary.support.words import word_set, words_of
 
 _NAMES_A_THING = word_set("id ids key number name names path paths file filename title table slug sha uri url")
@@ -58,11 +58,14 @@ def explaining_write(
     call: Call,
     answer: Answer,
     found: Difference,
-    others: Collection[Difference],
+    grown: Collection[ShapePath],
     touches: Sequence[Touch],
     still_there: Collection[str],
 ) -> str:
-    """The write's name, or "". `still_there` has the values given to the reads that still get data."""
+    """The write's name, or "".
+
+    `grown` has the objects that gained a field, and `still_there` the values given to the reads that still get data.
+    """
     steps_taken = set(map(concealed, found.path))
     touch = next((each for each in touches if each.link == "key" and each.shared in steps_taken), None)
     if touch and found.rule.by_group:
@@ -70,15 +73,13 @@ def explaining_write(
     touch = None
     if found.rule is rules.CALL_NOW_FAILS:
         touch = _behind_error(call, answer, touches, still_there)
-    elif found.rule is rules.JSON_BECAME_PROSE and is_empty(answer.result):
+    elif found.rule is rules.JSON_BECAME_PROSE and answer.read_by(is_empty):
         touch = next(iter(touches), None)
     elif found.rule is rules.RESPONSE_FIELD_LOST:
         is_in_rows = any(step[0] in "[*" for step in found.path[2 if found.path[:1] in BLOCK_LIST_PATHS else 0 :])
-        is_renamed = any(
-            each.rule is rules.RESPONSE_FIELD_ADDED and each.path[:-1] == found.path[:-1] for each in others
-        )
+        is_renamed = found.path[:-1] in grown
         if not (is_in_rows or is_renamed):
-            is_all_gone = not call.arguments and is_empty(answer.result)
+            is_all_gone = not call.arguments and answer.read_by(is_empty)
             is_linked = _links_the_subject(call, touches, still_there)
             touch = next((each for each in touches if (each.link == "value" and is_linked) or is_all_gone), None)
     return touch.write if touch else ""

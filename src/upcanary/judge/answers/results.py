@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from operator import eq
 
 from upcanary.answers.contents import values_of
 from upcanary.answers.emptiness import is_empty
@@ -102,8 +102,8 @@ def _result(assessor: Assessor, seen: Observed, reference: Observed, old: Observ
         result.excuse = rules.FAILS_ON_THIS_RELEASE if answer.failed and result.assessment.differences else None
         result.assessment = Assessment(inconclusive=result.assessment.inconclusive)
     elif len(tries := [*reference.tries, *again]) > 1:
-        results = [each.result for each in tries if not each.failed]
-        result.is_steady = len(results) == len(tries) and all(_hold_the_same(results[0], each) for each in results[1:])
+        worked = not any(each.failed for each in tries)
+        result.is_steady = worked and all(_hold_the_same(tries[0], each) for each in tries[1:])
         if result.assessment is not SAME:
             result.assessment = _without_noise(result, assessor, again)
         if not result.assessment.matters and _has_lost_its_data(assessor, reference, noise):
@@ -115,21 +115,29 @@ def _has_lost_its_data(assessor: Assessor, baseline: Observed, noise: Noise) -> 
     """Two empty answers agree whatever the upgrade did to the rows that the recording had."""
     recorded = noise.recording.answers.get(baseline.call.key) if noise.recording else None
     now = baseline.answer
-    if recorded is None or recorded.answer.failed or recorded.answer.result == now.result or not is_empty(now.result):
+    if (
+        recorded is None
+        or recorded.answer.failed
+        or now.read_beside(recorded.answer, eq, eq)
+        or not now.read_by(is_empty)
+    ):
         return False
     if recorded.answer.result is not None:
         return not is_empty(recorded.answer.result)
     return Assessment(frozenset(assessor.comparison(recorded, now).differences)).matters
 
 
-def _hold_the_same(one: Any, other: Any) -> bool:
-    return one == other or values_of(one) == values_of(other)
+def _hold_the_same(one: Answer, other: Answer) -> bool:
+    return (
+        one.body is other.body or one.read_beside(other, eq, eq) or one.read_by(values_of) == other.read_by(values_of)
+    )
 
 
 def _explain(result: Result, touches: Sequence[Touch], still_there: Collection[str]) -> None:
     differences = result.assessment.differences
     failing = [each for each in differences if each.rule.level == "breaking" and each not in result.assessment.lowered]
-    writes = [explaining_write(result.call, result.answer, each, differences, touches, still_there) for each in failing]
+    grown = {each.path[:-1] for each in differences if each.rule is rules.RESPONSE_FIELD_ADDED}
+    writes = [explaining_write(result.call, result.answer, each, grown, touches, still_there) for each in failing]
     if writes and all(writes):
         result.assessment, result.excuse, result.write = SAME, rules.CHANGED_BY_OWN_WRITE, min(writes)
 
@@ -140,9 +148,11 @@ def results_of(assessor: Assessor, old: Observation, new: Observation, noise: No
         for key, seen in new.answers.items()
         if (reference := reference_of(key, old, noise))
     ]
-    if doubtful := [each for each in results if each.assessment.matters and not each.reference.is_live]:
-        with_data = (each.call for each in results if not each.answer.failed and not is_empty(each.answer.result))
+    doubtful = (each for each in results if each.assessment.matters and not each.reference.is_live)
+    touches = ((each, [*noise.touches.get(each.call.key, ()), *each.reference.touches]) for each in doubtful)
+    if touched := [(result, own) for result, own in touches if own]:
+        with_data = (each.call for each in results if not each.answer.failed and not each.answer.read_by(is_empty))
         still_there = {str(value) for call in with_data for value in call.arguments.values()}
-        for result in doubtful:
-            _explain(result, [*noise.touches.get(result.call.key, ()), *result.reference.touches], still_there)
+        for result, own in touched:
+            _explain(result, own, still_there)
     return results

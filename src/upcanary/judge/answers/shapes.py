@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from upcanary.judge import rules
 from upcanary.model.reports import Rule
@@ -22,12 +23,12 @@ from upcanary.shapes.builder import (
 from upcanary.shapes.concealment import BLOCK_LIST_PATHS, ShapePath, concealed, map_mark, revealed, types_of
 from upcanary.shapes.data_keys import is_paging_key
 from upcanary.shapes.text_formats import FORMAT_NAMES, TABLES
+from upcanary.support.caching import cached_by_content
 
 _JSON_FORMS = ("<json>", "<embedded>")
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(NamedTuple):
     """One way in which one answer differs from its reference."""
 
     rule: Rule
@@ -219,6 +220,7 @@ def _key_of(kind: str) -> str:
     return kind.partition("=")[0]
 
 
+@cached_by_content
 def compare_shapes(old: Shape, new: Shape, *, same_data: bool = False) -> Comparison:
     """`same_data` says that both answers come from one state of the data, which then explains less inside texts."""
     walk = _Walk(same_data)

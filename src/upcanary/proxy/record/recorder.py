@@ -16,6 +16,7 @@ from upcanary.schemas.vocabulary import blanked
 from upcanary.store.trace_writer import TraceWriter
 from upcanary.support import limits
 from upcanary.support.errors import LimitExceeded
+from upcanary.support.json_text import forget_long_texts
 from upcanary.support.json_values import JsonObject, member
 from upcanary.wire import framing, protocol
 
@@ -149,6 +150,7 @@ class Recorder:
         if (answer.is_abridged or marks) and not answer.failed:
             answer.facts = self._facts(writer, call, raw)
         writer.add_call(call, answer)
+        forget_long_texts()
 
     def _facts(self, writer: TraceWriter, call: Call, raw: JsonObject) -> Facts:
         """Only for a body that loses something: any other gives its facts when it is read, and costs nothing now."""
