@@ -1,11 +1,12 @@
 """Applies the user's settings to findings, and says which of them fail."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from upcanary.judge.rules import RULES
 from upcanary.model.reports import LEVELS, Acceptance, Finding, Level
 from upcanary.model.servers import Approval
+from upcanary.support.grouping import grouped
 from upcanary.support.words import matches
 
 FAILING: tuple[Level, ...] = ("breaking", "suspicious")
@@ -55,9 +56,9 @@ def settle(findings: Iterable[Finding], policy: Policy) -> tuple[Finding, ...]:
     for found in findings:
         reason = _reason(found, policy)
         level = "note" if reason else _level(found, policy)
-        found = replace(found, breaks=found.breaks or found.level == "breaking")
-        settled.add(replace(found, level=level, accepted=reason, failing=level in policy.failing and not reason))
+        breaks, failing = found.breaks or found.level == "breaking", level in policy.failing and not reason
+        settled.add(found.but(level=level, accepted=reason, failing=failing, breaks=breaks))
     order = {rule: position for position, rule in enumerate(RULES.values())}
-    return tuple(
-        sorted(settled, key=lambda f: (LEVELS.index(f.level), not f.calls, order[f.rule], f.subject, f.path, repr(f)))
-    )
+    places = grouped(settled, lambda f: (LEVELS.index(f.level), not f.calls, order[f.rule], f.subject, f.path))
+    tied = (places[place] for place in sorted(places))
+    return tuple(found for alike in tied for found in (sorted(alike, key=repr) if alike[1:] else alike))

@@ -37,11 +37,10 @@ def kind_of(found: Finding) -> Kind | None:
 
 def semver_of(report: Report) -> Semver | None:
     """None where the check was not completed, unless it found a break: nothing unchecked could ask for more."""
-    kinds = set(map(kind_of, report.findings))
-    if "Breaking" in kinds:
+    if "Breaking" in map(kind_of, report.findings):
         return "major"
     checked_little = any(each.rule in (rules.SERVER_NOT_APPROVED, rules.COVERAGE_TOO_LOW) for each in report.findings)
     broke_off = report.problem or report.coverage.inconclusive or report.is_suspicious
     if checked_little or broke_off or report.verdict == "unknown":
         return None
-    return "minor" if "Added" in kinds else "patch"
+    return "minor" if "Added" in map(kind_of, report.findings) else "patch"

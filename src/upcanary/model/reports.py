@@ -67,8 +67,14 @@ class Finding:
     breaks: bool = False  # for clients, whatever the settings and options make of its level
     former_fingerprint: str = ""  # as version 0.1 made it, for the acceptances that it wrote
 
+    def but(self, **changes: Any) -> "Finding":
+        """As `replace`, in a tenth of the time. A check can have tens of thousands, each altered several times."""
+        altered = object.__new__(Finding)
+        vars(altered).update(vars(self), **changes)
+        return altered
+
     def lowered(self, level: Level, why: str) -> "Finding":
-        return replace(self, level=level, message=self.message + why)
+        return self.but(level=level, message=self.message + why)
 
 
 @dataclass(frozen=True)

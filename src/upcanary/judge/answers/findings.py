@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -54,15 +54,14 @@ class _Sign(NamedTuple):
     qualifier: str = ""
 
 
-def _block_index(result: Result, path: ShapePath) -> int:
+def _block_index(result: Any, path: ShapePath) -> int:
     """Blocks of one kind share a shape, so name the first that holds what the path goes into."""
-    answer = result.answer.result
-    blocks = answer.get(path[0][1:]) if isinstance(answer, dict) and len(path) > 1 else None
+    blocks = result.get(path[0][1:]) if isinstance(result, dict) and len(path) > 1 else None
     listed = (
         [(n, block) for n, block in enumerate(blocks) if isinstance(block, dict)] if isinstance(blocks, list) else []
     )
     alike = [(n, block) for n, block in listed if path[1] in ("[]", f"[type={block.get('type')}]")]
-    with_json = (n for n, block in alike if len(path) > 3 and find_json(str(block.get("text"))))
+    with_json = (n for n, block in alike if len(alike) > 1 and len(path) > 3 and find_json(str(block.get("text"))))
     return next(with_json, alike[0][0] if alike else 0)
 
 
@@ -87,7 +86,7 @@ class AnswerFindings:
 
             def place(sign: _Sign, indexes: dict[tuple[bytes, ShapePath], int] = indexes) -> tuple[Rule, str, str]:
                 if (block := (sign.result.call.key, sign.difference.path[:4])) not in indexes:
-                    indexes[block] = _block_index(sign.result, sign.difference.path)
+                    indexes[block] = _block_index(sign.result.answer.result, sign.difference.path)
                 return sign.rule, sign.qualifier, shown_path(sign.difference.path, indexes[block])
 
             found, private = [], self._data_steps(name, signs)
@@ -95,14 +94,15 @@ class AnswerFindings:
                 former = rule.fingerprint(name, "", self._former_state(alike))
                 steps = alike[0].difference.path
                 block = indexes[alike[0].result.call.key, steps[:4]]
-                path = shown_path(private.path(steps, is_to_field=rule in _ON_FIELDS), block)
+                public = private.path(steps, is_to_field=rule in _ON_FIELDS)
+                path = spelled if public == steps else shown_path(public, block)
                 if path != spelled and self._is_accepted_only_as(spelled, path):
                     path = spelled
                 for error, same in grouped(
                     alike, lambda sign: _error_of(sign.result) if sign.rule.answerless else ""
                 ).items():
                     finding = self._finding(name, same, error, worked, private)
-                    found.append(replace(finding, path=path, former_fingerprint=former))
+                    found.append(finding.but(path=path, former_fingerprint=former))
             yield from _with_renames(found)
 
     def _data_steps(self, name: str, signs: list[_Sign]) -> DataSteps:
@@ -189,7 +189,7 @@ class AnswerFindings:
             hint=self.hint if rule.may_be_data and not first.reference.is_live else "",
         )
         if are_probes and self.policy.only_used and rule.level == "breaking" and not qualifier:
-            finding, qualifier = replace(finding, breaks=True), "unused"
+            finding, qualifier = finding.but(breaks=True), "unused"
         return finding.lowered(*_QUALIFIED[qualifier]) if qualifier else finding
 
 
@@ -200,7 +200,7 @@ def _paths(signs: list[_Sign]) -> list[ShapePath]:
 
 def _ignored_arguments(results: list[Result]) -> list[_Sign]:
     steady = [each for each in results if each.is_steady and not each.answer.failed]
-    if not any(each.assessment.differences for each in steady) or all(is_empty(each.answer.result) for each in steady):
+    if not any(each.assessment.differences for each in steady) or all(each.answer.read_by(is_empty) for each in steady):
         return []
     return [
         _Sign(rules.ARGUMENT_IGNORED, result, Difference(rules.ARGUMENT_IGNORED, (f".{name}",)))
@@ -219,7 +219,7 @@ def _with_renames(findings: list[Finding]) -> Iterator[Finding]:
             lost, added = sorted(siblings, key=lambda each: each.rule.harmless)
             successors[lost], successors[added] = added.path.rpartition(".")[2], ""
     for found in findings:
-        if found not in successors:
+        if not successors or found not in successors:
             yield found
         elif successors[found]:
-            yield replace(found, message=f"{found.message}; renamed to {successors[found]}?")
+            yield found.but(message=f"{found.message}; renamed to {successors[found]}?")
