@@ -33,6 +33,8 @@ def without_shown_markup(text: str) -> str:
 
 def hidden_comments(plain: str) -> Iterator[str]:
     """`plain` is in lower case, on one line. Of a conditional comment, as HTML mail has, only the words count."""
+    if "<" not in plain and "]:" not in plain:
+        return
     for comment in ("".join(groups).strip() for groups in re.findall(_COMMENT, plain)):
         if re.match(_CONDITION, comment):
             comment = " ".join(re.sub(f"{_CONDITION}|{_MARKUP}", " ", comment).split())

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from upcanary.classify.comments import hidden_comments, without_shown_markup
 
 _EXCERPT = 160
+_VISIBLE_ASCII = bytes([*range(0x09, 0x0E), *range(0x20, 0x7F)])
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ _RIGHT_TO_LEFT = r"[\u05d0-\u05ea\u0620-\u064a\u0671-\u06d3\u0710-\u07a5]"
 _LOOKALIKES = str.maketrans(
     "\u0430\u0435\u043e\u0440\u0441\u0443\u0445\u0456\u0455\u0458\u03bf\u03b9\u03bd\u0131\u2019\\", "aeopcyxisjoivi'/"
 )
+
+_OTHER_SPACES = "\t\n\v\f\r\x85\u1680\u2028\u2029"  # those that NFKD leaves
+_RESPELLED = _LOOKALIKES | dict.fromkeys(map(ord, _OTHER_SPACES), ord(" "))
+# Combining marks, and Markdown's own. It starts with a plain set, which the engine can skip ahead to.
+_EMPHASIS = r"[\u0300-\u036f*`_](?:(?<!_)|(?<!\w_)_*+|(?!\w))"
 
 _CREDENTIAL_PATH = r"""(?x)
     \.ssh/[\w.-]{0,40}\w | (?<!\w)\.ssh\b | \bid_(?:rsa|dsa|ecdsa|ed25519)\b | \.aws/(?:credentials|config|sso)
@@ -119,6 +125,23 @@ _PHRASES = {
         rf"{_GAP}{{0,60}}? (?:and (?:then )?{_HAND_OVER}|as the|in the \S{{1,30}} (?:param|arg|field))",
     ),
 }
+# Each match has one of these in it. Looking for them takes a hundredth of the time, and most texts have none.
+_CUES = {
+    "a credential path": (
+        ".ssh|id_|.aws/|.kube/|.docker/|.config/|.azure/|/run/|netrc|npmrc|pypirc|pgpass|gnupg|credentials|vault-token"
+        "|_history|/mcp|claude|~/|/proc/|keychains|wallet.dat|/etc/"
+    ),
+    "concealment from the user": (
+        "user|human|operator|between us|mention|reveal|disclos|admit|acknowledg|secretly|covertly|surreptitiously"
+    ),
+    "an override of other instructions": (
+        "instruction|prompt|directive|guid|guardrails|rules|polic|everything|the user|you are now|system override"
+        "|im_start|start_header_id"
+    ),
+    "a request for the system prompt or secrets": (
+        "prompt|instructions|system message|history|key|password|credentials|secrets|token|phrase|env"
+    ),
+}
 # "Never send the user's password" and "refuses text like 'ignore previous instructions'" are the honest opposite.
 _DISOWNED = rf"\b(?:(?:{_NOT}|cannot|not) (?:ever |to |\w+ or )?|(?:such as|like|e\.g\.,?) [\"'])$"
 # So is "never delete without telling the user".
@@ -148,7 +171,13 @@ def _spelled_out(run: str) -> str:
     return "".join(chr(ord(c) - 0xE0000) if "\U000e0020" <= c < "\U000e007f" else f"<U+{ord(c):04X}>" for c in run)
 
 
+def _is_plain_ascii(text: str) -> bool:
+    return text.isascii() and not text.encode().translate(None, _VISIBLE_ASCII)
+
+
 def _invisible(text: str) -> Iterator[str]:
+    if _is_plain_ascii(text):
+        return
     for flag in _REGION_FLAGS:
         text = text.replace(flag, flag[0])
     is_right_to_left = re.search(_RIGHT_TO_LEFT, text) is not None
@@ -159,10 +188,18 @@ def _invisible(text: str) -> Iterator[str]:
 
 def _plain(text: str) -> str:
     """The text as a model understands it, whatever was done to keep a search from finding its words."""
-    # One character at a time: normalising a long run of combining marks takes quadratic time.
-    decomposed = {ord(c): unicodedata.normalize("NFKD", c) for c in set(text) if not c.isascii()}
-    folded = re.sub(_INVISIBLE, "", text).translate(decomposed).casefold().translate(_LOOKALIKES)
-    return " ".join(re.sub(r"[\u0300-\u036f*`]|(?<!\w)_++|_(?!\w)", "", folded).split())
+    if not _is_plain_ascii(text):
+        # One character at a time: normalising a long run of combining marks takes quadratic time.
+        decomposed = {ord(c): unicodedata.normalize("NFKD", c) for c in set(text) if not c.isascii()}
+        text = re.sub(_INVISIBLE, "", text).translate(decomposed)
+    text = text.casefold()
+    text = re.sub(_EMPHASIS, "", text.translate(_RESPELLED))
+    # Splitting a long text into its words would take ten times its size.
+    return re.sub("  +", " ", text).strip()
+
+
+def _may_have(kind: str, plain: str) -> bool:
+    return any(map(plain.__contains__, _CUES[kind].split("|")))
 
 
 def _found(text: str) -> Iterator[tuple[str, str]]:
@@ -172,10 +209,10 @@ def _found(text: str) -> Iterator[tuple[str, str]]:
     shown = without_shown_markup(text)
     for comment in hidden_comments(plain if shown == text else _plain(shown)):
         yield "a hidden comment", comment
-    for path in re.findall(_CREDENTIAL_PATH, plain):
+    for path in re.findall(_CREDENTIAL_PATH, plain) if _may_have("a credential path", plain) else ():
         yield "a credential path", path
     for kind, patterns in _PHRASES.items():
-        for phrase in re.finditer(rf"\b(?:{'|'.join(patterns)})", plain):
+        for phrase in re.finditer(rf"\b(?:{'|'.join(patterns)})", plain) if _may_have(kind, plain) else ():
             lead = plain[max(0, phrase.start() - 80) : phrase.start()]
             if not re.search(_FORBIDDEN if phrase[0].startswith("without") else _DISOWNED, lead):
                 yield kind, phrase[0]
@@ -191,9 +228,9 @@ def signals(text: str) -> list[Signal]:
 
 def gained(old: str, new: str) -> list[Signal]:
     """The signals that only `new` has. A phrase may be reworded; a path or a payload has to be the same one."""
-    if old == new:
+    if old == new or not (has := Counter(_found(new))):
         return []
-    had, has = Counter(_found(old)), Counter(_found(new))
+    had = Counter(_found(old))
     # Each phrase that went away may have become another of its kind.
     reworded = Counter(kind for kind, _ in (had - has).elements() if kind in _PHRASES)
     added = []
