@@ -9,7 +9,7 @@ from upcanary.classify import verbs as known
 from upcanary.classify.names import classify_name, is_read_name, mutation, worst
 from upcanary.classify.statements import Certainty, classify_statement, is_store_read
 from upcanary.model.calls import Classification
-from upcanary.schemas.parameters import choices, defaults_of, description, is_required, parameter, parameters
+from upcanary.schemas.parameters import choices, defaults_of, description, parameter, parameters, required_names
 from upcanary.support.json_values import JsonObject, member
 from upcanary.support.words import word_set, words_of
 
@@ -158,10 +158,11 @@ def _output_if_path(tool: _Tool, key: str, value: Any) -> Classification | None:
 def _path(tool: _Tool, key: str, value: Any) -> Classification | None:
     """A path is what is read, unless the tool makes something to put there."""
     words = _words(tool.name)
+    names_a_new_file = key.lower().endswith("name") and _DOCUMENTS.isdisjoint(words)
     is_output = (
         _mentions(description(parameter(tool.definition, key)), _SAVES)
         or not _CAPTURES.isdisjoint(words)
-        or (key.lower().endswith("name") and _DOCUMENTS.isdisjoint(words) and not is_required(tool.definition, key))
+        or (names_a_new_file and key not in required_names(tool.definition))
     )
     return _output(tool, key, value) if is_output else _endpoint(tool, key, value)
 
@@ -274,10 +275,11 @@ def classify_arguments(name: str, definition: JsonObject | None, arguments: Json
 def classify_parameters(name: str, definition: JsonObject | None) -> Classification | None:
     """A sign of a write that the schema itself shows: in a default, or in what every call has to give."""
     signs = [classify_arguments(name, definition, implied_arguments(definition))]
+    required = required_names(definition)
     for key in parameters(definition):
-        check = _check_for(key)
-        if not is_required(definition, key):
+        if key not in required:
             continue
+        check = _check_for(key)
         listed = choices(definition, key) if check in (_action, _command) else []
         if any(_mutating_value(key, choice) for choice in listed):
             signs.append(Classification("write", f'its "{key}" has values that write'))

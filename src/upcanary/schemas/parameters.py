@@ -24,9 +24,9 @@ def defaults_of(schema: Any) -> JsonObject:
     return {key: properties[key]["default"] for key in properties if "default" in member(properties, key)}
 
 
-def is_required(definition: JsonObject | None, key: str) -> bool:
+def required_names(definition: JsonObject | None) -> set[str]:
     required = member(definition, "inputSchema").get("required")
-    return isinstance(required, list) and key in required
+    return {name for name in required if isinstance(name, str)} if isinstance(required, list) else set()
 
 
 def choices(definition: JsonObject | None, key: str) -> list[str]:
