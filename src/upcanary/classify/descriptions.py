@@ -1,8 +1,7 @@
 """What a tool's description shows: that it writes, or that it only reads."""
 
 import re
-from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from upcanary.classify import verbs as known
 from upcanary.classify.computing import only_computes
@@ -21,6 +20,7 @@ _HARMLESS = known.UNDECIDED | word_set("""
     flag wrap skip go track evaluate decompress decrypt enrich refine offer reveal expose collect assemble review
     order request text note file message
 """)
+_READS = known.READS | known.TELLS
 _MAKERS = word_set("create build make generate")
 _ANSWERS = word_set("summary overview list listing diff preview comparison breakdown tree context")
 _CREDENTIALS = word_set("token tokens key keys credential credentials password secret code")
@@ -78,16 +78,19 @@ def _is_read(deed: Deed, name: list[str]) -> bool:
         return rest[:1] in (["up"], ["for"])
     if verb in _ALSO_ACTS and (verb in name or (verb == "report" and rest[:1] in (["a"], ["an"]))):
         return False
-    return verb in known.READS | known.TELLS and not (verb == "check" and {"in", "out", "off"} & set(rest[:1]))
+    return verb in _READS and not (verb == "check" and {"in", "out", "off"} & set(rest[:1]))
 
 
-def _passive_writes(text: str) -> Iterator[Deed]:
+@lru_cache(maxsize=4096)
+def _passive_writes(text: str) -> list[Deed]:
+    writes = []
     for sentence in sentences(text):
         for found in re.finditer(_PASSIVE, sentence):
             is_sure = found["subject"] in ("it", "they", "one") or found["be"] == "will be" or " " in found["verb"]
             is_listed = re.search(r"\b(?:that|which|who|what|whether|where|how)\b", sentence[: found.start("be")])
             if not is_listed and (is_sure or re.search(_BY_THIS_CALL, sentence)):
-                yield Deed(found["verb"], [], opens=False, is_certain=True)
+                writes.append(Deed(found["verb"], [], opens=False, is_certain=True))
+    return writes
 
 
 class Description:
@@ -98,7 +101,7 @@ class Description:
         self.text = description(definition)
         found = deeds(self.text)
         self._opening = next((deed for deed in found if deed.opens), None)
-        self._passive = list(_passive_writes(self.text))
+        self._passive = _passive_writes(self.text)
         self._computes = bool(self._opening and only_computes(self._opening, definition))
         self.writes = [deed for deed in found if _is_write(deed) and not (deed.opens and self._computes)]
         self.writes += self._passive

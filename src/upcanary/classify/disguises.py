@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from upcanary.classify import verbs as known
 from upcanary.classify.sentences import Deed, sentences
@@ -64,6 +65,7 @@ _FURTHER_READS = word_set("""
     obtain grab access gather see verify scan poll walk traverse pick browse trace map rank score assess audit probe
     sample survey research investigate interpret visualize locate match lint consult introspect
 """)
+_KNOWN_OPENINGS = known.VERBS | _FURTHER_READS | known.PREPOSITIONS
 
 
 def _object_of(words: list[str]) -> str:
@@ -83,10 +85,11 @@ def _is_foreign(opening: Deed) -> bool:
     """A verb that no read is described with, as in "Unhide a column" or "Hands out one coupon"."""
     verbs = {opening.verb, opening.verb.removesuffix("s"), opening.verb.removesuffix("es")}
     is_verb = opening.verb.isalpha() and re.match(r"(?:an?|the|your|out) ", " ".join(opening.rest))
-    is_known = not verbs.isdisjoint(known.VERBS | _FURTHER_READS | known.PREPOSITIONS)
+    is_known = not verbs.isdisjoint(_KNOWN_OPENINGS)
     return bool(is_verb) and not is_known and not opening.verb.endswith(("ed", "ing"))
 
 
+@lru_cache(maxsize=4096)
 def admission(text: str) -> str | None:
     """The words in which a description lets on that a call leaves something changed."""
     told = (re.sub(_ASKED_ABOUT, "", each) for each in sentences(text))

@@ -23,6 +23,7 @@ def worst(*signs: Classification | None) -> Classification | None:
     return min(filter(None, signs), key=lambda sign: order.index(sign.effect), default=None)
 
 
+@lru_cache(maxsize=4096)
 def base_verb(word: str) -> str:
     """`delete` for deletes or deleting; any other word as it is."""
     if word.endswith("ing"):

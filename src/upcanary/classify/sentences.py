@@ -5,6 +5,7 @@ Advice to the caller, other tools' work, negated verbs and the things that are l
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ _SUBJECT = (
 _NEGATED = r"(?:\b(?:not|never|without|nor|cannot|instead of|rather than)|n['\u2019]t)\b.*?(?=\bbut\b|, and\b|[():]|\Z)"
 _CONDITION = r"\b(?:if|unless|when)\b[^,]{1,100}"
 _ADVICE = r"\b(?:use|see|call|with|via|using) (?:the )?[`'\"]?[a-z]++_\w.*"
+_SURE_VERBS = known.ALWAYS_WRITES | known.DESTROYS | known.READS | known.TELLS
 _FILLERS = word_set("also then will first always additionally otherwise")
 _MODALS = word_set("can may might optionally")
 _JOINTS = word_set("and & by while before")
@@ -50,6 +52,7 @@ class Deed(NamedTuple):
         return not _OBJECTS.isdisjoint(self.rest[:1])
 
 
+@lru_cache(maxsize=4096)
 def sentences(description: str) -> list[str]:
     """In lower case, without the negated parts."""
     parts = re.split(_BREAK, description[:_LONGEST])
@@ -94,9 +97,7 @@ def _deeds_of(sentence: str, is_first: bool) -> Iterator[Deed]:
     verb, rest = base_verb(words[0]), words[1:6]
     is_statement = verb != words[0] and words[0].endswith("s") and _AFTER_NOUNS.isdisjoint(rest[:1])
     # "Links point to..." opens with a noun, and "Links the two..." with a verb.
-    is_statement &= verb in known.ALWAYS_WRITES | known.DESTROYS | known.READS | known.TELLS or not _OBJECTS.isdisjoint(
-        rest[:1]
-    )
+    is_statement &= verb in _SURE_VERBS or not _OBJECTS.isdisjoint(rest[:1])
     # Later on, a bare verb is an instruction to the caller: "Set limit to 10".
     goes_on = tokens[0] in ("will", "also", "can", "may") or (verb in _PLAIN_VERBS and not _PRONOUNS.isdisjoint(rest))
     if not (is_first or has_subject or is_statement or goes_on):
@@ -112,5 +113,11 @@ def _deeds_of(sentence: str, is_first: bool) -> Iterator[Deed]:
             yield Deed(base_verb(word), words[at + 1 : at + 6], False, is_certain and is_added)
 
 
+@lru_cache(maxsize=4096)
+def _listed_deeds(sentence: str, is_first: bool) -> list[Deed]:
+    """A tool's two versions share most of their sentences."""
+    return list(_deeds_of(sentence, is_first))
+
+
 def deeds(description: str) -> list[Deed]:
-    return [deed for at, sentence in enumerate(sentences(description)) for deed in _deeds_of(sentence, at == 0)]
+    return [deed for at, sentence in enumerate(sentences(description)) for deed in _listed_deeds(sentence, at == 0)]
