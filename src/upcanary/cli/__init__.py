@@ -3,6 +3,7 @@
 Typer would quadruple the recorder's start-up, so a plain stdio `record` is recognised here and goes around it.
 """
 
+import gc
 import os
 import sys
 
@@ -34,6 +35,7 @@ def _record(options: dict[shared.Flag, str], command: list[str]) -> int:
 def _run(arguments: list[str]) -> int:
     if plain := _plain_record(arguments):
         return _record(*plain)
+    gc.disable()  # while the imports run
     from upcanary.cli.app import run
     from upcanary.packages.pre_commit import leave_hook_environment
 

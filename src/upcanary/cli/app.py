@@ -28,8 +28,9 @@ from upcanary.cli import (
 from upcanary.model.reports import Report, Summary
 from upcanary.support.errors import UsageError
 
-# Parsed JSON has no cycles, and looking for them often slows a large replay.
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+# Parsed JSON has no cycles, and looking for them took a fifth of a large replay. What runs for days looks more often.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = {"record": 100_000, "guard": 100_000, "mcp": 100_000}
+_ALLOCATIONS_OTHERWISE = 3_000_000
 _ONE_SERVER = ("accept", "bump", "compare", "history", "login", "receipts", "show")
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (
@@ -111,7 +112,8 @@ def run(arguments: list[str]) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     asked_for = arguments[0] if arguments else ""
     sys.unraisablehook = _keep_interrupt
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS.get(asked_for, _ALLOCATIONS_OTHERWISE))
+    gc.enable()
     if arguments:
         _refuse_several_names(arguments)
     if asked_for == "replay" and "--" in arguments:  # Typer drops the first, and names stand before it

@@ -3,13 +3,13 @@
 import io
 from pathlib import Path
 
-from dotenv.parser import parse_stream
-
 from upcanary.support import files
 from upcanary.support.errors import UsageError
 
 
 def read_env_file(path: Path) -> dict[str, str]:
+    from dotenv.parser import parse_stream  # with `logging`, it takes 5 ms
+
     variables = {}
     for binding in parse_stream(io.StringIO(files.read_text(path))):
         if binding.error:
