@@ -8,9 +8,8 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from upcanary.commands.compare import Comparison
 from upcanary.commands.replay import Replay
 from upcanary.commands.selecting import expanded, selection_of
 from upcanary.experiment.options import ReplayOptions, SandboxMode, min_coverage_of, sandbox_mode
@@ -18,6 +17,9 @@ from upcanary.experiment.servers import Selection
 from upcanary.store.gate_settings import MODES, Mode
 from upcanary.support.command_words import split_command
 from upcanary.support.errors import UsageError
+
+if TYPE_CHECKING:
+    from upcanary.commands.compare import Comparison
 
 Text = str | os.PathLike[str]
 _LEAST = {"max_calls": 0, "concurrency": 1, "max_ms": 0, "timeout": 0.001}
@@ -141,7 +143,9 @@ def comparison_of(
     arguments: Sequence[str],
     given: CompareArguments,
     options: ReplayOptions,
-) -> Comparison:
+) -> "Comparison":
+    from upcanary.commands.compare import Comparison
+
     name, sides = given.get("name"), [_as_typed(old), _as_typed(new)]
     if options.only_used and not name:
         raise UsageError("--only-used needs the --name of a server with recordings.")
