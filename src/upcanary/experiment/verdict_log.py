@@ -8,8 +8,9 @@ from upcanary.store.verdicts import append_verdict
 from upcanary.support.errors import UsageError
 
 
-def logged(store: Path, report: Report, *, is_kept: bool = False) -> Report:
-    """Bad usage, or nothing to verify, is no verdict, unless its report is kept as the last one."""
-    if is_kept or report.exit_code != UsageError.exit_code:
-        append_verdict(store, report.name, report.command, report.verdict, render(Summary((report,)), "json").encode())
+def logged(store: Path, report: Report, *, kept: bytes = b"") -> Report:
+    """Bad usage, or nothing to verify, is no verdict, unless its report is kept as the last one, as `kept`."""
+    if kept or report.exit_code != UsageError.exit_code:
+        rendered = kept or render(Summary((report,)), "json").encode()
+        append_verdict(store, report.name, report.command, report.verdict, rendered)
     return report

@@ -194,8 +194,9 @@ def verify_server(
     report = replace(checked.report, config=server.config, remarks=remarks, seconds=time.monotonic() - started)
     if not options.is_last_check:
         return replace(checked, report=report)
+    rendered = render(Summary((report,)), "json").encode()
     with suppress(OSError):  # a read-only checkout still gets its verdict
         settings = replace(read_settings(store, server.name), patterns=server.patterns)
         evidence = evidence_of(checked, server.target(), settings)
-        write_last_check(store, server.name, render(Summary((report,)), "json").encode(), evidence)
-    return replace(checked, report=logged(store, report, is_kept=True))
+        write_last_check(store, server.name, rendered, evidence)
+    return replace(checked, report=logged(store, report, kept=rendered))
