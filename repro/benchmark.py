@@ -142,9 +142,9 @@ def replayer(upcanary, scratch):
     rival = pip_install("mcp-recorder", "mcp-recorder==0.5.0", "starlette<1") / "mcp-recorder"
     print("\n| Replay | upcanary | mcp-recorder | Ratio | Target |\n|---|---|---|---|---|")
     for measure, count, arguments, options, most in [
-        ("200 calls of 20 ms each", 200, {"ms": 20}, [], 1 / 8),
-        ("10,000 distinct calls", 10_000, {}, ["--max-calls", "0"], 0.5),
-        ("10 calls", 10, {}, [], 1),
+        ("200 calls of 20 ms each", 200, {"ms": 20}, [], 1 / 10),
+        ("10,000 distinct calls", 10_000, {}, ["--max-calls", "0"], 1 / 4),
+        ("10 calls", 10, {}, [], 1 / 2),
     ]:
         calls = [arguments | {"id": number} for number in range(count)]
         row(measure, *replay(upcanary, rival, scratch, calls, options), "s", most)
