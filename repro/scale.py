@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -13,21 +12,12 @@ from statistics import median
 
 from benchmark import SERVER, TOOL, installed_upcanary
 from common import ROOT, BareClient
-
-MEASURE = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-print(status, time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+from costs import cost_of
 
 
 def measured(*arguments, cwd=None, exit_code=0):
-    """Through a small parent, since a process inherits its parent's peak memory."""
-    command = [sys.executable, "-S", "-c", MEASURE, UPCANARY, *map(str, arguments)]
-    status, seconds, kilobytes = map(float, subprocess.check_output(command, cwd=cwd).split())
-    assert status == exit_code, arguments
-    return f"{seconds:.2f} s, {kilobytes / 1024:.0f} MB"
+    cost = cost_of(UPCANARY, *arguments, exit_code=exit_code, cwd=cwd)
+    return f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB"
 
 
 def table(title, columns):

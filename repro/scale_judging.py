@@ -13,21 +13,14 @@ from functools import cache
 from itertools import islice, product
 from pathlib import Path
 from string import ascii_lowercase
-from typing import NamedTuple
 
 from benchmark import SERVER, installed_upcanary
 from common import ROOT, WORK, BareClient, line, pip_install
+from costs import cost_of, measuring
 
 FIRST_RELEASE = "77776cf"
 OBJECTS = 3_000_000
 MOST_MEGABYTES, MOST_PARSES = 400, 10
-# Through a small parent, since a process inherits its parent's peak memory.
-MEASURE = """
-import resource, subprocess, sys
-status = subprocess.call(sys.argv[2:])
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(status, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, file=open(sys.argv[1], "w"))
-"""
 PARSE = """
 import gc, orjson, sys, time
 data = open(sys.argv[1], "rb").read()
@@ -39,39 +32,18 @@ print(time.process_time() - started)
 """
 
 
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
-    output: str = ""
-
-
 def scratch():
     return Path(tempfile.mkdtemp(dir=os.environ["HOME"]))
-
-
-def measuring(command):
-    """The command to run, and a function that reads its exit status, seconds and megabytes afterwards."""
-    figures = scratch() / "figures"
-    measured = [sys.executable, "-S", "-c", MEASURE, figures, *command]
-    return list(map(str, measured)), lambda: map(float, figures.read_text().split())
-
-
-def cost_of(*command, exit_code):
-    command, figures = measuring(command)
-    done = subprocess.run(command, capture_output=True, text=True)
-    status, seconds, megabytes = figures()
-    assert status == exit_code, (command[5:], done.stdout[-2000:], done.stderr[-2000:])
-    return Cost(seconds, megabytes, done.stdout)
 
 
 def record(upcanary, server, calls=1):
     """Calls each tool so often. Returns the options that name the store, and the recorder's cost."""
     where = ["--name", "bench", "--store", scratch()]
-    command, figures = measuring([upcanary, "record", *where, "--", *server])
-    with BareClient(command) as client:
-        for number, (tool, key) in enumerate(product(sorted(client.open()), range(calls)), 100):
-            client.exchange(line(number, "tools/call", {"name": tool, "arguments": {"id": key}}))
-    return where, Cost(*list(figures())[1:])
+    with measuring(upcanary, "record", *where, "--", *server) as (command, cost):
+        with BareClient(command) as client:
+            for number, (tool, key) in enumerate(product(sorted(client.open()), range(calls)), 100):
+                client.exchange(line(number, "tools/call", {"name": tool, "arguments": {"id": key}}))
+        return where, cost()
 
 
 def compact(value):
@@ -124,8 +96,8 @@ def beside_first_release(old, new, commands, least):
             for _ in range(3)
         ]
         now, then = map(min, zip(*turns, strict=True))
-        cells = (f"{each.seconds:.2f} s, {each.megabytes:.0f} MB" for each in (now, then))
-        ratio = then.seconds / now.seconds
+        cells = (f"{each.processor_seconds:.2f} s, {each.megabytes:.0f} MB" for each in (now, then))
+        ratio = then.processor_seconds / now.processor_seconds
         row(title, *cells, f"{ratio:.1f}", f"at least {least}: {verdict(ratio >= least)}")
 
 
@@ -170,7 +142,9 @@ def renames():
         seconds = []
         for count in (20_000, 40_000):
             old, new = (server(names(prefix, count)) for prefix in ("old_", "new_"))
-            seconds.append(cost_of(UPCANARY, "replay", *record(UPCANARY, old)[0], "--", *new, exit_code=1).seconds)
+            seconds.append(
+                cost_of(UPCANARY, "replay", *record(UPCANARY, old)[0], "--", *new, exit_code=1).processor_seconds
+            )
         growth = seconds[1] / seconds[0]
         row("Twice as many", f"{growth:.1f} times as long", "", "", f"under 3: {verdict(growth < 3)}")
 
@@ -190,8 +164,8 @@ def large_answer(title, form, rows, odd_row, start="", **definition):
         command = [UPCANARY, "replay", *where, *options, "--verbose", "--", *new]
         costs.append(cost_of(*command, exit_code=int("outputSchema" in definition)))
         assert "rows[]" in costs[-1].output, costs[-1].output
-    is_met = all(each.megabytes < MOST_MEGABYTES and each.seconds <= MOST_PARSES * floor for each in costs)
-    cells = (f"{each.seconds / floor:.1f} parses, {each.megabytes:.0f} MB" for each in costs)
+    is_met = all(each.megabytes < MOST_MEGABYTES and each.processor_seconds <= MOST_PARSES * floor for each in costs)
+    cells = (f"{each.processor_seconds / floor:.1f} parses, {each.megabytes:.0f} MB" for each in costs)
     row(title, f"{floor:.2f} s", *cells, verdict(is_met))
 
 
@@ -233,7 +207,7 @@ def answers():
     for title, options in (("`replay`", []), ("With a baseline", ["--baseline", " ".join(old)])):
         costs = [cost_of(UPCANARY, "replay", *each, *options, "--", *new, exit_code=1) for each in stores]
         ratio = costs[1].megabytes / costs[0].megabytes
-        cells = (f"{each.seconds:.1f} s, {each.megabytes:.0f} MB" for each in costs)
+        cells = (f"{each.processor_seconds:.1f} s, {each.megabytes:.0f} MB" for each in costs)
         row(title, *cells, f"{ratio:.2f}", f"at most 1.2 in memory: {verdict(ratio <= 1.2)}")
 
 

@@ -16,7 +16,7 @@ from statistics import median
 
 from benchmark import installed_upcanary
 from common import ROOT, BareClient, filesystem_server, run_offline
-from scale import MEASURE
+from costs import cost_of
 
 ROUNDS = 7
 MOST_RATIO, MOST_SANDBOX_SECONDS = 2, 15
@@ -35,11 +35,8 @@ class Bench:
 
     def measure(self, *arguments, exit_code=1):
         """Seconds, and the megabytes of the largest process."""
-        command = [sys.executable, "-S", "-c", MEASURE, self.upcanary, *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
-        status, seconds, kilobytes = map(float, done.stdout.split())
-        assert status == exit_code, (status, arguments, done.stderr)
-        return seconds, kilobytes / 1024
+        cost = cost_of(self.upcanary, *arguments, exit_code=exit_code)
+        return cost.seconds, cost.megabytes
 
     def row(self, title, *arguments, exit_code=1, most=None):
         seconds, megabytes = self.measure(*arguments, exit_code=exit_code)

@@ -1,8 +1,7 @@
 """Times the commands that read a large store: `scale_store.py [STORE...]`, by the names in STORES. Needs 2 GB of disk.
 
 The floor is the processor time to parse the store's lines once with orjson. A ratio is a command's time on the clock
-over the floor, with its processor time, that of workers and servers included, in brackets. The lesser is held to
-the target, so that a busy machine does not count. "Cold" is with no index.
+over the floor. "Cold" is with no index.
 Set UPCANARY_COMMAND to time another install than a fresh one of this checkout.
 """
 
@@ -18,16 +17,9 @@ from pathlib import Path
 
 from benchmark import SERVER, TOOL, installed_upcanary
 from common import BareClient
+from costs import cost_of
 
 TOOLS = 20
-# Through a small parent, since a process inherits its parent's peak memory.
-MEASURE = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(status, time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss)
-"""
 FLOOR = """
 import orjson, pathlib, sys, time
 started = time.process_time()
@@ -130,11 +122,9 @@ def measure(folder, store):
     def timed(*arguments, most=None, cold=False):
         if cold:
             shutil.rmtree(traces / "index", ignore_errors=True)
-        command = [sys.executable, "-S", "-c", MEASURE, UPCANARY, *map(str, arguments)]
-        status, seconds, processor, kilobytes = map(float, subprocess.check_output(command, cwd=folder).split())
-        assert status == 0, arguments
-        verdict = "" if most is None else ", met" if min(seconds, processor) <= most * floor else ", MISSED"
-        return f"{seconds / floor:.1f} ({processor / floor:.1f}), {kilobytes / 1024:.0f} MB{verdict}"
+        seconds, _, megabytes, _ = cost_of(UPCANARY, *arguments, cwd=folder)
+        verdict = "" if most is None else ", met" if seconds <= most * floor else ", MISSED"
+        return f"{seconds / floor:.1f}, {megabytes:.0f} MB{verdict}"
 
     replay = ["replay", *where, "--", *SERVER, TOOLS]
     yield "First `replay`, at most 6", timed(*replay, most=6, cold=True)
