@@ -124,3 +124,17 @@ def test_after_a_bump_that_left_a_tool_out_the_new_release_passes_against_itself
     for options in ([], ["--no-baseline"]):
         verdict = project.verdict("replay", "--name", "shop", *options)
         assert (verdict.exit_code, verdict.report["reference"]) == (0, "2.0.0"), verdict.failing
+
+
+def test_a_recorded_tool_that_the_base_has_lost_already_is_named(project, fake_npx):
+    without = SHOP | {"tools": [tool("get_invoice")]}
+    fake_npx({"1.0.0": SHOP, "2.0.0": without, "3.0.0": without})
+    record(project, npx("1.0.0"))
+    project.configure(shop=npx("2.0.0"))
+    for step in ("init -q", "add .mcp.json", "commit -qm Pin"):
+        project.git(*step.split())
+    project.configure(shop=npx("3.0.0"))
+    verdict = project.verdict("replay", "--name", "shop", "--baseline-ref", "HEAD")
+    skipped = verdict.only("call-skipped")
+    assert (verdict.exit_code, skipped["subject"]) == (0, "get_order")
+    assert skipped["message"] == "it is no longer listed, nor does the old release list it"

@@ -124,5 +124,5 @@ def test_freeze_shows_what_answers_have_lost(project):
     project.record(calls=CALLS[:1])
     project.succeed("freeze", "--yes")
     project.record(SHOP | {"answers": BROKEN["answers"]}, calls=CALLS[:1])
-    [lost] = [line for line in project.succeed("freeze", "--yes").splitlines() if line.startswith("- names gone")]
+    [lost] = [line for line in project.succeed("freeze", "--yes").splitlines() if line.startswith("- names that")]
     assert "total" in lost

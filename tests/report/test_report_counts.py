@@ -33,7 +33,8 @@ def test_a_block_counts_the_stale_calls_that_the_footer_does(bench):
     assert (counts(verdict, "stale"), "(3 calls)" in printed(verdict)) == ((3,), True)
 
 
-def test_a_count_of_notes_is_in_words(bench):
+def test_a_count_of_notes_is_in_words(project):
     flawed = SHOP | {"tools": [*SHOP["tools"], *(tool(letter * 65) for letter in "ab")]}
-    bench.record(flawed)
-    assert "2 definition flaws that some clients reject (as before)" in printed(bench.replay(flawed))
+    project.record(flawed)
+    said = project.succeed("replay", "--name", "shop", "--", *project.server(flawed, "new"))
+    assert "2 definition flaws that some clients reject (as before)" in said

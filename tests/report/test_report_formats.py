@@ -16,6 +16,7 @@ from upcanary.report import FORMATS, render
 from upcanary.report.github import annotations
 from upcanary.report.locations import file_of
 
+INTERNAL = ("former_fingerprint", "breaks", "is_inherited")
 IDLE = Report("replay", "idle", is_unverifiable=True, problem="No calls.")
 DEAD = Report("replay", "dead", problem="It died.")
 CLEAN = Report("replay", "clean")
@@ -56,8 +57,7 @@ def test_json_has_the_promised_fields():
         ("exit_code", 1),
     ]
     assert report["findings"] == [
-        {key: value for key, value in vars(found).items() if key not in ("former_fingerprint", "breaks")}
-        | {"rule": found.rule.id}
+        {key: value for key, value in vars(found).items() if key not in INTERNAL} | {"rule": found.rule.id}
         for found in upgrade().findings
     ]
     counts = {"recorded": 40, "distinct": 21, "replayed": 17, "skipped": 4, "inconclusive": 0}

@@ -104,7 +104,7 @@ def _excused(checked: Checked, options: ReplayOptions) -> Checked:
     if not options.is_unchanged or checked.is_upgrade or not report.baseline:
         return checked
     findings = (
-        replace(found.lowered("warning", "; the base runs the same code"), failing=False)
+        found.inherited("; the base runs the same code", "warning").but(failing=False)
         if found.failing and found.rule not in _HOLD_ANYWAY
         else found
         for found in report.findings

@@ -65,6 +65,7 @@ class Finding:
     accepted: str = ""  # the reason, if the settings accept it
     failing: bool = False
     breaks: bool = False  # for clients, whatever the settings and options make of its level
+    is_inherited: bool = False  # the old release does the same, so it is no change
     former_fingerprint: str = ""  # as version 0.1 made it, for the acceptances that it wrote
 
     def but(self, **changes: Any) -> "Finding":
@@ -75,6 +76,9 @@ class Finding:
 
     def lowered(self, level: Level, why: str) -> "Finding":
         return self.but(level=level, message=self.message + why)
+
+    def inherited(self, why: str, level: Level = "note") -> "Finding":
+        return self.lowered(level, why).but(is_inherited=True)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from upcanary.support.words import count, listed
 
 T = TypeVar("T")
 Line = tuple[Literal["message", "example", "evidence", "change", "aside"], str]
-_INHERITED = (", as in the old version", ", as the old version does")
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ def arrange(findings: Iterable[Finding], room: Room) -> tuple[list[Block], list[
 
 def tally(blocks: Iterable[Block]) -> str:
     findings = (finding for block in blocks for finding in block.findings)
-    kinds = Counter((finding.rule, finding.message.endswith(_INHERITED)) for finding in findings)
+    kinds = Counter((finding.rule, finding.is_inherited) for finding in findings)
     return ", ".join(_counted(rule, number) + " (as before)" * is_old for (rule, is_old), number in kinds.items())
 
 

@@ -12,7 +12,7 @@ from upcanary.support.json_values import JsonObject
 
 VERSION = 1
 _ESCAPE = "upcanary-json-escape"
-_INTERNAL = ("is_unverifiable", "former_fingerprint", "breaks")
+_INTERNAL = ("is_unverifiable", "former_fingerprint", "breaks", "is_inherited")
 
 
 def _escaped(error: UnicodeError) -> tuple[str, int]:

@@ -86,11 +86,7 @@ def _exact(number: float) -> Fraction:
 
 
 def _all(parts: Iterable[JsonObject], keyword: str) -> Schemas:
-    found: Schemas = ()
-    for part in parts:  # there is mostly one, for which this is several times quicker than a comprehension
-        if keyword in part:
-            found += (part[keyword],)
-    return found
+    return tuple([part[keyword] for part in parts if keyword in part])
 
 
 def _number_bound(parts: list[JsonObject], keywords: tuple[str, str], sign: int, integer: bool) -> Bound:

@@ -7,7 +7,7 @@ from upcanary.judge import rules
 from upcanary.judge.answers.differences import Assessor
 from upcanary.judge.answers.messages import declared_words
 from upcanary.judge.answers.results import Result
-from upcanary.model.calls import Skip
+from upcanary.model.calls import RESOURCES, Skip
 from upcanary.model.observations import Usage
 from upcanary.model.reports import Coverage, Finding, ToolCoverage
 from upcanary.shapes.builder import BLOCK_LISTS, Shape, shape_lines, steps, union
@@ -88,15 +88,16 @@ def coverage_of(usage: Usage, results: Sequence[Result], skipped: int, tools: se
 def skip_findings(
     skipped: Counter[tuple[str, Skip]], misfits: Counter[tuple[str, str]], gone: Collection[str]
 ) -> Iterator[Finding]:
-    """One finding for each subject and reason."""
+    """One finding for each subject and reason. What the candidate alone has lost is `gone`, and has its own."""
     alike: dict[tuple[str, str], list[Skip]] = {}
-    # That a tool is gone has its own finding.
-    for subject, skip in (each for each in skipped if each[1].kind != "gone" and each[0] not in gone):
-        alike.setdefault((subject, skip.reason), []).append(skip)
+    for subject, skip in skipped:
+        if subject not in gone and (subject, skip.kind) != (RESOURCES, "gone"):
+            alike.setdefault((subject, skip.reason), []).append(skip)
     for (subject, reason), skips in alike.items():
         unfit = misfits[subject, reason]
         fit = f"; the arguments of {unfit} no longer fit" if unfit else "; its arguments still fit"
-        message = reason + ("" if skips[0].kind == "left-over" or skips[0].kind == "now-writes" else fit)
+        endings = {"left-over": "", "now-writes": "", "gone": ", nor does the old release list it"}
+        message = reason + endings.get(skips[0].kind, fit)
         rule = {"forbidden": rules.REPLAY_FORBIDDEN, "now-writes": rules.READ_BECAME_WRITE}.get(
             skips[0].kind, rules.CALL_SKIPPED
         )

@@ -26,7 +26,6 @@ from upcanary.wire.protocol import texts
 
 # Why a finding says less, or more, than its rule: its level, and the end of its message.
 _QUALIFIED: dict[str, tuple[Level, str]] = {
-    "inherited": ("note", ", as in the old version"),
     "incomplete": ("warning", "; the recording was not kept whole, so the old version may have done so too"),
     "unsure": ("warning", "; the suite does not say whether those words were there before, so freeze it again"),
     "failed-too": ("warning", "; the old version has failed on it too"),
@@ -190,6 +189,8 @@ class AnswerFindings:
         )
         if are_probes and self.policy.only_used and rule.level == "breaking" and not qualifier:
             finding, qualifier = finding.but(breaks=True), "unused"
+        if qualifier == "inherited":
+            return finding.inherited(", as in the old version")
         return finding.lowered(*_QUALIFIED[qualifier]) if qualifier else finding
 
 

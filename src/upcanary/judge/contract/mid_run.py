@@ -53,4 +53,4 @@ def mid_run_findings(old: Observation, new: Observation, recording: Observation)
         each.fingerprint for each in _changes(recording, old) if each.rule is not rules.POISONING_SIGNAL or each.calls
     }
     for found in _changes(recording, new):
-        yield found.lowered("note", ", as with the baseline") if found.fingerprint in own else found
+        yield found.inherited(", as with the baseline") if found.fingerprint in own else found

@@ -56,7 +56,7 @@ class OfferChanges:
         for found in (found for change in self._changes for found in change.findings(unreadable)):
             comes_and_goes = found.rule in (rules.TOOL_REMOVED, rules.TOOL_ADDED) and found.subject in volatile
             is_excused = comes_and_goes and not found.calls
-            yield found.lowered("note", "; it came and went in the old version too") if is_excused else found
+            yield found.inherited("; it came and went in the old version too") if is_excused else found
         modern = is_modern(self._new.offers[0].opening.revision)
         for was, now in self._pairs:
             yield from invalid_definitions(was, was.comparable(now), is_modern=modern, over_http=self._new.is_remote)

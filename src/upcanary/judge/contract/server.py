@@ -53,7 +53,7 @@ def _endurance(name: str, old: Observation, new: Observation, noise: Noise) -> I
         what = {"died": "died", "timed-out": "hung"}.get(mishap.ending, "began to fail")
         message = f"the server {what} during the run, and no call does that on its own"
         found = rules.SERVER_UNSTABLE.finding(name, message, state=mishap.ending, now=mishap.said)
-        yield found.lowered("note", ", as the old version does") if old.mishap else found
+        yield found.inherited(", as the old version does") if old.mishap else found
 
 
 def _damage(name: str, old: Observation, new: Observation, again: Observation) -> Iterator[Finding]:
@@ -83,7 +83,7 @@ def server_findings(name: str, old: Observation, new: Observation, noise: Noise)
         found = rules.STRAY_STDOUT.finding(
             name, "it prints something other than JSON-RPC on stdout", now=new.stray_output
         )
-        yield found if old.stray_output is None else replace(found, now="").lowered("note", ", as the old version does")
+        yield found if old.stray_output is None else replace(found, now="").inherited(", as the old version does")
     yield from _endurance(name, old, new, noise)
     got_writes = any(offer.got_writes for offer in new.offers)
     yield from _damage(name, old, new, noise.old_again) if noise.old_again and not got_writes else ()

@@ -67,7 +67,7 @@ def invalid_definitions(old: Contract, new: Contract, *, is_modern: bool, over_h
     for (name, path), text in flaws.items():
         # A client that minds such an array refuses every request, whichever tool has it.
         if (name, path) in inherited or (path == _ITEMS and any(known == _ITEMS for _, known in inherited)):
-            yield rules.DEFINITION_INVALID.finding(name, f"{text}, as in the old version", path=path, level="note")
+            yield rules.DEFINITION_INVALID.finding(name, text, path=path).inherited(", as in the old version")
         elif "tools" not in old.listings:
             yield rules.DEFINITION_INVALID.finding(name, f"{text}; it may have before", path=path, level="warning")
         else:
