@@ -181,7 +181,7 @@ def test_the_recorder_imports_nothing_heavy(project):
     imported = imports_of(project, ["record", "--name", "shop", "--", *CAT])
     assert "upcanary.proxy.record.recorder" in imported
     heavy = {"typer", "rich", "mcp", "anyio", "asyncio", "httpx2", "deepdiff", "jsonschema_rs", "jinja2", "tomlkit"}
-    assert not imported & {*heavy, "_hashlib"}
+    assert not imported & heavy
     assert [name for name in imported if any(word in name for word in ("guard", "policy", "loops", "shell_"))] == []
 
 

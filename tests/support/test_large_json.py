@@ -1,6 +1,5 @@
 """Parsing in slices, the spool and the other helpers for large JSON, each beside its plain form."""
 
-import hashlib
 import json
 import random
 import tempfile
@@ -12,7 +11,6 @@ from random_json import random_rows, random_value
 
 from upcanary.support import caching, codec, limits, long_lists
 from upcanary.support.errors import LimitExceeded
-from upcanary.support.hashing import sha256_of
 from upcanary.support.spool import Spool, remembered
 
 
@@ -52,11 +50,6 @@ def test_nesting_is_refused_just_past_the_limit(core):
     assert codec.loads(nested(limits.NESTING))
     with pytest.raises(LimitExceeded):
         codec.loads(b"[%b]" % nested(limits.NESTING))
-
-
-@pytest.mark.parametrize("size", [0, 100, 100_000])
-def test_the_hash_is_sha256_at_every_size(size):
-    assert sha256_of(b"x" * size) == hashlib.sha256(b"x" * size).hexdigest()
 
 
 def page(number):

@@ -1,10 +1,10 @@
 """Small readers of JSON whose form is not known, since a peer may send anything."""
 
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any
 
 from upcanary.support import codec
-from upcanary.support.hashing import sha256_of
 
 JsonObject = dict[str, Any]
 JsonPath = tuple[str | int, ...]
@@ -48,4 +48,4 @@ def differs(old: Any, new: Any) -> bool:
 
 
 def digest(value: Any) -> str:
-    return sha256_of(codec.dumps(value, sort=True))
+    return sha256(codec.dumps(value, sort=True)).hexdigest()

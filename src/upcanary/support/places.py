@@ -41,9 +41,9 @@ def is_project_store(store: Path) -> bool:
 
 
 def _memo(store: Path) -> Path:
-    from upcanary.support.hashing import sha256_of
+    from hashlib import sha256
 
-    return data_directory() / "stores" / sha256_of(bytes(store.absolute()))[:16]
+    return data_directory() / "stores" / sha256(bytes(store.absolute())).hexdigest()[:16]
 
 
 def remember_store(store: Path) -> None:

@@ -4,10 +4,10 @@ import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from hashlib import sha256
 from typing import IO, Any, TypeVar
 
 from upcanary.support import codec, limits
-from upcanary.support.hashing import sha256_of
 from upcanary.support.json_text import forget_long_texts
 from upcanary.support.json_values import JsonObject
 
@@ -118,7 +118,7 @@ class Spool:
         """Equal bytes give one object, and are parsed once. They start with a brace. Raises as `codec.loads` does."""
         with self._shelf.lock:
             if not self._shelf.holds(self._latest, parts):  # a repeat needs neither a copy nor a hash
-                key = sha256_of(data := b"".join(parts))
+                key = sha256(data := b"".join(parts)).hexdigest()
                 if key not in self._objects:
                     self._shelf.add(key, data)
                     self._objects[key] = Spooled(self._shelf, key)
