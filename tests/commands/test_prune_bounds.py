@@ -1,6 +1,7 @@
 """`prune --max-size` and `--older-than`, and the hint of `status`."""
 
 import json
+import re
 import time
 
 import pytest
@@ -40,6 +41,14 @@ def test_old_calls_go_only_after_a_yes_and_the_rest_replays(project):
     verdict = project.replay(WORDY)
     assert (verdict.exit_code, verdict.report["coverage"]["replayed"]) == (0, 2)
     assert "nothing to drop" in project.succeed("prune", "--older-than", "30d")
+
+
+def test_the_preview_counts_the_evidence_that_goes(project):
+    record(project, [90, 10])
+    project.replay(WORDY)
+    said = project.succeed("prune", "--older-than", "30d", "--yes")
+    assert "the answers of the last check" in said
+    assert re.findall(r"leaves about (.*) of", said) == re.findall(r"became (.*)\.", said) != []
 
 
 def test_an_old_release_goes_whole_and_the_one_in_use_is_warned_of(project):

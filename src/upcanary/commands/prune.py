@@ -39,10 +39,12 @@ def _sentences(cuts: Cuts, cutoff: int) -> Iterator[str]:
         yield f"{count(len(more), 'older release')}, with {count(sum(each.calls for each in more), 'call')}"
     if torn := sum(bool(run.damaged_lines) for run, _ in cuts.thinned):
         yield f"the damaged lines of {count(torn, 'trace file')}"
+    if cuts.drops_evidence:
+        yield "the answers of the last check, which `show` prints"
 
 
 def _apply(cuts: Cuts, store: Path, name: str) -> None:
-    layout.evidence_file(store, name).unlink(missing_ok=True)  # it may quote what is dropped
+    layout.evidence_file(store, name).unlink(missing_ok=True)
     # A proxy locks its file just after making it, so one may have passed for finished.
     for run, offsets in cuts.thinned:
         if not flock.is_being_written(run.path):
@@ -61,10 +63,9 @@ def _prune(store: Path, name: str, cuts: Cuts, cutoff: int, console: Console) ->
     console.say(f"{name}:", *(f"  {sentence}" for sentence in _sentences(cuts, cutoff)))
     console.say(f"  That leaves about {size(cuts.size)} of {before}.")
     if release := cuts.emptied:
-        console.say(
-            f"  WARNING: the release in use, {release.version or release.id}, loses its last recorded calls.",
-            f"  To keep a sample for replay, first run: upcanary freeze --name {shlex.quote(name)}",
-        )
+        console.say(f"  WARNING: the release in use, {release.version or release.id}, loses its last recorded calls.")
+        kept = "Its suite stays. To add to that" if layout.suite_file(store, name).exists() else "To keep a sample"
+        console.say(f"  {kept}, first run: upcanary freeze --name {shlex.quote(name)}")
     if console.confirm("Drop these?"):
         _apply(cuts, store, name)
         console.say(f"  Dropped: {before} became {size(layout.disk_use(folder))}.")

@@ -48,6 +48,7 @@ class Cuts:
     empty_runs: int = 0
     spared: int = 0  # the files that are being written, or are damaged
     emptied: Release | None = None  # the release in use, if none of its calls stays
+    drops_evidence: bool = False  # which may quote the calls that go
     size: int = 0  # of what is left
 
 
@@ -106,6 +107,7 @@ class Pruning:
         runs = sorted(((run, release) for release in releases for run in release.runs), key=lambda pair: pair[0].at)
         follows_own_release = {run.path for (_, before), (run, release) in pairwise(runs) if before is release}
         self._size, self._contracts = layout.disk_use(folder), settled_contracts(folder)
+        self._evidence_size = path.stat().st_size if (path := layout.evidence_file(store, name)).exists() else 0
         # Each with its traces, and with the cutoff past which it goes whole, if it ever does.
         self._releases: list[tuple[Release, list[_Trace], int | None]] = []
         self.newest = 0
@@ -133,6 +135,8 @@ class Pruning:
             if not place and release.calls and not any(calls for _, calls in left):
                 cuts.emptied = release
         cuts.size -= sum(map(self._contracts.__getitem__, self._contracts.keys() - contracts_of(staying)))
+        if self._evidence_size and (cuts.thinned or cuts.removed):
+            cuts.drops_evidence, cuts.size = True, cuts.size - self._evidence_size
         return cuts
 
 

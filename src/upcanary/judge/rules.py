@@ -78,7 +78,7 @@ START_FAILS = Rule(
     "start-fails",
     "breaking",
     "The candidate does not start or cannot be reached, and the old release does.",
-    "Read its last words, and look at the dependencies that moved. Stay on the old version meanwhile.",
+    "Read its error output, and look at the dependencies that moved. Stay on the old version meanwhile.",
     quotes="last-words",
 )
 OLD_RELEASE_DAMAGED = Rule(
