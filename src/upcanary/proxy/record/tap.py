@@ -89,10 +89,13 @@ class Tap:
         return self._recorder is None or self._failed or bool(self._chunks) or self._recorder.answers_are_due()
 
     def close(self) -> None:
-        """Records what is left."""
+        """Records what is left. It gives up only on a recorder that makes no progress."""
         self._closing.set()
         self._arrived.set()
-        self._thread.join(_CLOSING_SECONDS)
+        taken = -1
+        while self._thread.is_alive() and taken != self._taken:
+            taken = self._taken
+            self._thread.join(_CLOSING_SECONDS)
 
     def _fail(self, cause: str) -> None:
         if not self._failed:
