@@ -65,8 +65,10 @@ def cached_bytecode():
 
 @pytest.fixture(autouse=True, scope="session")
 def interruptible():
-    """A shell starts background jobs with SIGINT ignored, and every child would inherit that."""
+    """A shell starts background jobs with SIGINT ignored, as nohup does SIGHUP, and every child would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture
