@@ -118,6 +118,10 @@ class Classes:
     def of_tool(self, name: str) -> Classification:
         return self._tool(name).kind
 
+    def is_write(self, call: Call) -> bool:
+        """A destructive call is one too."""
+        return self.of_call(call).effect != "read"
+
     def of_call(self, call: Call) -> Classification:
         return self._tool(call.name).kind_of_call(call.arguments) if call.method == "tools/call" else _READ
 

@@ -1,6 +1,5 @@
 """`show`: the values behind the findings of a server's last check."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +17,7 @@ from upcanary.report.terminal import show_findings, show_lines
 from upcanary.store import layout
 from upcanary.store.evidence import read_evidence
 from upcanary.support import files
+from upcanary.support.display import local_time
 from upcanary.support.errors import UsageError, nearest
 from upcanary.support.grouping import grouped
 
@@ -71,7 +71,7 @@ class LastCheck:
         """With no subject, it lists them."""
         report = self.report
         findings, exhibits = self._about(subject) if subject is not None else ([], [])
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.at))
+        when = local_time(self.at)
         head = [("bold", f"{report.name}  {wording.versions(report)}  (checked {when})")]
         if subject in (None, report.name):
             head += (("dim", f"{name:<8} {value}") for name, value in wording.sources(report))

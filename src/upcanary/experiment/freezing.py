@@ -51,13 +51,10 @@ class Freezer:
         self.left_out = left_out(corpus, self._patterns)
         self.dropped = 0  # the calls that a pattern matches where nothing can be taken out
 
-    def _is_write(self, call: Call) -> bool:
-        return self._classes.of_call(call).effect != "read"
-
     def _without_written_values(self, group: Group) -> Group:
         """Writes of one form are then one call."""
         call = group.example.call
-        if not call.is_blanked and not self._is_write(call):
+        if not call.is_blanked and not self._classes.is_write(call):
             return group
         call = call if call.is_blanked else blanked(call, self._vocabularies.get(call.name))
         is_only_theirs = call.name in self._vocabularies and call.name not in self._main_tools
@@ -116,7 +113,7 @@ class Freezer:
                 samples[call.subject].add(group)
         chosen = (*kept.values(), *(each for sample in samples.values() for each in sample.picked()))
         reads = [each.call for each in chosen if not each.call.is_blanked]
-        touches = touches_of(reads, self._corpus, self._is_write, self._is_write)
+        touches = touches_of(reads, self._corpus, self._classes.is_write, self._classes.is_write)
         committable = (self._committable(each, times, touches.get(each.call.key, ())) for each in chosen)
         picked = {each.call.key: each for each in committable}
         clean = [each for each in picked.values() if not self._still_matches(each.call)]

@@ -48,7 +48,7 @@ class Omissions:
             return None
         if call.is_blanked or any(matches(pattern, call.name) for pattern in self._wishes.include):
             return group
-        if not self._clone.may_lack(call) or self._classes.of_call(call).effect != "read":
+        if not self._clone.may_lack(call) or self._classes.is_write(call):
             return group
         if not (ids := list(self._workable(group))):
             return None

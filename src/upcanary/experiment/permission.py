@@ -18,6 +18,7 @@ class Permission:
         """`is_configured` says that the candidate comes from a client config, and so has the user's real data."""
         self._corpus, self._tools = corpus, corpus.tools
         self._classes = Classes(self._tools, own)
+        self.is_write = self._classes.is_write
         self._options, self._is_configured = options, is_configured
 
     def decide(self, call: Call) -> Skip | bool:
@@ -35,9 +36,6 @@ class Permission:
         for mark in (mark for mark in call.marks if "parts" not in mark):
             return Skip(f"a secret was redacted from {mark['path'][-1]} and no environment variable held it")
         return kind.effect == "read"
-
-    def is_write(self, call: Call) -> bool:
-        return self._classes.of_call(call).effect != "read"
 
     def holds_back(self, call: Call) -> bool:
         """Whether the call is a write that is not sent."""

@@ -99,7 +99,7 @@ class _Maker:
 
     def exhibit(self, result: Result, shown_rules: Sequence[str]) -> Exhibit:
         writer, is_live, sides = self.writer, result.reference.is_live, (result.reference.answer, result.answer)
-        call = writer.call(result.call, may_write=self.classes.of_call(result.call).effect != "read")
+        call = writer.call(result.call, may_write=self.classes.is_write(result.call))
         errors, bodies = [failure_of(each, writer) for each in sides], list(map(_body, sides))
         has_values = sides[0].body is not None or sides[0].ending != "answered"
         outlines = self._outlines(result, sides) if shown_rules or not has_values else ["", ""]
