@@ -7,6 +7,7 @@ from subprocess import list2cmdline
 import pytest
 from harness import Project
 from in_process import bench as bench
+from loopback_api import serving_api
 from packages.local_registry import serving
 from systems import IS_WINDOWS, install_script
 
@@ -95,3 +96,11 @@ def fake_npx(project, tmp_path, monkeypatch):
         monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
 
     return install
+
+
+@pytest.fixture
+def api(monkeypatch):
+    with serving_api() as served:
+        monkeypatch.setenv("API_URL", served.url)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        yield served

@@ -6,10 +6,10 @@ import sys
 import pytest
 from client_files import machine_fixture  # noqa: F401
 
-from upcanary.cli.parameters import target_of
 from upcanary.clients import catalog, rewriting
 from upcanary.clients.entries import discover
 from upcanary.clients.placeholders import Scope
+from upcanary.commands.selecting import target_of
 from upcanary.support.errors import UsageError
 
 URL = "https://example.com/mcp"

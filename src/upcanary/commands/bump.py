@@ -8,7 +8,8 @@ from pathlib import Path
 
 from upcanary.answers.storing import storable
 from upcanary.clients import edits
-from upcanary.clients.entries import Entry, discover
+from upcanary.clients.entries import discover
+from upcanary.clients.entry import Entry
 from upcanary.clients.plans import plan_bump
 from upcanary.commands.freeze import write_suite
 from upcanary.commands.pin import pin_servers

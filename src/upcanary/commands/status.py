@@ -8,7 +8,8 @@ from pathlib import Path
 
 from upcanary.classify.calls import Classes
 from upcanary.clients.copies import PrivateScope
-from upcanary.clients.entries import Discovery, Entry, discover
+from upcanary.clients.entries import Discovery, discover
+from upcanary.clients.entry import Entry
 from upcanary.clients.mending import flaw_of
 from upcanary.clients.stores import store_for, written_store
 from upcanary.commands.policy import policy_facts

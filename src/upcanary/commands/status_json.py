@@ -3,7 +3,8 @@
 from collections.abc import Container, Sequence
 from pathlib import Path
 
-from upcanary.clients.entries import Entry, discover
+from upcanary.clients.entries import discover
+from upcanary.clients.entry import Entry
 from upcanary.commands.status import known_servers
 from upcanary.experiment.skipped_reads import skipped_reads
 from upcanary.experiment.stores import lock_store_of, store_of

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal
 
+from upcanary.model.calls import Call
 from upcanary.observe.procedure import CONCURRENCY
 from upcanary.store.gate_settings import A_SHARE, Mode, share_in
 from upcanary.support.errors import UsageError
@@ -31,6 +32,7 @@ class ReplayOptions:
     runs_baseline: bool = True
     probes: bool = False  # for the tools that have no recording
     unprobed: frozenset[str] = frozenset()  # the tools that the sandbox saw write, whatever their class
+    seen_writes: tuple[Call, ...] = ()
     sandbox: SandboxMode = "off"
     mode: Mode | None = None  # in place of the server's own
     min_coverage: float | None = None  # the same

@@ -20,12 +20,15 @@ class Permission:
         self._classes = Classes(self._tools, own)
         self.is_write = self._classes.is_write
         self._options, self._is_configured = options, is_configured
+        self._writers = {call.subject for call in options.seen_writes if not self.is_write(call)} - own.keys()
 
     def decide(self, call: Call) -> Skip | bool:
         """From the recording alone: why the call is not sent, or else whether it is a read."""
         if self._options.exclude and any(matches(pattern, call.name) for pattern in self._options.exclude):
             return Skip("left out by --exclude")
         kind = self._classes.of_call(call)
+        if kind.effect == "read" and call.subject in self._writers:
+            kind = Classification("write", "the sandbox saw it write")
         if kind.effect != "read" and not self._is_asked_for(call, kind):
             may_read = not call.is_blanked and may_only_read(
                 kind, call.name, self._tools.get(call.name), call.arguments

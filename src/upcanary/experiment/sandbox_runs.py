@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from upcanary.experiment.servers import for_each
-from upcanary.launch.sandbox.bait import Baited, baited, made_up, variables_asked_for
+from upcanary.launch.sandbox.bait import Baited, baited
 from upcanary.launch.sandbox.launcher import SandboxLauncher, sandboxed
+from upcanary.launch.sandbox.unset_variables import made_up, variables_asked_for
 from upcanary.model.effects import Conduct, Route, Trial
 from upcanary.model.observations import Offer
 from upcanary.model.servers import Opening, Target

@@ -56,12 +56,15 @@ class Stages:
     settings: Settings
     policy: Policy
 
-    def _control(self, writers: frozenset[str] = frozenset()) -> Control:
-        options = replace(self.options, unprobed=writers)
+    def _control(self, sandboxed: "Sandboxed | None" = None) -> Control:
+        options = self.options
+        if sandboxed:
+            calls = tuple(seen.trial.call for seen in sandboxed.effects.writes)
+            options = replace(options, unprobed=frozenset(sandboxed.effects.writers), seen_writes=calls)
         return Control(self.corpus, self.candidate, self.launch, options, self.settings, self.policy)
 
-    def _live(self, writers: frozenset[str] = frozenset()) -> Experiment:
-        return Experiment(self._control(writers), self.candidate, self.options, self.settings, self.policy)
+    def _live(self, sandboxed: "Sandboxed | None" = None) -> Experiment:
+        return Experiment(self._control(sandboxed), self.candidate, self.options, self.settings, self.policy)
 
     def rehearse(self, find_baseline: BaselineFinder) -> Rehearsal:
         if self.options.mode == "contract":
@@ -115,7 +118,7 @@ class Stages:
             report = self._finished(replace(alone, remarks=(*alone.remarks, remark)), sandboxed, is_needed=True)
             return Checked(report, sandboxed.new, is_upgrade=True, conducts=sandboxed.runs, compared=contracts)
         try:
-            checked = self._live(frozenset(sandboxed.effects.writers)).run(find_baseline)
+            checked = self._live(sandboxed).run(find_baseline)
         except Incomplete as problem:  # what the sandbox found stands
             checked = Checked(Report("replay", self.policy.server, problem=str(problem)), compared=contracts)
             report = replace(alone, problem=str(problem))

@@ -71,8 +71,8 @@ READ_BECAME_DESTRUCTIVE = Rule(
 READ_BECAME_WRITE = Rule(
     "read-became-write",
     "breaking",
-    "A default changed, so that a recorded read which leaves that parameter out now writes. It was not sent.",
-    "Make your prompts and code give the parameter and accept the finding, or stay on the old version.",
+    "A read now writes: a default changed, or the sandbox saw a new PUT, PATCH or DELETE. It was not sent live.",
+    "Stay on the old version. If a default changed, you can also give that parameter, and accept the finding.",
 )
 START_FAILS = Rule(
     "start-fails",

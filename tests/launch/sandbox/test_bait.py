@@ -13,7 +13,8 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from upcanary.launch.sandbox.bait import baited, made_up, variables_asked_for
+from upcanary.launch.sandbox.bait import baited
+from upcanary.launch.sandbox.unset_variables import made_up, variables_asked_for
 from upcanary.model.servers import Target
 
 RANDOM = "Zq8Lm2Xv7Rt4Kp9Wn3Bc6Hd1"

@@ -70,6 +70,14 @@ class RequestChanges:
             for place, value in after.values.items():
                 self._became.setdefault((scene.subject, place, value), set()).add(before.values.get(place))
 
+    def writes_of(self, scene: Scene) -> list[Sent]:
+        """The requests that keep even a recorded read from going live, whichever release sent them."""
+        sent = (*scene.old.requests, *scene.new.requests)
+        pairing = self._pairings.get(scene, Pairing([], []))
+        new_posts = [new for new in pairing.added if new.method == "POST"]
+        new_posts += [new for old, new in pairing.pairs if new.writes and not old.writes]
+        return [request for request in sent if request.writes and request.method != "POST"] + new_posts
+
     def sightings(self) -> Iterator[Sighting]:
         """An argument that one probe loses and another delivers has only given way to one that excludes it."""
         seen = list(self._sightings())

@@ -14,6 +14,7 @@ from upcanary.model.calls import Skip
 from upcanary.model.effects import Conduct
 from upcanary.model.observations import Noise, Observation, Usage
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, ToolCoverage, Unreached
+from upcanary.support.grouping import grouped
 from upcanary.support.words import listed, toml_key
 
 _NO_EFFECT = Skip("it sent and wrote nothing in the sandbox", "left-over")
@@ -107,9 +108,18 @@ class Sandboxed:
 
     def _findings(self) -> Iterator[Finding]:
         used = {each.call.subject for each in self.recording.answers.values()}
-        for found in self.effects.findings:
+        for found in (*self.effects.findings, *self._reads_that_now_write()):
             is_unused = self.policy.only_used and found.level == "breaking" and found.subject not in used
             yield found.lowered("warning", "; none of your own calls shows it") if is_unused else found
+
+    def _reads_that_now_write(self) -> Iterator[Finding]:
+        classes = Classes(self.old.tools, {})
+        writes = (seen for seen in self.effects.writes if seen.is_new_and_certain)
+        of_reads = (seen for seen in writes if not classes.is_write(seen.trial.call))
+        for subject, alike in grouped(of_reads, lambda seen: seen.trial.call.subject).items():
+            request = min(seen.request for seen in alike)
+            calls = len({seen.trial.call.key for seen in alike if seen.trial.source == "recorded"})
+            yield rules.READ_BECAME_WRITE.finding(subject, f"this read now sends {request}", state=request, calls=calls)
 
     def _coverage(self, live: Coverage, moved: Counter[str], probes: Counter[str]) -> Coverage:
         """A recorded call whose effects were compared is no longer skipped."""

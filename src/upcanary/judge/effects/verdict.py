@@ -14,7 +14,7 @@ from upcanary.judge.effects.scenes import Runs, Scene, Sighting, tools_of
 from upcanary.judge.effects.secrets import Secrets
 from upcanary.judge.effects.stops import after_its_effects
 from upcanary.judge.effects.timing import move_late_requests
-from upcanary.model.effects import Conduct
+from upcanary.model.effects import Conduct, Trial
 from upcanary.model.reports import LEVELS, Finding
 from upcanary.support import codec
 from upcanary.support.grouping import grouped
@@ -23,6 +23,15 @@ from upcanary.support.words import first_of, listed, shortened
 NO_START = "does not start in the sandbox"
 NEEDS_TCP = "it needs a database or service over TCP"
 _TIMES = {"install": "the install", "start": "the start", "end": "the end"}
+
+
+@dataclass(frozen=True)
+class SeenWrite:
+    """A call that made a release send a PUT, a PATCH or a DELETE, or a POST that only the candidate sends."""
+
+    trial: Trial
+    request: str  # such as "DELETE /tickets/{id}"
+    is_new_and_certain: bool  # it is no POST, which may be a search, and the old release's tool never writes
 
 
 @dataclass
@@ -34,6 +43,7 @@ class EffectsVerdict:
     compared: set[bytes] = field(default_factory=set)  # the keys of those calls
     not_covered: dict[str, str] = field(default_factory=dict)  # why, for every other tool
     writers: set[str] = field(default_factory=set)  # the tools that made either release send a writing request
+    writes: list[SeenWrite] = field(default_factory=list)
     stopped: set[str] = field(default_factory=set)  # those that only read from the stub, and failed on its answer
     problem: str = ""  # why the comparison is missing or incomplete
 
@@ -73,7 +83,9 @@ def judge_effects(
     sent = (
         (scene, each) for scene in runs.scenes if scene.trial for each in (*scene.old.requests, *scene.new.requests)
     )
+    verdict.writes = list(_writes(runs, requests))
     verdict.writers = {scene.subject for scene, each in sent if each.writes}
+    verdict.writers |= {seen.trial.call.subject for seen in verdict.writes}
     asked = grouped((scene for scene in covered if scene.new.requests), lambda scene: scene.subject)
     verdict.stopped = {tool for tool, own in asked.items() if all(each.new.failed for each in own)} - verdict.writers
     listed_by_both = tools_of(old).keys() & tools_of(new).keys()
@@ -91,6 +103,14 @@ def judge_effects(
             f"The {'candidate' if broken is new else 'old release'} broke off in the sandbox. {broken.problem}"
         )
     return verdict
+
+
+def _writes(runs: Runs, requests: RequestChanges) -> Iterator[SeenWrite]:
+    old_writers = {scene.subject for scene, side in runs.old_sides() if any(sent.writes for sent in side.requests)}
+    for scene in runs.scenes:
+        if scene.trial and (writes := requests.writes_of(scene)):
+            is_new = scene.is_paired and scene.subject not in old_writers and writes[0].method != "POST"
+            yield SeenWrite(scene.trial, runs.endpoint_shown(writes[0], scene), is_new)
 
 
 def _why_not_covered(

@@ -22,7 +22,8 @@ from upcanary.launch.sandbox.file_changes import FileWatch
 from upcanary.launch.sandbox.programs import ProgramWatch
 from upcanary.launch.sandbox.quiet import Quiet
 from upcanary.launch.sandbox.root_plan import RootPlan
-from upcanary.launch.sandbox.stub import Stub, open_sockets, ports_named, stub
+from upcanary.launch.sandbox.stub import Stub, stub
+from upcanary.launch.sandbox.stub.sockets import open_sockets, ports_named
 from upcanary.launch.scratch import scratch_folder
 from upcanary.launch.views import place_for_scratch
 from upcanary.model.effects import SAMPLE_FILE, Effects, Route
