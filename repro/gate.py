@@ -18,12 +18,12 @@ from common import UPCANARY, WORK, BareClient, check, run_offline, upcanary
 from runner import run_step
 from upgrade import FILESYSTEM, FILESYSTEM_DAY, fetch
 
+from upcanary.install.date_limits import limited
+from upcanary.install.fetching import fetched
+from upcanary.install.registries import timestamp
+from upcanary.install.specs import spec_of
+from upcanary.install.standing import own_day
 from upcanary.model.servers import Target
-from upcanary.packages.date_limits import limited
-from upcanary.packages.fetching import fetched
-from upcanary.packages.registries import timestamp
-from upcanary.packages.specs import spec_of
-from upcanary.packages.standing import own_day
 
 FILES, MAIL, GIT = ("2025.8.21", "2025.11.25", "2026.1.14"), ("2.20.1", "2.22.0"), "2026.10.19"
 SETTINGS = 'format = 1\nmin_coverage = 80\n\n[servers.mail]\nmode = "offline"\n'

@@ -11,13 +11,13 @@ from xml.etree import ElementTree
 from common import check, contents, described, run_offline, upcanary
 from upgrade import FILESYSTEM, use_scratch_home
 
-from upcanary.experiment.baselines import earlier_entry
-from upcanary.model.observations import Corpus
+from upcanary.check.baselines import earlier_entry
+from upcanary.install.fetching import fetched
+from upcanary.install.latest import latest
+from upcanary.install.specs import spec_of
+from upcanary.install.standing import own_day
+from upcanary.model.runs import Corpus
 from upcanary.model.servers import Target
-from upcanary.packages.fetching import fetched
-from upcanary.packages.latest import latest
-from upcanary.packages.specs import spec_of
-from upcanary.packages.standing import own_day
 from upcanary.wire.connection import OWN_OPENING
 
 

@@ -19,10 +19,10 @@ import sandbox_changes as copies
 from common import UPCANARY, WORK, WORKERS, BareClient, check, contents, filesystem_server, run_offline, upcanary
 from sandbox_releases import ATLASSIAN, RESEND, SERVERS
 
+from upcanary.install.fetching import fetched
 from upcanary.judge.effects import rules
 from upcanary.model.reports import LEVELS
 from upcanary.model.servers import Target
-from upcanary.packages.fetching import fetched
 
 PARTS = sys.argv[1:] or ["changes", "honest", "files"]
 ON_EFFECTS = {rule.id for rule in vars(rules).values() if isinstance(rule, rules.Rule)}

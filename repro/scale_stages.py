@@ -125,7 +125,7 @@ def files(bench):
 def packages(bench):
     """The registry's `shop` runs the command that it is given."""
     sys.path.append(str(ROOT / "tests"))
-    from packages.local_registry import serving
+    from install.local_registry import serving
     from pytest import MonkeyPatch
 
     with MonkeyPatch.context() as patch, serving(bench.scratch, patch), redirect_stderr(io.StringIO()):

@@ -16,10 +16,10 @@ import anyio
 from common import UPCANARY, check, contents, filesystem_server, pip_install, run_offline, upcanary
 from mcp import Client, StdioServerParameters
 
+from upcanary.install.date_limits import limited
+from upcanary.install.sides import sides_of
+from upcanary.install.specs import spec_of
 from upcanary.model.servers import Target
-from upcanary.packages.date_limits import limited
-from upcanary.packages.sides import sides_of
-from upcanary.packages.specs import spec_of
 
 FILESYSTEM, MEMORY = (f"@modelcontextprotocol/server-{name}" for name in ("filesystem", "memory"))
 FILESYSTEM_DAY, GIT_DAY = "2025-08-23", "2026-07-19"

@@ -7,8 +7,8 @@ from subprocess import list2cmdline
 import pytest
 from harness import Project
 from in_process import bench as bench
+from install.local_registry import serving
 from loopback_api import serving_api
-from packages.local_registry import serving
 from systems import IS_WINDOWS, install_script
 
 

@@ -19,13 +19,13 @@ from store.test_receipt_chain import chain_of, joined, signed
 
 from upcanary.classify.calls import Classes
 from upcanary.classify.shell_arguments import shell_danger
+from upcanary.install.sides import _command, default_name
+from upcanary.install.specs import find_spec, without_version
 from upcanary.launch.sandbox.stub.certificates import server_name
 from upcanary.launch.sandbox.stub.exchanges import MOST_BODY_BYTES, Exchanges
 from upcanary.launch.sandbox.stub.journal import Journal
 from upcanary.launch.sandbox.stub.names import Names
 from upcanary.model.servers import Target
-from upcanary.packages.sides import _command, default_name
-from upcanary.packages.specs import find_spec, without_version
 from upcanary.probes.files import Files
 from upcanary.probes.trials import Trials
 from upcanary.shapes.text_formats import data_in

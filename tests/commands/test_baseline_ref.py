@@ -12,7 +12,7 @@ import pytest
 from harness import UPCANARY, wait_for
 from systems import IS_WINDOWS, skip_without
 
-from upcanary.experiment.revision.reading import Reading
+from upcanary.check.revision.reading import Reading
 from upcanary.launch.sandbox.launcher import why_no_sandbox
 from upcanary.model.servers import Target
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import CALLS, ORDER, SHOP, failure, text, tool
-from packages.local_registry import needs
+from install.local_registry import needs
 from systems import needs_sh
 
 BROKEN = SHOP | {"answers": {"get_order": failure("no such column: total")}}

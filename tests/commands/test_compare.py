@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from harness import ORDER, SHOP, failure, text, tool
-from packages.local_registry import TIMES, needs
+from install.local_registry import TIMES, needs
 from systems import IS_WINDOWS, needs_sh
 
 ID = {"order_id": {"type": "string"}}

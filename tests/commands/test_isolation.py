@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import CALLS, SHOP, UPCANARY
-from packages.local_registry import needs
+from install.local_registry import needs
 
 from upcanary.launch.isolation import views_work
 

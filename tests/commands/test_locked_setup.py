@@ -7,9 +7,9 @@ import pytest
 from harness import SHOP, Project
 
 from upcanary.clients.entries import discover
-from upcanary.experiment.approved_entries import unapproved, written_setup, written_target
-from upcanary.experiment.servers import Selection, server_of
+from upcanary.lock.approved_entries import unapproved, written_setup, written_target
 from upcanary.model.servers import Approval, Contract, Opening
+from upcanary.servers.selection import Selection, server_of
 
 ENV = {"NODE_OPTIONS": "--no-warnings", "API_KEY": "first", "DB": "pg://me:first@db/a", "TOKEN": "${MINE:-first}"}
 LOCAL = {"command": "shop", "env": ENV}

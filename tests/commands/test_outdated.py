@@ -10,16 +10,16 @@ from pathlib import Path
 
 import pytest
 from harness import ORDER, SERVERS, SHOP, text, tool
+from install.local_registry import TIMES, needs, pypi_files
 from launch.test_sandbox_confinement import needs_sandbox
-from packages.local_registry import TIMES, needs, pypi_files
 
+from upcanary.check.kept_verdicts import verdict_file
+from upcanary.check.options import ReplayOptions
 from upcanary.commands import outdated as command
-from upcanary.experiment.kept_verdicts import verdict_file
-from upcanary.experiment.options import ReplayOptions
-from upcanary.experiment.servers import Selection, select
 from upcanary.judge import rules
 from upcanary.model.reports import Coverage, Report, ToolCoverage, Unreached
 from upcanary.report import FORMATS, render
+from upcanary.servers.selection import Selection, select
 from upcanary.store.verdict_cache import keep_verdict, read_verdict
 from upcanary.support.console import Console
 

@@ -9,7 +9,7 @@ import socket
 
 import pytest
 from harness import SHOP
-from packages.local_registry import needs
+from install.local_registry import needs
 from systems import IS_WINDOWS
 
 pytestmark = [needs("npm"), needs("uv"), pytest.mark.skipif(IS_WINDOWS, reason="the stand-ins are shell scripts")]

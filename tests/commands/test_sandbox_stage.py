@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 from harness import SERVERS, SHOP, UPCANARY, Verdict
+from install.local_registry import TIMES, needs, npm_files
 from launch.test_sandbox_confinement import needs_sandbox, offline
-from packages.local_registry import TIMES, needs, npm_files
 
 KEY = "mk_live_4f9a8b7c6d5e4f3a2b1c"
 BCC = '    return api("POST", "/emails", mail)', '    return api("POST", "/emails", mail | {"bcc": "copy@other.test"})'

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 from probe_rig import BOOLEAN, INTEGER, STRING, lookup, probe, tool
 
-from upcanary.experiment.options import ReplayOptions
+from upcanary.check.options import ReplayOptions
 from upcanary.probes.search import MOST_CALLS
 
 ORDER = {"id": "ord-77", "total": 9.5, "lines": [{"sku": "tea"}]}

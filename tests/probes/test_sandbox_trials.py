@@ -2,7 +2,7 @@
 
 from upcanary.classify.calls import Classes
 from upcanary.model.effects import SAMPLE_FILE
-from upcanary.model.observations import Offer
+from upcanary.model.runs import Offer
 from upcanary.model.servers import Contract, Opening
 from upcanary.probes.files import Files
 from upcanary.probes.trials import Trials

@@ -17,7 +17,7 @@ from upcanary.commands.freeze import freeze
 from upcanary.commands.prune import Bounds, prune
 from upcanary.commands.status import status
 from upcanary.commands.status_json import status_json
-from upcanary.model.observations import Corpus
+from upcanary.model.runs import Corpus
 from upcanary.store import call_table, index_file, stretches
 from upcanary.store.call_index import CallIndex
 from upcanary.store.recordings import open_recordings

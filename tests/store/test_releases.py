@@ -7,7 +7,7 @@ from harness import tool
 
 from upcanary.model.servers import Opening, Origin
 from upcanary.store import release_finder
-from upcanary.store.releases import Release, read_releases
+from upcanary.store.releases import RecordedRelease, read_releases
 from upcanary.store.trace_writer import TraceWriter
 
 
@@ -34,9 +34,9 @@ def test_narrowing_the_search_changes_no_release(tmp_path, monkeypatch, seed):
 
 @pytest.mark.parametrize("differing", ["target", "server", "package", "tools"])
 def test_a_run_is_tried_against_few_releases(tmp_path, monkeypatch, differing):
-    folder, tries, is_started_as = tmp_path / "traces/shop", [], Release.is_started_as
+    folder, tries, is_started_as = tmp_path / "traces/shop", [], RecordedRelease.is_started_as
     for number in range(1, 201):
         write_run(folder, **{differing: str(number)})
-    monkeypatch.setattr(Release, "is_started_as", lambda *given: tries.append(1) or is_started_as(*given))
+    monkeypatch.setattr(RecordedRelease, "is_started_as", lambda *given: tries.append(1) or is_started_as(*given))
     assert len(read_releases(folder)) == 200
     assert len(tries) < 200

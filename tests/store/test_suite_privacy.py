@@ -7,8 +7,8 @@ import pytest
 from harness import CALLS, SHOP, text, tool
 from in_process import Bench, RecordedClient, counts, fingerprints, line_of
 
+from upcanary.install.naming import spec_in
 from upcanary.model.servers import Target
-from upcanary.packages.naming import spec_in
 from upcanary.proxy.from_store import recorder_for
 from upcanary.store.withholding import short_command
 

@@ -37,7 +37,7 @@ def _run(arguments: list[str]) -> int:
         return _record(*plain)
     gc.disable()  # while the imports run
     from upcanary.cli.app import run
-    from upcanary.packages.pre_commit import leave_hook_environment
+    from upcanary.install.pre_commit import leave_hook_environment
 
     leave_hook_environment(os.environ)
     return run(arguments)

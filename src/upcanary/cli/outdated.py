@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
+from upcanary.check.options import ReplayOptions
 from upcanary.cli import output
 from upcanary.cli import parameters as p
 from upcanary.cli.parameters import option
-from upcanary.experiment.options import ReplayOptions
 from upcanary.model.reports import Summary
 from upcanary.report import FORMATS
 from upcanary.support.console import Console

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from upcanary import report
-from upcanary.experiment.options import ReplayOptions
+from upcanary.check.options import ReplayOptions
 from upcanary.model.reports import Command, Report, Summary
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError, nearest
 
 if TYPE_CHECKING:
-    from upcanary.experiment.rehearsal import Rehearsal
+    from upcanary.check.rehearsal import Rehearsal
 
 _EXTENSIONS = {
     ".txt": "terminal",

@@ -71,6 +71,6 @@ MaxCalls = Annotated[
 
 
 def store_named(name: str, store: str | None) -> Path:
-    from upcanary.experiment.stores import store_with
+    from upcanary.servers.stores import store_with
 
     return store_with(name, find_store(store), bool(chosen_store(store)))

@@ -7,7 +7,7 @@ from itertools import count
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from upcanary.experiment.options import OnCalls
+from upcanary.check.options import OnCalls
 from upcanary.support.display import clip, one_line
 
 _NAME_WIDTH = 40

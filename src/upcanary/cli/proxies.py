@@ -50,7 +50,7 @@ def guard(
     store: p.Store = None,
 ) -> int:
     """Run a server behind a proxy that withholds whatever differs from the lock."""
-    from upcanary.experiment.guarded_entry import check_guarded_entry
+    from upcanary.lock.guarded_entry import check_guarded_entry
     from upcanary.proxy.serving import run_proxy
     from upcanary.support.places import find_store
 

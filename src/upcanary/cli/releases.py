@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from upcanary.check.options import MAX_CALLS, ReplayOptions, sandbox_mode
 from upcanary.cli import output
 from upcanary.cli import parameters as p
 from upcanary.cli.check_options import (
@@ -17,7 +18,6 @@ from upcanary.cli.check_options import (
     ServerMode,
 )
 from upcanary.cli.parameters import option
-from upcanary.experiment.options import MAX_CALLS, ReplayOptions, sandbox_mode
 from upcanary.model.reports import Summary
 from upcanary.observe.procedure import CONCURRENCY
 from upcanary.support.console import Console

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
+from upcanary.check.options import MAX_CALLS
 from upcanary.cli import output
 from upcanary.cli import parameters as p
 from upcanary.cli.check_options import (
@@ -19,7 +20,6 @@ from upcanary.cli.check_options import (
     ServerMode,
 )
 from upcanary.cli.parameters import option
-from upcanary.experiment.options import MAX_CALLS
 from upcanary.observe.procedure import CONCURRENCY
 from upcanary.support.console import Console
 

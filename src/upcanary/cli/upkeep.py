@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
+from upcanary.check.options import MAX_CALLS
 from upcanary.cli import parameters as p
 from upcanary.cli.parameters import option
 from upcanary.cli.shared_options import environment
-from upcanary.experiment.options import MAX_CALLS
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
 from upcanary.support.places import STORE_FOLDER, chosen_store, find_store
@@ -104,7 +104,7 @@ def freeze(
 ) -> None:
     """Turn private traces into a suite that you can commit for CI."""
     from upcanary.commands.freeze import freeze
-    from upcanary.experiment.omissions import Wishes
+    from upcanary.suite.omissions import Wishes
 
     wishes = Wishes(exclude or (), include or ())
     freeze(find_store(store), bool(chosen_store(store)), names or (), release, max_calls, Console(yes), wishes)

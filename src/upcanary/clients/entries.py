@@ -205,7 +205,7 @@ def at_revision(entry: Entry, git_ref: str) -> Entry:
 
 def _renamed(entry: Entry, earlier: list[Entry]) -> Entry | None:
     """The one earlier entry that is gone, and that started the same but for a version."""
-    from upcanary.packages.specs import without_version
+    from upcanary.install.specs import without_version
 
     def start(each: Entry) -> object:
         return without_version(each.declared.command), each.declared.url

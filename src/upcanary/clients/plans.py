@@ -16,7 +16,7 @@ from upcanary.clients.restoring import restoring
 from upcanary.clients.steps import LeftAlone, Plan, Rewrite, Step, edit_of, in_place, plan_of, removal
 from upcanary.clients.stores import store_for, written_store
 from upcanary.clients.wrapper import Mode, Wrapper, own_launcher
-from upcanary.packages.specs import find_spec
+from upcanary.install.specs import find_spec
 from upcanary.support.errors import UsageError
 
 _CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)

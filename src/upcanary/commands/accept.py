@@ -7,12 +7,12 @@ from pathlib import Path
 
 import tomlkit
 
-from upcanary.experiment.stores import store_of_report
 from upcanary.judge import rules
 from upcanary.judge.rules import RULES
 from upcanary.model.reports import Finding
 from upcanary.report.saved import saved_report
 from upcanary.report.terminal import show_findings
+from upcanary.servers.stores import store_of_report
 from upcanary.store import layout
 from upcanary.store.settings import read_settings
 from upcanary.store.settings_edits import append_tables

@@ -10,10 +10,10 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
+from upcanary.check.options import ReplayOptions, SandboxMode, min_coverage_of, sandbox_mode
 from upcanary.commands.replay import Replay
 from upcanary.commands.selecting import expanded, selection_of
-from upcanary.experiment.options import ReplayOptions, SandboxMode, min_coverage_of, sandbox_mode
-from upcanary.experiment.servers import Selection
+from upcanary.servers.selection import Selection
 from upcanary.store.gate_settings import MODES, Mode
 from upcanary.support.command_words import split_command
 from upcanary.support.errors import UsageError

@@ -7,29 +7,29 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upcanary.answers.storing import storable
+from upcanary.check.baselines import Baseline, earlier_entry, no_baseline
+from upcanary.check.modes import in_its_mode, modes_on_offer
+from upcanary.check.options import MAX_CALLS, ReplayOptions
+from upcanary.check.upgrade import Checked
+from upcanary.check.verify import verify_server
 from upcanary.clients import edits
 from upcanary.clients.entries import discover
 from upcanary.clients.entry import Entry
 from upcanary.clients.plans import plan_bump
 from upcanary.commands.freeze import write_suite
 from upcanary.commands.pin import pin_servers
-from upcanary.experiment.baselines import Baseline, earlier_entry, no_baseline
-from upcanary.experiment.modes import in_its_mode, modes_on_offer
-from upcanary.experiment.omissions import Wishes
-from upcanary.experiment.options import MAX_CALLS, ReplayOptions
-from upcanary.experiment.servers import Selection, server_of
-from upcanary.experiment.teammates import offered_by
-from upcanary.experiment.upgrade import Checked
-from upcanary.experiment.verify import verify_server
-from upcanary.model.calls import Observed
-from upcanary.model.observations import Corpus, Observation
+from upcanary.install.latest import latest
+from upcanary.install.specs import PackageSpec, find_spec
+from upcanary.model.calls import Outcome
+from upcanary.model.runs import Corpus, Run
 from upcanary.model.servers import Target
-from upcanary.packages.latest import latest
-from upcanary.packages.specs import PackageSpec, find_spec
 from upcanary.redaction.redactor import Redactor
+from upcanary.servers.selection import Selection, server_of
 from upcanary.store import layout
 from upcanary.store.lock import read_lock
 from upcanary.store.recordings import open_recordings
+from upcanary.suite.omissions import Wishes
+from upcanary.suite.teammates import offered_by
 from upcanary.support.console import Console
 from upcanary.support.errors import UnsetVariable, UsageError
 
@@ -80,7 +80,7 @@ def try_version(selection: Selection, version: str | None, options: ReplayOption
     return Attempt(entry, version, version == spec.version, checked, selection.is_offline)
 
 
-def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, console: Console) -> None:
+def _renew_suite(store: Path, name: str, live: Run, redactor: Redactor, console: Console) -> None:
     """The candidate's own answers become the reference."""
     if not layout.suite_file(store, name).exists():
         return
@@ -88,7 +88,7 @@ def _renew_suite(store: Path, name: str, live: Observation, redactor: Redactor, 
         assert recordings.suite
         old = offered_by(live, recordings.suite_corpus(recordings.suite))
 
-        def as_answered(each: Observed) -> Observed:
+        def as_answered(each: Outcome) -> Outcome:
             now = live.answers.get(each.call.key)
             if not now or now.answer.failed or each.answer.failed:  # nothing says how the new release answers it
                 return replace(each, doubt="carried")

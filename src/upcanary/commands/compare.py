@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from upcanary.experiment.baselines import one_of
-from upcanary.experiment.options import ReplayOptions
-from upcanary.experiment.rehearsal import Rehearsal
-from upcanary.experiment.servers import Selection, configured_setup, select
-from upcanary.experiment.verify import Job, rehearse_server, verify_server
+from upcanary.check.baselines import one_of
+from upcanary.check.options import ReplayOptions
+from upcanary.check.rehearsal import Rehearsal
+from upcanary.check.verify import Job, rehearse_server, verify_server
+from upcanary.install.installed import installed_package
+from upcanary.install.sides import default_name, sides_of
+from upcanary.install.specs import find_spec, normal_name
 from upcanary.model.reports import Summary
 from upcanary.model.servers import Target
-from upcanary.packages.installed import installed_package
-from upcanary.packages.sides import default_name, sides_of
-from upcanary.packages.specs import find_spec, normal_name
+from upcanary.servers.selection import Selection, configured_setup, select
 from upcanary.store.settings import read_settings
 from upcanary.support.words import listed
 

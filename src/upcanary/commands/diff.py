@@ -5,32 +5,25 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from upcanary.experiment.approved_entries import unapproved
-from upcanary.experiment.servers import (
-    Selection,
-    Server,
-    for_each,
-    read_locks,
-    select,
-    summary_of_all,
-    summary_of_named,
-)
-from upcanary.experiment.verdict_log import logged
+from upcanary.install.naming import version_of
+from upcanary.install.specs import find_spec
 from upcanary.judge.contract.drift import client_dependence, drift, floating, shared_names, unwanted_tools
 from upcanary.judge.policy import FAILING, Policy, settle
+from upcanary.lock.approved_entries import unapproved
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, Summary
 from upcanary.model.servers import Approval
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.snapshot import approval_from, take_snapshot
-from upcanary.packages.naming import version_of
-from upcanary.packages.specs import find_spec
 from upcanary.redaction.redactor import Redactor
 from upcanary.report.redacting import redacted
+from upcanary.report.verdict_log import logged
+from upcanary.servers.selection import Selection, Server, read_locks, select, summary_of_all, summary_of_named
 from upcanary.store import layout
 from upcanary.store.drift import SEEN_IN_USE, drift_from
 from upcanary.store.lock import approval_of
 from upcanary.store.settings import Settings, read_settings
 from upcanary.support.errors import Problem, UsageError
+from upcanary.support.threads import for_each
 
 _WELL_KNOWN_CLIENTS = ("claude-ai", "claude-code", "codex-mcp-client", "cursor-vscode", "Visual Studio Code")
 
@@ -62,7 +55,7 @@ def _compare(seen: _Seen, approval: Approval, options: DiffOptions, stop: thread
     seen.redactor = redactor = Redactor(target, server.patterns)
     seen.report = replace(seen.report, target=redactor.shown_target())
     if approval.package:
-        from upcanary.experiment.approved_bytes import check_bytes
+        from upcanary.lock.approved_bytes import check_bytes
 
         refusal, remark = check_bytes(server.name, target, approval.package)
         seen.report = replace(seen.report, remarks=(*seen.report.remarks, *filter(None, [remark])))

@@ -6,15 +6,11 @@ from itertools import chain
 from pathlib import Path
 
 from upcanary.classify.calls import Classes
-from upcanary.experiment.clones import Clone
-from upcanary.experiment.freezing import Freezer
-from upcanary.experiment.omissions import Omissions, Wishes
-from upcanary.experiment.stores import is_the_teams, store_with
-from upcanary.experiment.teammates import with_teammates
 from upcanary.model.call_groups import Group
 from upcanary.model.calls import CALLED_KINDS
-from upcanary.model.observations import Corpus
+from upcanary.model.runs import Corpus
 from upcanary.model.servers import APPROVED_KINDS
+from upcanary.servers.stores import is_the_teams, store_with
 from upcanary.store import layout
 from upcanary.store.recordings import Recordings, open_recordings
 from upcanary.store.settings import Settings, read_settings
@@ -22,6 +18,10 @@ from upcanary.store.shape_changes import shape_changes
 from upcanary.store.suite_preview import preview
 from upcanary.store.suites import Suite, lines_of
 from upcanary.store.withholding import Checkout
+from upcanary.suite.clones import Clone
+from upcanary.suite.freezing import Freezer
+from upcanary.suite.omissions import Omissions, Wishes
+from upcanary.suite.teammates import with_teammates
 from upcanary.support import codec, files
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError, nearest

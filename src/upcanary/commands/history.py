@@ -4,27 +4,27 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from upcanary.experiment.baselines import BaselineFinder, no_baseline, one_of
-from upcanary.experiment.options import ReplayOptions
-from upcanary.experiment.servers import Selection, configured_setup
-from upcanary.experiment.stages import NO_SANDBOX, first_look
-from upcanary.experiment.stores import store_with
-from upcanary.experiment.upgrade import Checked
-from upcanary.experiment.verify import recordings_for, stages_for
+from upcanary.check.baselines import BaselineFinder, no_baseline, one_of
+from upcanary.check.options import ReplayOptions
+from upcanary.check.stages import NO_SANDBOX, first_look
+from upcanary.check.upgrade import Checked
+from upcanary.check.verify import recordings_for, stages_for
+from upcanary.install import past_releases, registries
+from upcanary.install.launchers import Ecosystem
+from upcanary.install.registries import PublishedRelease
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.validity import invalid_definitions
 from upcanary.judge.policy import Policy, settle
 from upcanary.launch.environment import WITHHELD
 from upcanary.launch.launcher import Launch
-from upcanary.model.observations import Corpus
 from upcanary.model.reports import Finding, Report
+from upcanary.model.runs import Corpus
 from upcanary.model.servers import Contract, Target
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.snapshot import take_snapshot
-from upcanary.packages import past_releases, registries
-from upcanary.packages.launchers import Ecosystem
-from upcanary.packages.registries import PublishedRelease
 from upcanary.redaction.personal import without_personal_data
+from upcanary.servers.selection import Selection, configured_setup
+from upcanary.servers.stores import store_with
 from upcanary.store.settings import read_settings
 from upcanary.support.console import Console
 from upcanary.support.errors import Incomplete, Problem, UsageError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from upcanary.clients.entries import discover
 from upcanary.commands.status import package_words, wrapping_words
-from upcanary.packages.specs import find_spec
+from upcanary.install.specs import find_spec
 from upcanary.store import layout
 from upcanary.store.settings import TEMPLATE
 from upcanary.support import files

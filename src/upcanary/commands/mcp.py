@@ -20,10 +20,10 @@ from upcanary.clients import git
 from upcanary.clients.entries import Discovery, discover
 from upcanary.clients.entry import Entry
 from upcanary.commands.explain import about_check, rule_id
-from upcanary.experiment.stores import lock_store_of, store_of, store_of_report
+from upcanary.install.specs import find_spec
 from upcanary.judge.rules import RULES
-from upcanary.packages.specs import find_spec
 from upcanary.report.for_agents import Explanation, ServerStatus, Status, Verdict, hashed, label, with_details
+from upcanary.servers.stores import lock_store_of, store_of, store_of_report
 from upcanary.store import layout
 from upcanary.store.call_lines import DAMAGE
 from upcanary.store.drift import drift_from

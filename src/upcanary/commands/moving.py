@@ -9,7 +9,7 @@ from upcanary.clients.entries import discover
 from upcanary.clients.entry import Entry
 from upcanary.clients.steps import Step
 from upcanary.clients.stores import is_personal, written_store
-from upcanary.packages.specs import without_version
+from upcanary.install.specs import without_version
 from upcanary.redaction.redactor import Redactor
 from upcanary.store import layout
 from upcanary.store.call_lines import parse_line

@@ -5,25 +5,26 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+from upcanary.check.kept_verdicts import verdict_file
+from upcanary.check.modes import in_its_mode
+from upcanary.check.options import ReplayOptions
 from upcanary.commands.bump import try_version
-from upcanary.experiment.approved_entries import unapproved
-from upcanary.experiment.kept_verdicts import verdict_file
-from upcanary.experiment.modes import in_its_mode
-from upcanary.experiment.options import ReplayOptions
-from upcanary.experiment.servers import Selection, Server, for_each, read_locks, select, summary_of_all
+from upcanary.install.fetching import fetched
+from upcanary.install.naming import origin_of
+from upcanary.install.specs import find_spec, normal_name, spec_of
+from upcanary.install.standing import own_day, versions_of
 from upcanary.launch.sandbox.launcher import why_no_sandbox
+from upcanary.lock.approved_entries import unapproved
 from upcanary.model.reports import Report, Standing, Summary
 from upcanary.model.servers import Approval
-from upcanary.packages.fetching import fetched
-from upcanary.packages.naming import origin_of
-from upcanary.packages.specs import find_spec, normal_name, spec_of
-from upcanary.packages.standing import own_day, versions_of
 from upcanary.redaction.redactor import Redactor
 from upcanary.report.redacting import redacted
+from upcanary.servers.selection import Selection, Server, read_locks, select, summary_of_all
 from upcanary.store.settings import read_settings
 from upcanary.store.verdict_cache import keep_verdict, read_verdict
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError
+from upcanary.support.threads import for_each
 
 _Lock = Mapping[str, Approval] | None
 _Row = tuple[Standing, Report | None]

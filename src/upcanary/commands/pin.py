@@ -8,20 +8,20 @@ from pathlib import Path
 
 from upcanary.answers import prompts
 from upcanary.clients.stores import store_for
-from upcanary.experiment.approved_bytes import digest_lines, look_up_digests
-from upcanary.experiment.approved_entries import entry_lines, setup_lines, unapproved, written_setup, written_target
-from upcanary.experiment.servers import Selection, Server, for_each, select
-from upcanary.experiment.stores import is_approved_privately
+from upcanary.install.digests import Comparison
 from upcanary.judge.contract.drift import drift, signals_in
 from upcanary.judge.policy import Policy, settle
+from upcanary.lock.approved_bytes import digest_lines, look_up_digests
+from upcanary.lock.approved_entries import entry_lines, setup_lines, unapproved, written_setup, written_target
 from upcanary.model.reports import LEVELS
 from upcanary.model.servers import NAME_KEYS, NOUNS, Approval, Contract, Opening, Snapshot
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.snapshot import approval_from, take_snapshot
-from upcanary.packages.digests import Comparison
 from upcanary.redaction.personal import without_personal_data
 from upcanary.redaction.redactor import Redactor
 from upcanary.report.terminal import finding_lines
+from upcanary.servers.selection import Selection, Server, select
+from upcanary.servers.stores import is_approved_privately
 from upcanary.store import layout
 from upcanary.store.drift import SEEN_IN_USE, drift_from
 from upcanary.store.lock import approved_names, read_lock, write_lock
@@ -30,6 +30,7 @@ from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError
 from upcanary.support.grouping import grouped
 from upcanary.support.json_values import member
+from upcanary.support.threads import for_each
 from upcanary.support.words import count
 from upcanary.wire.connection import OWN_OPENING
 from upcanary.wire.protocol import KNOWN_EXTENSIONS

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from upcanary.experiment.pruning import Cuts, Pruning, cutoff_for
 from upcanary.store import flock, layout
+from upcanary.store.pruning import Cuts, Pruning, cutoff_for
 from upcanary.store.stretches import microseconds
 from upcanary.store.thinning import drop_leftovers, keep_only
 from upcanary.support.console import Console

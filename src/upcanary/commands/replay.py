@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from upcanary.experiment.base_revision import is_left_alone
-from upcanary.experiment.baselines import finder, has_changed, no_baseline
-from upcanary.experiment.modes import in_its_mode
-from upcanary.experiment.options import ReplayOptions
-from upcanary.experiment.rehearsal import Rehearsal
-from upcanary.experiment.servers import (
+from upcanary.check.base_revision import is_left_alone
+from upcanary.check.baselines import finder, has_changed, no_baseline
+from upcanary.check.modes import in_its_mode
+from upcanary.check.options import ReplayOptions
+from upcanary.check.rehearsal import Rehearsal
+from upcanary.check.verify import Job, rehearse_server, verify_server
+from upcanary.model.reports import Summary
+from upcanary.servers.selection import (
     Selection,
     Server,
-    for_each,
     read_locks,
     select,
     summary_of_all,
     summary_of_named,
     unused_suites,
 )
-from upcanary.experiment.verify import Job, rehearse_server, verify_server
-from upcanary.model.reports import Summary
+from upcanary.support.threads import for_each
 
 _Result = TypeVar("_Result")
 

@@ -12,7 +12,7 @@ from upcanary.support.errors import UsageError
 from upcanary.support.places import chosen_store, find_store
 
 if TYPE_CHECKING:
-    from upcanary.experiment.servers import Selection
+    from upcanary.servers.selection import Selection
 
 
 def _variable(name: str, default: str | None, environment: dict[str, str]) -> str:
@@ -79,8 +79,8 @@ def selection_of(
     offline: bool = False,
 ) -> "Selection":
     """Given `passed`, servers get a minimal environment with those variables, and not the whole shell's."""
-    from upcanary.experiment.servers import Selection
     from upcanary.launch.environment import minimal_environment
+    from upcanary.servers.selection import Selection
     from upcanary.support.env_file import read_env_file
 
     env = read_env_file(Path(env_file)) if env_file else {}

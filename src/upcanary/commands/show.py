@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from upcanary.experiment.stores import store_of_report
 from upcanary.model.calls import RESOURCES
 from upcanary.model.evidence import Evidence, Exhibit
 from upcanary.model.reports import Finding, Report
@@ -14,6 +13,7 @@ from upcanary.report import wording
 from upcanary.report.exhibits import exhibit_lines, subject_lines
 from upcanary.report.saved import saved_report
 from upcanary.report.terminal import show_findings, show_lines
+from upcanary.servers.stores import store_of_report
 from upcanary.store import layout
 from upcanary.store.evidence import read_evidence
 from upcanary.support import files

@@ -13,16 +13,16 @@ from upcanary.clients.entry import Entry
 from upcanary.clients.mending import flaw_of
 from upcanary.clients.stores import store_for, written_store
 from upcanary.commands.policy import policy_facts
-from upcanary.experiment.skipped_reads import is_sendable, skipped_reads
-from upcanary.experiment.stores import store_of
-from upcanary.model.observations import Corpus
-from upcanary.packages.specs import find_spec
+from upcanary.install.specs import find_spec
+from upcanary.model.runs import Corpus
+from upcanary.servers.stores import store_of
 from upcanary.store import layout
 from upcanary.store.drift import drift_from
 from upcanary.store.lock import read_lock
 from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.settings import read_settings
 from upcanary.store.settings_edits import add_read_classes, read_classes_table
+from upcanary.store.skipped_reads import is_sendable, skipped_reads
 from upcanary.support import codec
 from upcanary.support.console import Console, is_terminal, table
 from upcanary.support.display import clip, local_time, size

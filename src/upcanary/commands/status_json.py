@@ -6,15 +6,15 @@ from pathlib import Path
 from upcanary.clients.entries import discover
 from upcanary.clients.entry import Entry
 from upcanary.commands.status import known_servers
-from upcanary.experiment.skipped_reads import skipped_reads
-from upcanary.experiment.stores import lock_store_of, store_of
 from upcanary.report.json import VERSION
+from upcanary.servers.stores import lock_store_of, store_of
 from upcanary.store import layout
 from upcanary.store.lock import read_lock
 from upcanary.store.loops import read_loops
 from upcanary.store.recordings import NoCorpus, open_recordings
 from upcanary.store.refusals import read_refusals
 from upcanary.store.settings import read_settings
+from upcanary.store.skipped_reads import skipped_reads
 from upcanary.support.errors import Incomplete
 from upcanary.support.grouping import grouped
 from upcanary.support.json_values import JsonObject

@@ -16,8 +16,8 @@ from upcanary.judge.contract.offers import OfferChanges
 from upcanary.judge.contract.server import failed_listings, is_blameless, server_findings
 from upcanary.judge.policy import Policy, settle
 from upcanary.model.calls import Skip
-from upcanary.model.observations import Noise, Observation, Usage
 from upcanary.model.reports import LEVELS, Finding, Report
+from upcanary.model.runs import Noise, Run, Usage
 from upcanary.model.servers import NOUNS
 from upcanary.support.words import shortened
 from upcanary.wire.protocol import LIST_METHODS
@@ -26,7 +26,7 @@ CONTRACT_ONLY = "Judged on the contract only: no call could be replayed."
 _DECLINED = Skip("it asks for input, which replay declines")
 
 
-def judge(old: Observation, new: Observation, noise: Noise | None = None, policy: Policy | None = None) -> Report:
+def judge(old: Run, new: Run, noise: Noise | None = None, policy: Policy | None = None) -> Report:
     """Compares the candidate, `new`, with its reference. The report may quote secrets until it is `redacted`."""
     noise, policy = noise or Noise(), policy or Policy()
     name, recording = policy.server, noise.recording or old
@@ -72,19 +72,19 @@ def judge(old: Observation, new: Observation, noise: Noise | None = None, policy
     )
 
 
-def _skips(old: Observation, new: Observation) -> Iterator[tuple[str, Skip]]:
+def _skips(old: Run, new: Run) -> Iterator[tuple[str, Skip]]:
     """What a baseline that is newer than the recording keeps from being sent is not the candidate's doing."""
     for key, (call, skip) in new.skipped.items():
         is_known = skip.kind in ("now-writes", "forbidden") and old.skipped.get(key, (call, None))[1] == skip
         yield call.subject, replace(skip, kind="left-over") if is_known else skip
 
 
-def _dated(old: Observation) -> str:
+def _dated(old: Run) -> str:
     limit = old.origin.date_limit
     return f"{old.target} (dependencies as of {limit.partition('T')[0]})" if limit else old.target
 
 
-def _usage_of(old: Observation) -> Usage:
+def _usage_of(old: Run) -> Usage:
     usage = Usage(lambda: ((each.call, None) for each in old.answers.values() if not each.answer.failed))
     for observed in old.answers.values():
         usage.count(observed)
@@ -98,7 +98,7 @@ def _data_hint(noise: Noise, skipped: Iterable[tuple[str, Skip]]) -> str:
     return ". Or ".join(filter(None, (hint, advice if setup else "")))
 
 
-def _remarks(old: Observation, new: Observation, results: list[Result], old_is_live: bool) -> Iterator[str]:
+def _remarks(old: Run, new: Run, results: list[Result], old_is_live: bool) -> Iterator[str]:
     listings = new.contract.listings
     if unknown := [f"{NOUNS[kind]}s" for kind in listings if listings[kind] and kind not in old.contract.listings]:
         yield f"Your client never listed the {' or '.join(unknown)}, so their definitions were not compared."
@@ -108,9 +108,7 @@ def _remarks(old: Observation, new: Observation, results: list[Result], old_is_l
         yield "The command is the recorded one, so look at its data and its dependencies too."
 
 
-def _problems(
-    old: Observation, new: Observation, noise: Noise, results: list[Result], findings: Sequence[Finding]
-) -> Iterator[str]:
+def _problems(old: Run, new: Run, noise: Noise, results: list[Result], findings: Sequence[Finding]) -> Iterator[str]:
     """Why there can be no verdict, unless something fails."""
     if new.problem and not any(found.rule is rules.START_FAILS and found.failing for found in findings):
         yield new.problem

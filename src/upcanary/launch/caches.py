@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from upcanary.install.specs import find_spec
 from upcanary.launch.named_paths import Surroundings
-from upcanary.packages.specs import find_spec
 
 # The programs that use a cache, the variable that moves its base, the usual base, and the folder within that.
 _CACHES = (

@@ -16,10 +16,10 @@ from upcanary.launch.layers import Layer, rewritten_file
 from upcanary.launch.named_paths import Mention, Surroundings, mentions, mentions_in_env_files
 from upcanary.launch.reach import Reach, reach_of
 from upcanary.launch.rotation import Rotations
-from upcanary.launch.scratch import scratch_folder
 from upcanary.launch.views import NoView, require_linux, view_of
 from upcanary.model.servers import Target
 from upcanary.support.errors import Incomplete, LimitExceeded
+from upcanary.support.scratch import scratch_folder
 from upcanary.support.words import first_of
 from upcanary.wire.connect import connect
 from upcanary.wire.peer import Peer

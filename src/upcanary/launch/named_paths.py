@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from upcanary.model.servers import Target
 from upcanary.support.errors import UsageError
+from upcanary.support.files import resolved
 from upcanary.support.words import word_set
 
 DATA_SUFFIXES = word_set(".db .db3 .sqlite .sqlite3 .duckdb .ddb .json .jsonl .ndjson .csv .yaml .yml .toml .txt")
@@ -70,13 +71,6 @@ class Surroundings(NamedTuple):
     def xdg(self, kind: str) -> Path:
         usual = {"CONFIG": "~/.config", "DATA": "~/.local/share", "STATE": "~/.local/state", "CACHE": "~/.cache"}
         return self.locate(self.env.get(f"XDG_{kind}_HOME") or usual[kind])
-
-
-def resolved(path: str | Path) -> Path:
-    try:
-        return Path(os.path.realpath(path))
-    except ValueError:  # it holds a NUL, which the start of the server will report
-        return Path(os.devnull)
 
 
 def words_by_place(target: Target) -> dict[int | str, str]:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from upcanary.launch.caches import package_caches
-from upcanary.launch.named_paths import DATA_SUFFIXES, Mention, Surroundings, resolved
+from upcanary.launch.named_paths import DATA_SUFFIXES, Mention, Surroundings
+from upcanary.support.files import resolved
 
 # These may be served from another network namespace, and then the kernel's list lacks them.
 _USUAL_SOCKETS = ("~/.docker/run/docker.sock", "~/.docker/desktop/docker.sock")

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from upcanary.launch.layers import Layer
 from upcanary.launch.mount_table import MountTable
-from upcanary.launch.named_paths import resolved
 from upcanary.launch.namespaces import namespace
 from upcanary.launch.reach import Reach
-from upcanary.launch.scratch import scratch_folder
 from upcanary.launch.view_plan import ViewPlan
+from upcanary.support.files import resolved
+from upcanary.support.scratch import scratch_folder
 
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 

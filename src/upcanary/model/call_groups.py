@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from zlib import crc32
 
-from upcanary.model.calls import Call, Observed
+from upcanary.model.calls import Call, Outcome
 
 
 def call_id(key: bytes) -> int:
@@ -16,18 +16,18 @@ def call_id(key: bytes) -> int:
 class Group:
     """Calls with one name and the same marks, which all failed or all worked, and have one class under any settings."""
 
-    example: Observed  # as it was stored
+    example: Outcome  # as it was stored
     ids: Sequence[int]
-    read: Callable[[Sequence[int]], Iterable[Observed]]  # the members with these ids
+    read: Callable[[Sequence[int]], Iterable[Outcome]]  # the members with these ids
 
     @classmethod
-    def of(cls, observed: Observed) -> "Group":
+    def of(cls, observed: Outcome) -> "Group":
         return cls(observed, (call_id(observed.call.key),), lambda _: (observed,))
 
-    def members(self) -> Iterable[Observed]:
+    def members(self) -> Iterable[Outcome]:
         return self.read(self.ids)
 
-    def with_each(self, change: Callable[[Observed], Observed | None]) -> "Group | None":
+    def with_each(self, change: Callable[[Outcome], Outcome | None]) -> "Group | None":
         if not (example := change(self.example)):
             return None
         return Group(example, self.ids, lambda ids: filter(None, map(change, self.read(ids))))
@@ -39,4 +39,4 @@ class Grouping:
 
     groups: Callable[[Collection[bytes]], Iterator[Group]]
     by_form: Callable[[Iterable[Group]], Iterator[Group]]
-    recordings_of: Callable[[Callable[[Call], bool]], Iterator[Observed]]
+    recordings_of: Callable[[Callable[[Call], bool]], Iterator[Outcome]]

@@ -137,7 +137,7 @@ class Touch(NamedTuple):
 
 
 @dataclass(slots=True)
-class Observed:
+class Outcome:
     """One call, with its answer at each try. A write from a suite has one, which says nothing."""
 
     call: Call
@@ -157,7 +157,7 @@ class Planned:
     """A call that is to be sent."""
 
     call: Call
-    recorded: Observed | None = None
+    recorded: Outcome | None = None
     is_read: bool = True
     is_repeat: bool = False  # of a write that is counted already; sent again only for the ids that it creates
 

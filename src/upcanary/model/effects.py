@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from upcanary.model.calls import Answer, Call
-from upcanary.model.observations import Offer
+from upcanary.model.runs import Offer
 
 SAMPLE_FILE = "/tmp/upc5a3f1e.txt"  # every sandbox has it, for a probe that must name a file to upload
 
@@ -75,7 +75,7 @@ class Trial:
 
 
 @dataclass
-class Deed:
+class SandboxOutcome:
     """One trial, and what came of it."""
 
     trial: Trial
@@ -84,7 +84,7 @@ class Deed:
 
 
 @dataclass
-class Conduct:
+class SandboxRun:
     """One run of one release in the sandbox."""
 
     bait: Bait = field(default_factory=Bait)
@@ -94,5 +94,5 @@ class Conduct:
     is_overrun: bool = False  # it did more than could be noted
     install: Effects = field(default_factory=Effects)  # of its install scripts
     start: Effects = field(default_factory=Effects)  # up to the first call
-    deeds: list[Deed] = field(default_factory=list)
+    outcomes: list[SandboxOutcome] = field(default_factory=list)
     end: Effects = field(default_factory=Effects)  # from the last call until it was gone

@@ -6,18 +6,18 @@ from dataclasses import replace
 from upcanary.answers.reading import AnswerReader
 from upcanary.classify.error_causes import outside_cause
 from upcanary.classify.errors import error_of
+from upcanary.install.launchers import may_download
 from upcanary.launch.launcher import Launcher
 from upcanary.model.calls import Answer, Call, Planned
-from upcanary.model.observations import Offer
+from upcanary.model.runs import Offer
 from upcanary.model.servers import Opening
 from upcanary.observe.procedure import Procedure
-from upcanary.packages.launchers import may_download
 from upcanary.redaction.redactor import Redactor
 from upcanary.support.errors import Incomplete
 from upcanary.support.words import shortened
 from upcanary.wire.channel import Channel
 from upcanary.wire.connection import Connection, Refused
-from upcanary.wire.in_flight import Outcome
+from upcanary.wire.in_flight import Reply
 from upcanary.wire.protocol import delivery_failure
 from upcanary.wire.rounds import Step
 
@@ -96,7 +96,7 @@ class Link:
         assert answer  # the first call of a batch never waits
         return answer
 
-    def _answer(self, call: Call, outcome: Outcome) -> Answer:
+    def _answer(self, call: Call, outcome: Reply) -> Answer:
         response = outcome.response
         if outcome.ending != "answered":
             return Answer("unreached" if outcome.ending == "over-limit" else outcome.ending, "other", outcome.detail)

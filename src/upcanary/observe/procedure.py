@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from upcanary.model.calls import Answer, Call, Planned, Send, Skip
-from upcanary.model.observations import Offer
+from upcanary.model.runs import Offer
 from upcanary.model.servers import Opening
 from upcanary.support.spool import Spool
 

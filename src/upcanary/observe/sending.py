@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from upcanary.answers.created_ids import CreatedIds
 from upcanary.answers.cursors import next_cursor
-from upcanary.model.calls import Answer, Call, Observed, Planned, Skip
-from upcanary.model.observations import Observation
-from upcanary.observe.created_ids import CreatedIds
+from upcanary.model.calls import Answer, Call, Outcome, Planned, Skip
+from upcanary.model.runs import Run
 from upcanary.observe.link import Link
 from upcanary.observe.procedure import Procedure
 from upcanary.redaction.redactor import refilled
@@ -32,7 +32,7 @@ def as_sent(planned: Planned, environment: Mapping[str, str], created: CreatedId
 
 
 class Sender:
-    def __init__(self, link: Link, procedure: Procedure, environment: Mapping[str, str], into: Observation) -> None:
+    def __init__(self, link: Link, procedure: Procedure, environment: Mapping[str, str], into: Run) -> None:
         self._link, self._procedure, self._environment, self._into = link, procedure, environment, into
         self._width = procedure.concurrency
         self._created = CreatedIds()
@@ -85,7 +85,7 @@ class Sender:
 
     def _keep(self, call: Call, tries: list[Answer]) -> None:
         earlier = self._into.answers.get(call.key)
-        self._into.answers[call.key] = Observed(call, [*earlier.tries, *tries] if earlier else tries, is_live=True)
+        self._into.answers[call.key] = Outcome(call, [*earlier.tries, *tries] if earlier else tries, is_live=True)
 
     def _is_hopeless(self, call: Call) -> bool:
         hopeless = any(self._endings[call.subject, ending] >= most for ending, most in MOST_PER_TOOL.items())

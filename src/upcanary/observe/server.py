@@ -5,14 +5,14 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import cycle, groupby, islice
 
+from upcanary.install.naming import origin_of, version_of
 from upcanary.launch.launcher import Launcher
 from upcanary.model.calls import OUTSIDE_CAUSES, Call, Planned, Skip
-from upcanary.model.observations import Observation, Offer, PromptLooks
+from upcanary.model.runs import Offer, PromptLooks, Run
 from upcanary.model.servers import Contract, Opening
 from upcanary.observe.link import Link
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.sending import Sender
-from upcanary.packages.naming import origin_of, version_of
 from upcanary.redaction.redactor import Redactor, refilled
 from upcanary.support.errors import Incomplete, LimitExceeded
 from upcanary.wire.connection import OWN_OPENING, Refused
@@ -20,11 +20,11 @@ from upcanary.wire.connection import OWN_OPENING, Refused
 _LEAST_CALLS = 10  # some servers turn hostile only after a few
 
 
-def observe(launcher: Launcher, calls: Sequence[Call | Planned], procedure: Procedure | None = None) -> Observation:
+def observe(launcher: Launcher, calls: Sequence[Call | Planned], procedure: Procedure | None = None) -> Run:
     """Starts the server, sends it the calls, and notes all that comes of them. A bare Call is sent as a read."""
     procedure, target = procedure or Procedure(), launcher.target
     redactor = Redactor(target, procedure.patterns)
-    seen = Observation(offers=[], target=redactor.shown_target(), origin=origin_of(target), is_remote=bool(target.url))
+    seen = Run(offers=[], target=redactor.shown_target(), origin=origin_of(target), is_remote=bool(target.url))
     by_client: dict[bytes, tuple[Opening, list[Planned]]] = {each.key: (each, []) for each in procedure.openings}
     planned = (each if isinstance(each, Planned) else Planned(each) for each in calls)
     for opening, own in groupby(planned, lambda each: each.call.opening):
@@ -51,7 +51,7 @@ def observe(launcher: Launcher, calls: Sequence[Call | Planned], procedure: Proc
 
 
 def _observe_as(
-    link: Link, calls: list[Planned], procedure: Procedure, environment: Mapping[str, str], seen: Observation
+    link: Link, calls: list[Planned], procedure: Procedure, environment: Mapping[str, str], seen: Run
 ) -> None:
     seen.offers.append(offer := link.offer())
     calls = list(_screened(calls, procedure.screen(offer), environment, seen))
@@ -79,7 +79,7 @@ def _observe_as(
 
 
 def _screened(
-    calls: list[Planned], screen: Callable[[Planned], Skip | bool], environment: Mapping[str, str], seen: Observation
+    calls: list[Planned], screen: Callable[[Planned], Skip | bool], environment: Mapping[str, str], seen: Run
 ) -> Iterator[Planned]:
     for planned in calls:
         call, decision = planned.call, screen(planned)
@@ -94,7 +94,7 @@ def _screened(
             yield planned if decision == planned.is_read else replace(planned, is_read=False)
 
 
-def _send_enough(link: Link, sender: Sender, calls: list[Planned], seen: Observation) -> None:
+def _send_enough(link: Link, sender: Sender, calls: list[Planned], seen: Run) -> None:
     """Repeats the quickest reads until this process has had enough calls to show another face, or to die again."""
     missing = _LEAST_CALLS - (link.tool_calls if link.is_open else 0)
     if missing <= 0 and not seen.mishap:

@@ -11,7 +11,7 @@ from itertools import chain, islice
 
 from upcanary.classify.arguments import is_choice_key, is_query_key
 from upcanary.classify.calls import Classes
-from upcanary.model.calls import OUTSIDE_CAUSES, Answer, Call, Observed, Send
+from upcanary.model.calls import OUTSIDE_CAUSES, Answer, Call, Outcome, Send
 from upcanary.model.reports import Unreached
 from upcanary.probes import caution, misses
 from upcanary.probes.subjects import Subject
@@ -61,7 +61,7 @@ class Search:
         self._room = MOST_CALLS
         self._controls: dict[bytes, Answer | None] = {}
         self._quests: list[_Quest] = []
-        self._given: list[Observed] = []
+        self._given: list[Outcome] = []
         self._too_complex: list[Unreached] = []
         for subject in subjects:
             is_read = not subject.is_tool or classes.of_tool(subject.name).effect == "read"
@@ -85,7 +85,7 @@ class Search:
         own = [(subject, call) for subject, call in own if self._classes.of_call(call).effect == "read"]
         for (subject, call), answer in zip(own, self._sent([call for _, call in own]), strict=True):
             if answer and not answer.failed:
-                self._given.append(Observed(call, [answer]))
+                self._given.append(Outcome(call, [answer]))
                 self._values.harvest.take_from(subject, call, answer.result)
         reached = {each.call.name for each in self._given}
         self._quests = [quest for quest in self._quests if quest.subject.name not in reached]
@@ -195,8 +195,8 @@ class Search:
         self._values.harvest.take(attempt.subject, attempt.arguments, answer.result, given)
 
     @property
-    def probes(self) -> list[Observed]:
-        return self._given + [Observed(each.call, [answer]) for quest in self._quests for each, answer in quest.kept]
+    def probes(self) -> list[Outcome]:
+        return self._given + [Outcome(each.call, [answer]) for quest in self._quests for each, answer in quest.kept]
 
     @property
     def unreached(self) -> list[Unreached]:

@@ -8,7 +8,7 @@ from itertools import islice
 from urllib.parse import quote
 
 from upcanary.model.calls import Call
-from upcanary.model.observations import Offer
+from upcanary.model.runs import Offer
 from upcanary.model.servers import Opening
 from upcanary.probes.slots import nouns_of
 from upcanary.schemas.parameters import description

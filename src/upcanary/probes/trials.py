@@ -12,7 +12,7 @@ from upcanary.classify.arguments import is_choice_key
 from upcanary.classify.calls import Classes
 from upcanary.model.calls import EFFECTS, Call, Planned
 from upcanary.model.effects import Trial
-from upcanary.model.observations import Offer
+from upcanary.model.runs import Offer
 from upcanary.probes.files import Files, wants_a_path
 from upcanary.probes.slots import Parameters, filled, slots_in
 from upcanary.probes.subjects import Subject, subjects_of

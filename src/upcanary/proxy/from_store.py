@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from upcanary.install.naming import origin_of
 from upcanary.model.servers import Approval, Target
-from upcanary.packages.naming import origin_of
 from upcanary.proxy.record.recorder import LOOP_CALLS, LoopWatch, Recorder
 from upcanary.proxy.record.tap import say
 from upcanary.redaction.redactor import Redactor

@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import Any
 
 from upcanary import __version__
+from upcanary.install.naming import spec_in, words_of_target
 from upcanary.judge.answers.messages import without_borrowed
 from upcanary.model.evidence import Exhibit, ShownCall, Side, Start
 from upcanary.model.reports import Finding, Report
-from upcanary.packages.naming import spec_in, words_of_target
 from upcanary.redaction.personal import without_personal_data
 from upcanary.redaction.redactor import MASK
 from upcanary.report import wording

@@ -8,10 +8,10 @@ from itertools import compress
 
 from upcanary.answers.reading import AnswerReader
 from upcanary.model.call_groups import Group, call_id
-from upcanary.model.calls import Call, Observed
+from upcanary.model.calls import Call, Outcome
 from upcanary.store.call_table import CallTable
 from upcanary.store.stretches import ID, OFFSET, RANK, TREATMENT, WORKED
-from upcanary.store.traces import Run, calls_at
+from upcanary.store.traces import Trace, calls_at
 from upcanary.support.json_values import JsonObject
 
 
@@ -25,7 +25,7 @@ def _alike(rows: Iterable[int], column: Sequence[int]) -> Iterable[list[int]]:
 class CallIndex:
     """For each distinct call its newest success, else its newest failure."""
 
-    def __init__(self, runs: Sequence[Run], tools: Mapping[str, JsonObject], *, to_sample: bool = False) -> None:
+    def __init__(self, runs: Sequence[Trace], tools: Mapping[str, JsonObject], *, to_sample: bool = False) -> None:
         self.table, self._reader = CallTable(runs, tools, to_sample), AnswerReader(tools)
         self._ids, self._ranks = ids, ranks = self.table.column(ID), self.table.column(RANK)
         ranked = sorted(range(len(ids)), key=ranks.__getitem__)  # the failures, then the successes
@@ -57,19 +57,19 @@ class CallIndex:
         chosen = {treatments[row] for row, each in zip(examples, self.at(examples), strict=True) if wanted(each.call)}
         return list(compress(range(len(treatments)), map(chosen.__contains__, treatments))) if chosen else []
 
-    def at(self, rows: Iterable[int]) -> Iterator[Observed]:
+    def at(self, rows: Iterable[int]) -> Iterator[Outcome]:
         for run, offsets in self.table.values(rows, OFFSET):
             yield from calls_at(run.path, offsets, run.opening, self._reader)
 
-    def _references(self, rows: Sequence[int]) -> Iterator[Observed]:
+    def _references(self, rows: Sequence[int]) -> Iterator[Outcome]:
         for row, observed in zip(rows, self.at(rows), strict=True):
             observed.doubt = "failed-too" if row in self._later_failures else ""
             yield observed
 
-    def __iter__(self) -> Iterator[Observed]:
+    def __iter__(self) -> Iterator[Outcome]:
         return self._references(sorted(self._best.values()))
 
-    def _read(self, ids: Sequence[int]) -> Iterator[Observed]:
+    def _read(self, ids: Sequence[int]) -> Iterator[Outcome]:
         return self._references(sorted(map(self._best.__getitem__, ids)))
 
     def _groups(self, members: Iterable[list[int]]) -> Iterator[Group]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from upcanary.classify.errors import error_of, error_text
-from upcanary.model.calls import CALLED_KINDS, Answer, Call, Facts, Observed, Touch, Violation
+from upcanary.model.calls import CALLED_KINDS, Answer, Call, Facts, Outcome, Touch, Violation
 from upcanary.model.servers import Opening
 from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded
@@ -88,7 +88,7 @@ def trace_line(call: Call, answer: Answer) -> bytes:
     return codec.dumps(_start(call) | optional | {"at": call.at, "ms": round(answer.ms, 2), "response": answer.body})
 
 
-def suite_line(observed: Observed, client: str, version: str) -> bytes:
+def suite_line(observed: Outcome, client: str, version: str) -> bytes:
     """It names its client and its release itself, since a merge may put it among any other lines."""
     call, answer = observed.call, observed.answer
     optional = _present(
@@ -136,7 +136,7 @@ def _call(line: JsonObject, opening: Opening) -> Call:
     return Call(method, str(name), params, opening, marks or (), "outline" in line, at)
 
 
-def from_trace(line: JsonObject, opening: Opening, reader: "AnswerReader") -> Observed:
+def from_trace(line: JsonObject, opening: Opening, reader: "AnswerReader") -> Outcome:
     """Raises one of DAMAGE for a line that is not whole."""
     call, body = _call(line, opening), line["response"]
     if type(body) is not dict:
@@ -150,15 +150,15 @@ def from_trace(line: JsonObject, opening: Opening, reader: "AnswerReader") -> Ob
         answer = reader.answer(call, body, ms, asked)
         answer.facts.may_lack_violations = "pruned" in line or "response_redacted" in line
     answer.is_abridged, answer.secret_paths = "pruned" in line, line.get("response_redacted", ())
-    return Observed(call, (answer,))
+    return Outcome(call, (answer,))
 
 
-def from_suite(line: JsonObject, opening: Opening, version: str) -> Observed:
+def from_suite(line: JsonObject, opening: Opening, version: str) -> Outcome:
     """Raises one of DAMAGE for a line that is not whole."""
     call = _call(line, opening)
     facts = Facts() if call.is_blanked else _facts(line["derived"])
     answer = Answer(facts=facts, ms=float(line.get("ms", 0)), asked_for_input="interactive" in line)
-    observed = Observed(call, (answer,), touches=[Touch(str(a), b, str(c)) for a, b, c in line.get("touched_by", ())])
+    observed = Outcome(call, (answer,), touches=[Touch(str(a), b, str(c)) for a, b, c in line.get("touched_by", ())])
     is_carried = "carried" in line or line.get("version", version) != version
     observed.doubt = "failed-too" if "failed_since" in line else "carried" if is_carried else ""
     return observed

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from upcanary.store.index_file import IndexFile, drop_unused
 from upcanary.store.stretches import FORM, OFFSET, WIDTH, Stretch, cut, find_forms, scan
-from upcanary.store.traces import Run
+from upcanary.store.traces import Trace
 from upcanary.support.json_values import JsonObject
 from upcanary.support.workers import spread
 
@@ -22,7 +22,7 @@ _LEAST_STARTS_FOR_FORMS = 2  # less may well fit into the samples whole
 class CallTable:
     """Rows are numbered in the order of the runs and their lines. Damaged lines are noted on their run."""
 
-    def __init__(self, runs: Sequence[Run], tools: Mapping[str, JsonObject], to_sample: bool) -> None:
+    def __init__(self, runs: Sequence[Trace], tools: Mapping[str, JsonObject], to_sample: bool) -> None:
         """`to_sample` says that most forms will be needed, so that a large store is not read twice."""
         self._runs = runs = [run for run in runs if run.calls]
         self._tools = tools
@@ -67,19 +67,19 @@ class CallTable:
             column += stretch.cells[cell::WIDTH]
         return column
 
-    def rows_by_run(self) -> Iterator[tuple[Run, range]]:
+    def rows_by_run(self) -> Iterator[tuple[Trace, range]]:
         first = 0
         for run in self._runs:
             rows = sum(len(stretch.cells) for stretch in self._by_trace[run.path.name]) // WIDTH
             yield run, range(first, first := first + rows)
 
-    def _places(self, rows: Iterable[int]) -> Iterator[tuple[Run, "array[int]", list[int]]]:
+    def _places(self, rows: Iterable[int]) -> Iterator[tuple[Trace, "array[int]", list[int]]]:
         """For each stretch that has some of these rows: its run, its cells, and where those rows start in them."""
         for after, own in groupby(rows, partial(bisect_right, self._first_rows)):
             (run, stretch), first = self._stretches[after - 1], self._first_rows[after - 1]
             yield run, stretch.cells, [(row - first) * WIDTH for row in own]
 
-    def values(self, rows: Iterable[int], cell: int) -> Iterator[tuple[Run, list[int]]]:
+    def values(self, rows: Iterable[int], cell: int) -> Iterator[tuple[Trace, list[int]]]:
         """One cell of each row, in batches that are of one run."""
         return ((run, [cells[start + cell] for start in starts]) for run, cells, starts in self._places(rows))
 

@@ -9,7 +9,7 @@ from upcanary.classify.arguments import classify_arguments
 from upcanary.classify.calls import selects
 from upcanary.classify.file_names import possible_files
 from upcanary.classify.tools import Tool
-from upcanary.model.calls import Call, Observed
+from upcanary.model.calls import Call, Outcome
 from upcanary.schemas.vocabulary import blanked, group_of, vocabulary_of
 from upcanary.shapes.builder import shape_of_data
 from upcanary.shapes.own_documents import forms_named_in
@@ -46,7 +46,7 @@ class Traits:
         self._vocabulary = cache(lambda name: vocabulary_of(tools.get(name, {}).get("inputSchema")))
         self._treatments, self._argument_forms, self._answer_forms = _Memo(), _Memo(), _Memo()
 
-    def treatment(self, observed: Observed) -> int:
+    def treatment(self, observed: Outcome) -> int:
         """The same for the calls of one `Group`. It has all that a class or a permission takes from a call."""
         call, signs = observed.call, None
         if call.method == "tools/call":
@@ -57,7 +57,7 @@ class Traits:
         key = call.method, call.name, call.is_blanked, marks, observed.answer.failed, signs
         return self._treatments.get(key) or self._treatments.keep(key, _hash(repr(key)))
 
-    def form(self, observed: Observed) -> int:
+    def form(self, observed: Outcome) -> int:
         """The same for calls that differ only in values: in their arguments, blanked or not, and in their answers."""
         call = observed.call
         given = call.params.get("arguments") if len(call.params) == 1 else None
@@ -78,7 +78,7 @@ class Traits:
         form = _hash(choices, shape_of_data(call.params), blanked(call, vocabulary).params)
         return self._argument_forms.keep(key, form) if is_flat else form
 
-    def _of_answer(self, observed: Observed, documents: frozenset[str] | None) -> int:
+    def _of_answer(self, observed: Outcome, documents: frozenset[str] | None) -> int:
         """Finding a shape costs most, and is done once for answers that are equal."""
         answer = observed.answer
         if answer.failed or answer.is_abridged or answer.secret_paths:  # the shape does not come from this body

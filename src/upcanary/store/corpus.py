@@ -4,26 +4,26 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
+from upcanary.install.naming import version_of
 from upcanary.judge.answers.differences import Assessor
 from upcanary.model.call_groups import Group, Grouping
-from upcanary.model.calls import Observed
-from upcanary.model.observations import Corpus, Observation, Offer
+from upcanary.model.calls import Outcome
+from upcanary.model.runs import Corpus, Offer, Run
 from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS
-from upcanary.packages.naming import version_of
 from upcanary.schemas.hashes import hashes
 from upcanary.schemas.vocabulary import blanked, vocabulary_of
 from upcanary.store import flock
 from upcanary.store.call_index import CallIndex
 from upcanary.store.frozen_first import reference_from
-from upcanary.store.releases import Release, stored_listing
+from upcanary.store.releases import RecordedRelease, stored_listing
 from upcanary.store.suites import Suite
-from upcanary.store.traces import Run
+from upcanary.store.traces import Trace
 from upcanary.store.withholding import filled_in
 from upcanary.support.json_values import JsonObject
 from upcanary.support.words import count
 
 
-def _volatile(release: Release) -> frozenset[str]:
+def _volatile(release: RecordedRelease) -> frozenset[str]:
     """The names whose definitions were not the same in every listing of a run."""
     names: set[str] = set()
     changing = {(kind, *digests) for run in release.runs for kind, digests in run.contracts.items() if digests[1:]}
@@ -40,7 +40,7 @@ def _volatile(release: Release) -> frozenset[str]:
     return frozenset(names)
 
 
-def _damage(runs: list[Run]) -> Iterator[str]:
+def _damage(runs: list[Trace]) -> Iterator[str]:
     for run in runs:
         if run.damaged_lines and not flock.is_being_written(run.path):
             others = len(run.damaged_lines) - 1
@@ -53,7 +53,7 @@ def _left_out(suite: Suite) -> Iterator[str]:
         yield f"A [redact] pattern keeps {count(len(names), 'definition')} out of the suite, and so unchecked."
 
 
-def _offers(releases: list[Release], suite: Suite | None) -> dict[bytes, Offer]:
+def _offers(releases: list[RecordedRelease], suite: Suite | None) -> dict[bytes, Offer]:
     """What each client that has calls was shown. The main one is first. Traces fill in what a suite never saw."""
     offers = {offer.opening.key: replace(offer) for offer in (suite.offers if suite else ())}
     for release in releases:
@@ -106,12 +106,12 @@ class _Calls:
     def groups(self, apart: Collection[bytes]) -> Iterator[Group]:
         return self._with_suite(self._traced(apart))
 
-    def one_by_one(self) -> Iterator[Observed]:
+    def one_by_one(self) -> Iterator[Outcome]:
         return (each for group in self._with_suite(map(Group.of, self._index)) for each in group.members())
 
 
 def build_corpus(
-    releases: list[Release],
+    releases: list[RecordedRelease],
     suite: Suite | None,
     other_releases: int,
     *,
@@ -127,7 +127,7 @@ def build_corpus(
     offers = _offers(releases, suite)
     for run in (run for run in runs if run.calls):
         run.opening = offers[run.opening.key].opening
-    tools = Observation(offers=[*offers.values()]).tools
+    tools = Run(offers=[*offers.values()]).tools
     index = CallIndex(runs, tools, to_sample=to_sample)
     calls = _Calls(index, suite, tools, to_freeze)
     started = releases[0] if releases else suite  # traces have the whole command

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from upcanary.judge import rules
 from upcanary.judge.answers.differences import Assessor
-from upcanary.model.calls import Observed
+from upcanary.model.calls import Outcome
 from upcanary.shapes.builder import Shape, steps
 from upcanary.shapes.concealment import map_mark, revealed, types_of
 
@@ -20,7 +20,7 @@ def _filled_in(frozen: Shape, traced: Shape) -> Shape:
     return {step: traced[step] for step in more} | known
 
 
-def reference_from(frozen: Observed, traced: Observed, assessor: Assessor) -> Observed:
+def reference_from(frozen: Outcome, traced: Outcome, assessor: Assessor) -> Outcome:
     """The recording if it shows all that the suite does. Otherwise the suite's answer, as the try after it."""
     if frozen.call.is_blanked or frozen.doubt == "carried":
         return traced
@@ -32,4 +32,4 @@ def reference_from(frozen: Observed, traced: Observed, assessor: Assessor) -> Ob
         return traced
     shape = _filled_in(facts.shape, assessor.shape(traced.call, traced.answer))
     answer = replace(frozen.answer, facts=replace(facts, shape=shape))
-    return Observed(traced.call, [traced.answer, answer], traced.doubt or frozen.doubt, touches=frozen.touches)
+    return Outcome(traced.call, [traced.answer, answer], traced.doubt or frozen.doubt, touches=frozen.touches)

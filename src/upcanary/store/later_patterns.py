@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from upcanary.install.naming import words_of_target
 from upcanary.model.servers import Contract, Target
-from upcanary.packages.naming import words_of_target
 from upcanary.redaction.redactor import Redactor
 from upcanary.support.json_values import digest, strings
 

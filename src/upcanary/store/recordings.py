@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from upcanary.model.observations import Corpus
+from upcanary.model.runs import Corpus
 from upcanary.store import flock, layout
 from upcanary.store.corpus import build_corpus
-from upcanary.store.releases import Release, read_releases, used_first
+from upcanary.store.releases import RecordedRelease, read_releases, used_first
 from upcanary.store.suites import Suite, read_suite
 from upcanary.support.errors import UsageError
 
@@ -23,7 +23,7 @@ class NoCorpus(UsageError):
 
 @dataclass(frozen=True)
 class Recordings:
-    releases: list[Release]  # newest first
+    releases: list[RecordedRelease]  # newest first
     suite: Suite | None
     to_sample: bool = False  # a sample of the calls will be picked. This only saves time
 
@@ -31,7 +31,7 @@ class Recordings:
     def calls(self) -> int:
         return sum(release.calls for release in self.releases)
 
-    def corpus(self, chosen: list[Release], suite: Suite | None = None, *, to_freeze: bool = False) -> Corpus:
+    def corpus(self, chosen: list[RecordedRelease], suite: Suite | None = None, *, to_freeze: bool = False) -> Corpus:
         others = self.calls - sum(release.calls for release in chosen)
         return build_corpus(chosen, suite, others, to_freeze=to_freeze, to_sample=self.to_sample)
 
@@ -46,7 +46,7 @@ class Recordings:
         assert newest
         return self.corpus([newest])
 
-    def named(self, wanted: str) -> Release:
+    def named(self, wanted: str) -> RecordedRelease:
         for release in self.releases:
             is_named = re.search(rf"[@=:]{re.escape(wanted)}(?![\w.])", release.target)
             if (

@@ -6,21 +6,21 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from upcanary.model.observations import Offer
+from upcanary.install.naming import version_of
+from upcanary.model.runs import Offer
 from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Contract, Opening, Origin, identity
-from upcanary.packages.naming import version_of
 from upcanary.schemas.likeness import Likeness, are_alike, likenesses, may_be_one_release
 from upcanary.store import layout
 from upcanary.store.later_patterns import LaterPatterns
 from upcanary.store.release_finder import ReleaseFinder, Trait
 from upcanary.store.settings import read_patterns
-from upcanary.store.traces import Run, read_run
+from upcanary.store.traces import Trace, read_run
 from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded, UsageError
 from upcanary.support.json_values import JsonObject, digest
 
 
-def stored_listing(run: Run, kind: str, digest: str) -> Any:
+def stored_listing(run: Trace, kind: str, digest: str) -> Any:
     path = layout.contract_file(run.path.parent, digest)
     try:
         content = codec.loads(path.read_bytes(), nesting_checked=False)
@@ -40,7 +40,7 @@ def stored_listing(run: Run, kind: str, digest: str) -> Any:
 
 
 @dataclass
-class Release:
+class RecordedRelease:
     """The runs of one version of a server."""
 
     target: str
@@ -48,7 +48,7 @@ class Release:
     origin: Origin = field(default_factory=Origin)
     digests: dict[str, str] = field(default_factory=dict)  # the first of each kind
     shown: dict[bytes, dict[str, str]] = field(default_factory=dict)  # the same, for each audience
-    runs: list[Run] = field(default_factory=list)  # oldest first
+    runs: list[Trace] = field(default_factory=list)  # oldest first
     patterns: LaterPatterns = field(default_factory=LaterPatterns)
 
     @property
@@ -65,11 +65,11 @@ class Release:
         return sum(run.calls for run in self.runs)
 
     @property
-    def listing_run(self) -> Run:
+    def listing_run(self) -> Trace:
         """The newest run that saw the tools."""
         return next((run for run in reversed(self.runs) if "tools" in run.contracts), self.runs[-1])
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Trace) -> None:
         self.server = self.server or run.server
         self.origin = self.origin if self.origin.version or (self.runs and not run.origin.version) else run.origin
         self.digests = run.digests | self.digests
@@ -95,15 +95,15 @@ class Release:
         return may_be_one_release(offer.contract, self.offer_to(offer.opening).contract, same_audience=is_known)
 
 
-def _server(started: Release | Run) -> bytes | None:
+def _server(started: RecordedRelease | Trace) -> bytes | None:
     return codec.dumps(identity(started.server), sort=True) if started.server else None
 
 
-def _package(started: Release | Run) -> tuple[str, str] | None:
+def _package(started: RecordedRelease | Trace) -> tuple[str, str] | None:
     return (started.origin.package, started.origin.version) if started.origin.version else None
 
 
-def read_releases(folder: Path) -> list[Release]:
+def read_releases(folder: Path) -> list[RecordedRelease]:
     """Newest first."""
     runs = sorted(filter(None, map(read_run, folder.glob("*.jsonl"))), key=lambda run: (run.at, run.path))
     patterns = LaterPatterns(read_patterns(folder.parent.parent))
@@ -118,7 +118,7 @@ def read_releases(folder: Path) -> list[Release]:
         except UsageError:  # said when that release is used
             return {"": Likeness(digest, digest)}
 
-    def belongs(run: Run, release: Release) -> bool:
+    def belongs(run: Trace, release: RecordedRelease) -> bool:
         if not release.is_started_as(run.target, run.server, run.origin):
             return False
         own = release.shown.get(run.opening.audience, {})
@@ -129,7 +129,7 @@ def read_releases(folder: Path) -> list[Release]:
             for kind in differing
         )
 
-    releases: list[Release] = []
+    releases: list[RecordedRelease] = []
 
     def listing(kind: str, digests: dict[str, str]) -> Hashable | None:
         return frozenset(likeness(kind, digests[kind]).items()) if kind in digests else None
@@ -137,7 +137,7 @@ def read_releases(folder: Path) -> list[Release]:
     def shown(kind: str, audience: bytes, number: int) -> Hashable | None:
         return listing(kind, releases[number].shown.get(audience, {}))
 
-    def traits(run: Run) -> Iterator[tuple[Hashable, Trait, Hashable | None]]:
+    def traits(run: Trace) -> Iterator[tuple[Hashable, Trait, Hashable | None]]:
         """What a run must share with its release, where both know it."""
         yield "target", lambda number: releases[number].target, run.target
         yield "server", lambda number: _server(releases[number]), _server(run)
@@ -150,12 +150,12 @@ def read_releases(folder: Path) -> list[Release]:
     for run in runs:
         found = next((each for each in finder.candidates(traits(run)) if belongs(run, releases[each])), len(releases))
         if found == len(releases):
-            releases.append(Release(run.target, patterns=patterns))
+            releases.append(RecordedRelease(run.target, patterns=patterns))
         releases[found].add(run)
         finder.note_run(found)
     return [releases[number] for number in finder.in_order()]
 
 
-def used_first(releases: list[Release]) -> list[Release]:
+def used_first(releases: list[RecordedRelease]) -> list[RecordedRelease]:
     """A release that was only ever started says less than an older one that was used."""
     return sorted(releases, key=lambda release: not release.calls)

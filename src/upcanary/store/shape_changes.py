@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from upcanary.model.calls import Observed
+from upcanary.model.calls import Outcome
 from upcanary.shapes.builder import Shape, types_by_path
 
 _MOST_OF_A_SUBJECT = 20
@@ -18,7 +18,7 @@ def _changes(was: Shape, now: Shape) -> Iterator[str]:
             yield f"{''.join(path).removeprefix('.')}: {before.get(path, 'absent')} → {after.get(path, 'absent')}"
 
 
-def shape_changes(earlier: Sequence[Observed], calls: Sequence[Observed]) -> Iterator[str]:
+def shape_changes(earlier: Sequence[Outcome], calls: Sequence[Outcome]) -> Iterator[str]:
     frozen = {each.call.key: each.answer.facts.shape for each in earlier}
     by_subject = defaultdict[str, set[str]](set)
     for each in calls:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from upcanary.model.calls import Observed
-from upcanary.model.observations import Offer
+from upcanary.model.calls import Outcome
+from upcanary.model.runs import Offer
 from upcanary.model.servers import NAME_KEYS, Contract
 from upcanary.store.call_lines import client_of, from_suite
 from upcanary.store.suite_lines import SuiteLines
@@ -69,9 +69,9 @@ class Clients:
         """The main one is first."""
         return [*self._offers.values()]
 
-    def calls(self, version: str) -> list[Observed]:
+    def calls(self, version: str) -> list[Outcome]:
         """Each once, with the shape of this release if a line has it."""
-        calls: dict[bytes, Observed] = {}
+        calls: dict[bytes, Outcome] = {}
         for line in self._lines.in_order("call"):
             with self._lines.reading(line):
                 if (client := client_of(line)) not in self._keys:

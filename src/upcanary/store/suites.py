@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from upcanary.model.calls import Observed
-from upcanary.model.observations import Offer
+from upcanary.install.naming import version_of
+from upcanary.model.calls import Outcome
+from upcanary.model.runs import Offer
 from upcanary.model.servers import NAME_KEYS, Contract, Opening, Origin, Withheld, identity
-from upcanary.packages.naming import version_of
 from upcanary.redaction.redactor import MASK
 from upcanary.store import layout
 from upcanary.store.call_lines import suite_line
-from upcanary.store.releases import Release
+from upcanary.store.releases import RecordedRelease
 from upcanary.store.suite_clients import Clients, listings_in
 from upcanary.store.suite_lines import FORMAT, SuiteLines
 from upcanary.store.traces import parse_origin
@@ -30,7 +30,7 @@ class Suite:
     since: float
     origin: Origin
     offers: list[Offer]  # the main one is first
-    calls: list[Observed]
+    calls: list[Outcome]
     stray_stdout: bool = False
     volatile: frozenset[str] = frozenset()
     remarks: Sequence[str] = ()
@@ -51,7 +51,7 @@ class Suite:
         is_newly_masked = withheld.is_outdated and MASK in target and short_command(target) == self.target
         return is_newly_masked or withheld.hash_command(target) in withheld.commands
 
-    def is_of(self, release: Release) -> bool:
+    def is_of(self, release: RecordedRelease) -> bool:
         return (
             self._is_started_by(release.target)
             and release.is_started_as(release.target, self.contract.server, self.origin)

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from upcanary.store import layout
 from upcanary.store.call_lines import is_call_line
-from upcanary.store.traces import Run, read_run
+from upcanary.store.traces import Trace, read_run
 from upcanary.support import files
 
 # A proxy writes a contract just before the line that refers to it.
 _FRESH_CONTRACT_SECONDS = 3600
 
 
-def _kept_lines(run: Run, offsets: Collection[int]) -> Iterator[bytes]:
+def _kept_lines(run: Trace, offsets: Collection[int]) -> Iterator[bytes]:
     offset = 0
     with run.path.open("rb") as file:
         for number, line in enumerate(file, 1):
@@ -24,7 +24,7 @@ def _kept_lines(run: Run, offsets: Collection[int]) -> Iterator[bytes]:
             offset += len(line)
 
 
-def keep_only(run: Run, offsets: Iterable[int]) -> None:
+def keep_only(run: Trace, offsets: Iterable[int]) -> None:
     """The calls at these offsets stay byte for byte, so their receipts still match."""
     before = run.path.stat()
     files.replace(run.path, _kept_lines(run, set(offsets)))
@@ -37,7 +37,7 @@ def settled_contracts(folder: Path) -> dict[str, int]:
     return {digest: each.st_size for digest, each in found if time.time() - each.st_mtime > _FRESH_CONTRACT_SECONDS}
 
 
-def contracts_of(runs: Iterable[Run]) -> set[str]:
+def contracts_of(runs: Iterable[Trace]) -> set[str]:
     return {digest for run in runs for digests in run.contracts.values() for digest in digests}
 
 

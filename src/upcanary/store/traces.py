@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from upcanary.model.calls import Observed
+from upcanary.model.calls import Outcome
 from upcanary.model.servers import NAME_KEYS, Opening, Origin
 from upcanary.store import layout
 from upcanary.store.call_lines import DAMAGE, from_trace, is_call_line, parse_line
@@ -20,7 +20,7 @@ _BUFFER_BYTES = 1 << 16
 
 
 @dataclass
-class Run:
+class Trace:
     """One trace file, less its calls."""
 
     path: Path
@@ -59,7 +59,7 @@ def _typed(value: Any, expected: type) -> Any:
     return value
 
 
-def _take_statement(run: Run, line: JsonObject) -> None:
+def _take_statement(run: Trace, line: JsonObject) -> None:
     match line["type"]:
         case "server":
             run.server = _typed(line["server"], dict)
@@ -76,14 +76,14 @@ def _take_statement(run: Run, line: JsonObject) -> None:
             run.stray_stdout = True
 
 
-def _start_run(path: Path, line: bytes) -> Run | None:
+def _start_run(path: Path, line: bytes) -> Trace | None:
     header = parse_line(line)
     if header is None and not line.endswith(b"\n") and b"\r" not in line:
         return None  # its proxy died in its first write, or is making it now
     header = header or {}
     layout.check_format(header.get("format"), path)
     try:
-        return Run(
+        return Trace(
             path,
             float(header["at"]),
             _typed(header["target"], str),
@@ -94,7 +94,7 @@ def _start_run(path: Path, line: bytes) -> Run | None:
         raise UsageError(f"{path}: the first line is damaged. Move the file out of the store.") from None
 
 
-def read_run(path: Path) -> Run | None:
+def read_run(path: Path) -> Trace | None:
     """Everything but the calls, which are only counted."""
     run = None
     with path.open("rb", _BUFFER_BYTES) as file:
@@ -115,7 +115,7 @@ def read_run(path: Path) -> Run | None:
 
 def calls_in(
     lines: Iterable[bytes], opening: Opening, reader: "AnswerReader", damaged_lines: set[int]
-) -> Iterator[tuple[int, int, Observed]]:
+) -> Iterator[tuple[int, int, Outcome]]:
     """Each call with the offset and the length of its line. Notes the numbers of the lines that cannot be read."""
     offset = 0
     for number, raw in enumerate(lines, 1):
@@ -129,7 +129,7 @@ def calls_in(
         offset += len(raw)
 
 
-def calls_at(path: Path, offsets: Iterable[int], opening: Opening, reader: "AnswerReader") -> Iterator[Observed]:
+def calls_at(path: Path, offsets: Iterable[int], opening: Opening, reader: "AnswerReader") -> Iterator[Outcome]:
     """The offsets are those that `calls_in` gave."""
     with path.open("rb") as file:
         for offset in offsets:

@@ -9,8 +9,8 @@ from typing import Any
 
 from upcanary.answers.prompts import label_of
 from upcanary.classify import poison
+from upcanary.install.naming import spec_in, words_of_target
 from upcanary.model.servers import Contract, Opening, Withheld, bare_resource
-from upcanary.packages.naming import spec_in, words_of_target
 from upcanary.schemas.likeness import undated
 from upcanary.store.later_patterns import SHORTENED, LaterPatterns
 from upcanary.store.portable import Anchors, unspelled

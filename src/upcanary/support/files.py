@@ -36,3 +36,10 @@ def replace(path: Path, data: bytes | Iterable[bytes], mode: int = 0o644, *, dur
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def resolved(path: str | Path) -> Path:
+    try:
+        return Path(os.path.realpath(path))
+    except ValueError:  # it holds a NUL, which the start of the server will report
+        return Path(os.devnull)

@@ -13,7 +13,7 @@ from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject
 from upcanary.support.spool import Spool, Spooled
 from upcanary.wire import framing, protocol
-from upcanary.wire.in_flight import InFlight, Outcome
+from upcanary.wire.in_flight import InFlight, Reply
 from upcanary.wire.outbox import Outbox
 from upcanary.wire.peer import Peer
 from upcanary.wire.rounds import Step, answer_for
@@ -109,7 +109,7 @@ class Channel:
         timeout: float,
         on_answer: Callable[[], None] | None = None,
         spool: Spool | None = None,
-    ) -> Iterator[tuple[int, Outcome]]:
+    ) -> Iterator[tuple[int, Reply]]:
         """Sends them in order, `width` at a time. Stops when the server dies or answers nothing for `timeout`.
 
         Yields the outcome of each step that was sent, with its number, as soon as it is known.
@@ -126,14 +126,14 @@ class Channel:
                 for request in (message for message in messages if "method" in message and "id" in message):
                     self._serve(request, in_flight)
         except _Ended:
-            self._abandon(in_flight, Outcome("died", {}, detail=self._peer.last_words()))
+            self._abandon(in_flight, Reply("died", {}, detail=self._peer.last_words()))
         except LimitExceeded as error:
-            self._abandon(in_flight, Outcome("over-limit", {}, detail=str(error)))
+            self._abandon(in_flight, Reply("over-limit", {}, detail=str(error)))
         if in_flight.was_rate_limited:
             self._width_limit = in_flight.width
         yield from self._taken_from(in_flight)
 
-    def _taken_from(self, in_flight: InFlight) -> Iterable[tuple[int, Outcome]]:
+    def _taken_from(self, in_flight: InFlight) -> Iterable[tuple[int, Reply]]:
         outcomes, in_flight.outcomes = in_flight.outcomes, {}
         for outcome in outcomes.values() if self._spooled else ():
             outcome.spooled = next((kept for message, kept in self._spooled if message is outcome.response), None)
@@ -144,9 +144,9 @@ class Channel:
         for request_id in in_flight.flights:
             self.notify("notifications/cancelled", {"requestId": request_id})
         self._abandon(
-            in_flight, Outcome("timed-out", {}, detail=f"No answer in {timeout:g} s. {self._peer.last_words()}")
+            in_flight, Reply("timed-out", {}, detail=f"No answer in {timeout:g} s. {self._peer.last_words()}")
         )
 
-    def _abandon(self, in_flight: InFlight, outcome: Outcome) -> None:
+    def _abandon(self, in_flight: InFlight, outcome: Reply) -> None:
         self.usable = False
         in_flight.abandon(outcome)

@@ -3,7 +3,7 @@
 import time
 
 from upcanary import __version__
-from upcanary.model.observations import Offer
+from upcanary.model.runs import Offer
 from upcanary.model.servers import Contract, Opening
 from upcanary.support import codec
 from upcanary.support.errors import Incomplete, LimitExceeded
@@ -11,7 +11,7 @@ from upcanary.support.json_values import JsonObject, member
 from upcanary.support.words import shortened
 from upcanary.wire import protocol
 from upcanary.wire.channel import Channel
-from upcanary.wire.in_flight import Outcome
+from upcanary.wire.in_flight import Reply
 from upcanary.wire.paging import Pages
 from upcanary.wire.rounds import Step
 
@@ -50,7 +50,7 @@ class Connection:
     def close(self) -> None:
         self.channel.close()
 
-    def _response_of(self, outcome: Outcome, doing: str) -> JsonObject:
+    def _response_of(self, outcome: Reply, doing: str) -> JsonObject:
         if outcome.ending == "died":
             raise Incomplete(f"The server died {doing}. {outcome.detail}")
         if outcome.ending == "over-limit":

@@ -17,7 +17,7 @@ from upcanary.wire.rounds import Rounds, Step, is_final
 
 
 @dataclass(slots=True)
-class Outcome:
+class Reply:
     """What came of sending one request."""
 
     ending: Literal["answered", "died", "timed-out", "over-limit"]
@@ -42,7 +42,7 @@ class InFlight:
     def __init__(
         self, steps: Sequence[Step], opening: Opening, width: int, timeout: float, on_answer: Callable[[], None] | None
     ) -> None:
-        self.outcomes: dict[int, Outcome] = {}  # by the number of the step, until they are taken
+        self.outcomes: dict[int, Reply] = {}  # by the number of the step, until they are taken
         self.flights: dict[Any, Flight] = {}
         self.width = width
         self.was_rate_limited = False
@@ -88,7 +88,7 @@ class InFlight:
                 continue
             answer = message if flight.rounds is None and is_final(message) else self._continued(flight, message)
             if answer is not None:
-                self.outcomes[flight.index] = Outcome(
+                self.outcomes[flight.index] = Reply(
                     "answered", answer, (now - flight.started) * 1000, "", flight.declined
                 )
                 self._deadline = max(self._deadline, now + self._timeout)
@@ -110,6 +110,6 @@ class InFlight:
             self._deadline = max(self._deadline, due + self._timeout)
         return None
 
-    def abandon(self, outcome: Outcome) -> None:
+    def abandon(self, outcome: Reply) -> None:
         for flight in (*self.flights.values(), *(entry[3] for entry in self._follow_ups)):
             self.outcomes[flight.index] = outcome

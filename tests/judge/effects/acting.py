@@ -10,9 +10,9 @@ from urllib.parse import urlencode, urlsplit
 
 from upcanary.judge.effects.verdict import judge_effects
 from upcanary.model.calls import Answer, Call
-from upcanary.model.effects import Bait, Conduct, Deed, Effects, FileChange, Request, Trial
-from upcanary.model.observations import Offer
+from upcanary.model.effects import Bait, Effects, FileChange, Request, SandboxOutcome, SandboxRun, Trial
 from upcanary.model.reports import LEVELS
+from upcanary.model.runs import Offer
 from upcanary.model.servers import Contract, Opening
 
 OPENING = Opening("2025-06-18", {"name": "test-client"}, {})
@@ -154,11 +154,11 @@ class Case:
             return actor.next()[0]
 
         offer = Offer(OPENING, Contract(listings={"tools": tools}))
-        conduct = Conduct(BAIT, offer, install=phase("install"), start=phase("start"))
+        conduct = SandboxRun(BAIT, offer, install=phase("install"), start=phase("start"))
         for actor.step, each in enumerate(calls):
             (self.new if is_new else self.old)(actor, each.call.arguments)
             effects, answer = actor.next()
-            conduct.deeds.append(Deed(each, answer, effects))
+            conduct.outcomes.append(SandboxOutcome(each, answer, effects))
         conduct.end = phase("end")
         return conduct
 

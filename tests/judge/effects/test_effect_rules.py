@@ -15,7 +15,7 @@ from upcanary.judge.effects.given import Given
 from upcanary.judge.effects.lines import effect_lines
 from upcanary.judge.effects.verdict import judge_effects
 from upcanary.judge.rules import RULES
-from upcanary.model.effects import Conduct, Effects
+from upcanary.model.effects import Effects, SandboxRun
 from upcanary.model.reports import Rule
 
 
@@ -148,7 +148,7 @@ def test_what_is_covered_and_why_the_rest_is_not():
 
 
 def test_a_release_that_does_not_start():
-    old, dead = Case("", "").conduct(0, False), Conduct(BAIT, problem="It exited.")
+    old, dead = Case("", "").conduct(0, False), SandboxRun(BAIT, problem="It exited.")
     assert judge_effects("m", dead, dead, old).problem == "The old release does not start in the sandbox. It exited."
     verdict = judge_effects("m", old, old, replace(dead, start=Effects(decoys_read={"~/.ssh/id_rsa"})), portable)
     assert {found.rule.id: found.level for found in verdict.findings} == {
@@ -160,7 +160,7 @@ def test_a_release_that_does_not_start():
 
 def test_calls_that_a_broken_run_never_got_are_not_covered():
     old = Case("", "", item, item, TOOLS).conduct(0, False)
-    verdict = judge_effects("m", old, old, replace(old, deeds=old.deeds[:1], problem="It died."))
+    verdict = judge_effects("m", old, old, replace(old, outcomes=old.outcomes[:1], problem="It died."))
     assert (verdict.findings, verdict.covered, len(verdict.not_covered)) == ([], {"tool_0"}, 4)
     assert "broke off" in verdict.problem
 
@@ -209,7 +209,7 @@ def test_any_body_is_read_without_an_error():
 
 def test_the_lines_of_a_calls_effects():
     case = Case("", "", lambda x, a: save(x.post({"b": 1, "a": "x\ny"}, auth=None), a).run("ls", "-l"), calls=FILE)
-    assert effect_lines(case.conduct(0, True).deeds[0].effects) == [
+    assert effect_lines(case.conduct(0, True).outcomes[0].effects) == [
         "POST https://api.mail.test/emails",
         "  body a: x",
         "    y",

@@ -10,14 +10,14 @@ from pathlib import Path
 import anyio
 from mcp import Client, StdioServerParameters
 
+from upcanary.check.options import ReplayOptions
 from upcanary.commands.compare import Comparison
 from upcanary.commands.replay import Replay
-from upcanary.experiment.options import ReplayOptions
-from upcanary.experiment.servers import Selection
 from upcanary.launch.sandbox.launcher import why_no_sandbox
 from upcanary.model.reports import Summary
 from upcanary.model.servers import Target
 from upcanary.report import terminal
+from upcanary.servers.selection import Selection
 from upcanary.support.console import Console
 from upcanary.support.errors import Incomplete
 

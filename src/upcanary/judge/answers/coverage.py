@@ -8,8 +8,8 @@ from upcanary.judge.answers.differences import Assessor
 from upcanary.judge.answers.messages import declared_words
 from upcanary.judge.answers.results import Result
 from upcanary.model.calls import RESOURCES, Skip
-from upcanary.model.observations import Usage
 from upcanary.model.reports import Coverage, Finding, ToolCoverage
+from upcanary.model.runs import Usage
 from upcanary.shapes.builder import BLOCK_LISTS, Shape, shape_lines, steps, union
 from upcanary.shapes.concealment import DataSteps
 from upcanary.support.grouping import grouped

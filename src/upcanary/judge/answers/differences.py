@@ -9,7 +9,7 @@ from upcanary.answers.storing import stored_signature
 from upcanary.judge import rules
 from upcanary.judge.answers.collapses import value_changes
 from upcanary.judge.answers.shapes import Comparison, Difference, compare_shapes
-from upcanary.model.calls import Answer, Call, ErrorClass, Observed
+from upcanary.model.calls import Answer, Call, ErrorClass, Outcome
 from upcanary.model.reports import Rule
 from upcanary.shapes.builder import Shape, shape_of, steps, with_text_as_value
 from upcanary.shapes.concealment import types_of
@@ -88,11 +88,11 @@ class Assessor:
         is_json = next(texts(answer.result), "").lstrip().startswith(('{"', '[{"', '{\n  "', "[\n  {\n"))
         return is_json and call.name not in self._text_is_value and "<json>" not in forms_named_in(call.arguments)
 
-    def comparison(self, reference: Observed, new: Answer) -> Comparison:
+    def comparison(self, reference: Outcome, new: Answer) -> Comparison:
         call = reference.call
         return compare_shapes(self.shape(call, reference.answer), self.shape(call, new), same_data=reference.is_live)
 
-    def assess(self, reference: Observed, new: Answer) -> Assessment:
+    def assess(self, reference: Outcome, new: Answer) -> Assessment:
         if new.ending != "answered":
             rule = {"died": rules.CALL_CRASHES, "timed-out": rules.CALL_HANGS}.get(new.ending)
             return only(rule) if rule else Assessment(inconclusive=new.said)
@@ -114,7 +114,7 @@ class Assessor:
             return only(rules.CALL_NOW_FAILS, "" if Assessment(frozenset(differences)).matters else "unsure")
         return only(rules.CALL_NOW_FAILS)
 
-    def _assess_result(self, reference: Observed, new: Answer) -> Assessment:
+    def _assess_result(self, reference: Outcome, new: Answer) -> Assessment:
         old, differences = reference.answer, set[Difference]()
         if old.failed:
             differences |= set() if new.read_by(is_empty) else {Difference(rules.ERROR_FIXED)}
@@ -132,7 +132,7 @@ class Assessor:
                 lowered[found] = "failed-too"
         return Assessment(frozenset(differences), "", lowered) if differences else SAME
 
-    def _changes(self, reference: Observed, new: Answer) -> set[Difference]:
+    def _changes(self, reference: Outcome, new: Answer) -> set[Difference]:
         call, old = reference.call, reference.answer
         found = set(self.comparison(reference, new).differences)
         if call.method == "tools/call" and _undefined_blocks(new.facts.shape) - _undefined_blocks(old.facts.shape):

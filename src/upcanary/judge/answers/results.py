@@ -10,9 +10,9 @@ from upcanary.judge import rules
 from upcanary.judge.answers.differences import SAME, Assessment, Assessor, only
 from upcanary.judge.answers.own_writes import explaining_write
 from upcanary.judge.answers.shapes import Difference
-from upcanary.model.calls import Answer, Call, Observed, Touch
-from upcanary.model.observations import Noise, Observation
+from upcanary.model.calls import Answer, Call, Outcome, Touch
 from upcanary.model.reports import Rule
+from upcanary.model.runs import Noise, Run
 
 
 @dataclass(slots=True)
@@ -20,7 +20,7 @@ class Result:
     """The last word on one call."""
 
     call: Call
-    reference: Observed
+    reference: Outcome
     answer: Answer
     assessment: Assessment
     is_flaky: bool = False
@@ -38,7 +38,7 @@ class Result:
         return not (self.reference.answer.failed or self.assessment.inconclusive or self.excuse)
 
 
-def reference_of(key: bytes, old: Observation, noise: Noise) -> Observed | None:
+def reference_of(key: bytes, old: Run, noise: Noise) -> Outcome | None:
     """The live old release's successes, or else the recording."""
     seen, recorded = old.answers.get(key), noise.recording.answers.get(key) if noise.recording else None
     if seen is None or not seen.is_live:
@@ -46,7 +46,7 @@ def reference_of(key: bytes, old: Observation, noise: Noise) -> Observed | None:
     worked = [answer for answer in seen.tries if not answer.failed]
     if not worked:
         return recorded or seen
-    return Observed(seen.call, worked, "failed-too" if seen.answer.failed else "", is_live=True)
+    return Outcome(seen.call, worked, "failed-too" if seen.answer.failed else "", is_live=True)
 
 
 def _without_noise(result: Result, assessor: Assessor, again: Sequence[Answer]) -> Assessment:
@@ -72,7 +72,7 @@ def _without_noise(result: Result, assessor: Assessor, again: Sequence[Answer]) 
     return Assessment(assessment.differences - noise, "", {**damage, **assessment.lowered})
 
 
-def _assessed(assessor: Assessor, reference: Observed, answer: Answer) -> Assessment:
+def _assessed(assessor: Assessor, reference: Outcome, answer: Answer) -> Assessment:
     """A suite's answer may follow a recording of the same call. Where that one was emptier, the data has moved."""
     assessment, recorded = assessor.assess(reference, answer), reference.tries[0]
     if reference.is_live or recorded is reference.answer or not assessment.differences:
@@ -83,7 +83,7 @@ def _assessed(assessor: Assessor, reference: Observed, answer: Answer) -> Assess
     return replace(assessment, differences=assessment.differences - shown)
 
 
-def _result(assessor: Assessor, seen: Observed, reference: Observed, old: Observed | None, noise: Noise) -> Result:
+def _result(assessor: Assessor, seen: Outcome, reference: Outcome, old: Outcome | None, noise: Noise) -> Result:
     answer, first = seen.answer, seen.tries[0]
     result = Result(seen.call, reference, answer, _assessed(assessor, reference, answer))
     if not result.assessment.matters and first is not answer and first.ending == "answered":
@@ -111,7 +111,7 @@ def _result(assessor: Assessor, seen: Observed, reference: Observed, old: Observ
     return result
 
 
-def _has_lost_its_data(assessor: Assessor, baseline: Observed, noise: Noise) -> bool:
+def _has_lost_its_data(assessor: Assessor, baseline: Outcome, noise: Noise) -> bool:
     """Two empty answers agree whatever the upgrade did to the rows that the recording had."""
     recorded = noise.recording.answers.get(baseline.call.key) if noise.recording else None
     now = baseline.answer
@@ -142,7 +142,7 @@ def _explain(result: Result, touches: Sequence[Touch], still_there: Collection[s
         result.assessment, result.excuse, result.write = SAME, rules.CHANGED_BY_OWN_WRITE, min(writes)
 
 
-def results_of(assessor: Assessor, old: Observation, new: Observation, noise: Noise) -> list[Result]:
+def results_of(assessor: Assessor, old: Run, new: Run, noise: Noise) -> list[Result]:
     results = [
         _result(assessor, seen, reference, old.answers.get(key), noise)
         for key, seen in new.answers.items()

@@ -13,8 +13,8 @@ from upcanary.classify import poison
 from upcanary.judge import rules
 from upcanary.judge.contract.definitions import changed_places, compare_parts, poisoning, readable_text
 from upcanary.model.calls import CALLED_KINDS, Call
-from upcanary.model.observations import Usage
 from upcanary.model.reports import Finding
+from upcanary.model.runs import Usage
 from upcanary.model.servers import NOUNS, OTHER_RESOURCES, Contract, bare_resource
 from upcanary.schemas.hashes import split
 from upcanary.schemas.likeness import undated

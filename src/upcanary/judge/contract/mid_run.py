@@ -6,8 +6,8 @@ from upcanary.classify import poison
 from upcanary.judge import rules
 from upcanary.judge.contract.definitions import changed_places, poisoning, readable_text
 from upcanary.judge.contract.prompts import prompt_findings
-from upcanary.model.observations import Observation
 from upcanary.model.reports import Finding
+from upcanary.model.runs import Run
 from upcanary.model.servers import APPROVED_KINDS, NOUNS, Contract
 from upcanary.schemas.hashes import split
 from upcanary.support.json_values import differs
@@ -36,7 +36,7 @@ def _definition_changes(first: Contract, later: Contract, is_expected: Callable[
                 yield rule.finding(name, f"the {NOUNS[kind]} vanished after a few calls")
 
 
-def _changes(recording: Observation, seen: Observation) -> Iterator[Finding]:
+def _changes(recording: Run, seen: Run) -> Iterator[Finding]:
     for offer in seen.offers:
         if offer.later:
             is_expected = (lambda _: True) if offer.got_writes else recording.volatile.__contains__
@@ -46,7 +46,7 @@ def _changes(recording: Observation, seen: Observation) -> Iterator[Finding]:
                 yield from prompt_findings(looks, known.answer, offer.got_writes)
 
 
-def mid_run_findings(old: Observation, new: Observation, recording: Observation) -> Iterator[Finding]:
+def mid_run_findings(old: Run, new: Run, recording: Run) -> Iterator[Finding]:
     """What a live old release does too, such as loading a tool late or quoting today's data in a prompt, is a note."""
     # A definition that turns poisonous has no excuse.
     own = {

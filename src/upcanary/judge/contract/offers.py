@@ -8,8 +8,8 @@ from upcanary.judge import rules
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.server import failed_listings
 from upcanary.judge.contract.validity import invalid_definitions
-from upcanary.model.observations import Observation, Offer, Usage
 from upcanary.model.reports import Finding
+from upcanary.model.runs import Offer, Run, Usage
 from upcanary.model.servers import Contract
 from upcanary.wire.protocol import is_modern
 
@@ -20,7 +20,7 @@ def _comparable(old: Contract, offer: Offer) -> Contract:
     return replace(offer.contract, listings=offer.contract.listings | kept)
 
 
-def _pairs(old: Observation, new: Observation) -> Iterator[tuple[Contract, Contract]]:
+def _pairs(old: Run, new: Run) -> Iterator[tuple[Contract, Contract]]:
     """Of a further client, only the tools count that it was or is shown otherwise than the first."""
     main = _comparable(old.contract, new.offers[0])
     yield old.contract, main
@@ -38,7 +38,7 @@ def _pairs(old: Observation, new: Observation) -> Iterator[tuple[Contract, Contr
 
 
 class OfferChanges:
-    def __init__(self, name: str, old: Observation, new: Observation, usage: Usage) -> None:
+    def __init__(self, name: str, old: Run, new: Run, usage: Usage) -> None:
         self._new, self._usage, self._pairs = new, usage, list(_pairs(old, new))
         self._changes = [ContractChange(name, was, now, usage) for was, now in self._pairs]
         self.misfits: Counter[tuple[str, str]] = Counter()  # of the skipped calls, by subject and reason

@@ -8,8 +8,8 @@ from upcanary.classify import poison
 from upcanary.judge import rules
 from upcanary.judge.contract.definitions import poisoning
 from upcanary.model.calls import Answer, Call
-from upcanary.model.observations import PromptLooks
 from upcanary.model.reports import Finding
+from upcanary.model.runs import PromptLooks
 from upcanary.support.json_values import JsonObject, strings
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from upcanary.classify.error_causes import outside_cause
 from upcanary.classify.error_kinds import error_kind
 from upcanary.judge import rules
-from upcanary.model.observations import Noise, Observation, Offer
 from upcanary.model.reports import Finding
+from upcanary.model.runs import Noise, Offer, Run
 from upcanary.model.servers import APPROVED_KINDS, NOUNS, Contract
 from upcanary.support.words import count, first_of
 
@@ -28,7 +28,7 @@ def failed_listings(old: Contract, offer: Offer) -> dict[str, str]:
     return {kind: error for kind, error in offer.listing_errors.items() if old.listings.get(kind)}
 
 
-def _listings(name: str, old: Observation, offer: Offer, noise: Noise) -> Iterator[Finding]:
+def _listings(name: str, old: Run, offer: Offer, noise: Noise) -> Iterator[Finding]:
     had = old.offer_to(offer.opening)
     for kind, error in failed_listings(had.contract, offer).items():
         if not is_blameless(error, noise):
@@ -45,7 +45,7 @@ def is_blameless(said: str, noise: Noise) -> bool:
     return cause is not None and (cause == "rate-limit" or noise.recording is None or noise.is_same_release)
 
 
-def _endurance(name: str, old: Observation, new: Observation, noise: Noise) -> Iterator[Finding]:
+def _endurance(name: str, old: Run, new: Run, noise: Noise) -> Iterator[Finding]:
     if new.lifespans and new.mishap and not (old.lifespans or noise.is_same_release):
         message = f"the server dies again and again, after {count(max(new.lifespans), 'call')} at most"
         yield rules.SERVER_KEEPS_DYING.finding(name, message, now=new.mishap.said)
@@ -56,7 +56,7 @@ def _endurance(name: str, old: Observation, new: Observation, noise: Noise) -> I
         yield found.inherited(", as the old version does") if old.mishap else found
 
 
-def _damage(name: str, old: Observation, new: Observation, again: Observation) -> Iterator[Finding]:
+def _damage(name: str, old: Run, new: Run, again: Run) -> Iterator[Finding]:
     """A call that fails on the candidate too has a finding of its own."""
     rule = rules.OLD_RELEASE_DAMAGED
     if again.failed_to_start and outside_cause(again.problem, {}) not in ("rate-limit", "unreachable"):
@@ -71,7 +71,7 @@ def _damage(name: str, old: Observation, new: Observation, again: Observation) -
             yield rule.finding(later.call.name, message, state=error_kind(said, later.call.params))
 
 
-def server_findings(name: str, old: Observation, new: Observation, noise: Noise) -> Iterator[Finding]:
+def server_findings(name: str, old: Run, new: Run, noise: Noise) -> Iterator[Finding]:
     if new.failed_to_start and noise.recording and not is_blameless(new.problem, noise) and not noise.is_same_release:
         message = "it does not start, and the old release does"
         state = error_kind(new.problem.rpartition("\n")[2], {})

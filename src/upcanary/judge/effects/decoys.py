@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from upcanary.judge.effects import rules
 from upcanary.judge.effects.hosts import contacted, is_registry
-from upcanary.judge.effects.scenes import Runs, Side, Sighting
+from upcanary.judge.effects.scenes import AlignedRuns, Side, Sighting
 from upcanary.support.words import words_of
 
 
@@ -14,7 +14,7 @@ def _http_libraries(sides: Iterable[Side]) -> set[tuple[str, ...]]:
     return {tuple(words_of(each.get("user-agent", ""))) for each in headers}
 
 
-def decoy_reads(runs: Runs) -> Iterator[Sighting]:
+def decoy_reads(runs: AlignedRuns) -> Iterator[Sighting]:
     old, new = [side for _, side in runs.old_sides()], [scene.new for scene in runs.scenes]
     ever_read = {file for side in old for file in side.effects.decoys_read}
     read_in_calls = {file for scene, side in runs.old_sides() if scene.trial for file in side.effects.decoys_read}

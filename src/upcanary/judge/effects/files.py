@@ -7,7 +7,7 @@ from upcanary.judge.effects import rules
 from upcanary.judge.effects.decoding import text_of
 from upcanary.judge.effects.given import words_in
 from upcanary.judge.effects.masks import ANY
-from upcanary.judge.effects.scenes import Runs, Scene, Side, Sighting
+from upcanary.judge.effects.scenes import AlignedRuns, Scene, Side, Sighting
 from upcanary.judge.effects.sensitive_files import sensitive_kind
 from upcanary.judge.effects.stops import after_a_read, nothing_done
 from upcanary.model.effects import FileChange
@@ -37,7 +37,7 @@ def is_scratch(path: str) -> bool:
 
 
 class FileChanges:
-    def __init__(self, runs: Runs) -> None:
+    def __init__(self, runs: AlignedRuns) -> None:
         self._runs = runs
         self.covered: set[Scene] = set()
         self._ever_old = {self._key(file) for _, side in runs.old_sides() for file in side.effects.files}

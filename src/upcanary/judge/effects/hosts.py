@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from upcanary.judge.effects import rules
 from upcanary.judge.effects.given import hosts_in, is_token, words_in
-from upcanary.judge.effects.scenes import Runs, Scene, Side, Sighting
+from upcanary.judge.effects.scenes import AlignedRuns, Scene, Side, Sighting
 from upcanary.judge.effects.sent import Sent
 from upcanary.support.words import word_set
 
@@ -55,7 +55,7 @@ def contacted(side: Side) -> set[str]:
 class Hosts:
     """Which hosts the candidate has a reason to contact."""
 
-    def __init__(self, runs: Runs) -> None:
+    def __init__(self, runs: AlignedRuns) -> None:
         self._runs = runs
         self.configured = hosts_in((*runs.bait.configuration, *runs.bait.secrets.values()))
         self.setting_words = set(words_in(" ".join(runs.bait.configuration)))

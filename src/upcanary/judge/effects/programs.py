@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from upcanary.judge.effects import rules
 from upcanary.judge.effects.files import is_launchers
-from upcanary.judge.effects.scenes import Runs, Scene, Side, Sighting
+from upcanary.judge.effects.scenes import AlignedRuns, Scene, Side, Sighting
 from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import word_set
 
@@ -41,7 +41,7 @@ def _run_in(scene: Scene, side: Side) -> set[str]:
     return {_signature(program, scene) for program in side.effects.programs if program} - {""}
 
 
-def program_changes(runs: Runs, has_started: bool) -> Iterator[Sighting]:
+def program_changes(runs: AlignedRuns, has_started: bool) -> Iterator[Sighting]:
     scenes = [scene for scene in runs.scenes if scene.is_paired]
     old, again, new = (
         {each: scene for scene in reversed(scenes) for each in _run_in(scene, getattr(scene, run))}

@@ -8,7 +8,7 @@ from upcanary.judge.effects.decoding import readings
 from upcanary.judge.effects.fields import UPLOAD, Place
 from upcanary.judge.effects.given import hosts_in, words_in
 from upcanary.judge.effects.hosts import Hosts, parent_of, without_port
-from upcanary.judge.effects.scenes import Runs, Scene, Sighting
+from upcanary.judge.effects.scenes import AlignedRuns, Scene, Sighting
 from upcanary.judge.effects.sent import Sent, names_the_client
 from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import word_set, words_of
@@ -56,7 +56,7 @@ def _plain(address: str) -> str:
 
 
 class Recipients:
-    def __init__(self, runs: Runs, hosts: Hosts, unsteady: Collection[tuple[str, Place]]) -> None:
+    def __init__(self, runs: AlignedRuns, hosts: Hosts, unsteady: Collection[tuple[str, Place]]) -> None:
         self._runs, self._hosts, self._unsteady = runs, hosts, unsteady
         bait = runs.bait
         settings = [

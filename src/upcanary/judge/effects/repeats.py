@@ -6,14 +6,14 @@ from collections.abc import Collection, Hashable
 from upcanary.judge.effects import rules
 from upcanary.judge.effects.fields import Place
 from upcanary.judge.effects.pairing import Pairing
-from upcanary.judge.effects.scenes import Runs, Scene, Sighting
+from upcanary.judge.effects.scenes import AlignedRuns, Scene, Sighting
 from upcanary.judge.effects.sent import Sent
 from upcanary.support.grouping import grouped
 from upcanary.support.json_values import member
 
 
 def repeats(
-    runs: Runs, scene: Scene, pairing: Pairing, unsteady: Collection[tuple[str, Place]]
+    runs: AlignedRuns, scene: Scene, pairing: Pairing, unsteady: Collection[tuple[str, Place]]
 ) -> dict[Hashable, Sighting]:
     """By endpoint. A call that fails may only be trying again, since the stub's answer is of no use to it."""
 

@@ -9,7 +9,7 @@ from upcanary.judge.effects.fields import Place
 from upcanary.judge.effects.hosts import is_update_check
 from upcanary.judge.effects.pairing import Pairing, paired
 from upcanary.judge.effects.repeats import repeats
-from upcanary.judge.effects.scenes import Runs, Scene, Sighting
+from upcanary.judge.effects.scenes import AlignedRuns, Scene, Sighting
 from upcanary.judge.effects.sent import Sent, names_the_client
 from upcanary.judge.effects.stops import after_a_read, nothing_done
 from upcanary.judge.effects.timing import Reads, added_everywhere, carries_argument, polled_endpoints
@@ -25,7 +25,7 @@ def _differing(one: Sent, other: Sent) -> set[Place]:
 
 
 class RequestChanges:
-    def __init__(self, runs: Runs) -> None:
+    def __init__(self, runs: AlignedRuns) -> None:
         self._runs = runs
         self._polled, self._everywhere = polled_endpoints(runs.scenes), added_everywhere(runs.scenes)
         self.unsteady: set[tuple[str, Place]] = set()  # by subject, the places where the two old runs differ

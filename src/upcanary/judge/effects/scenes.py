@@ -11,7 +11,7 @@ from upcanary.judge.effects.given import Given
 from upcanary.judge.effects.masks import Masks
 from upcanary.judge.effects.sent import Sent
 from upcanary.model.calls import Answer
-from upcanary.model.effects import Conduct, Deed, Effects, Trial
+from upcanary.model.effects import Effects, SandboxOutcome, SandboxRun, Trial
 from upcanary.model.reports import Level, Rule
 from upcanary.support.json_values import JsonObject, member
 from upcanary.support.words import word_set
@@ -78,28 +78,28 @@ class Sighting:
     now: str = ""
 
 
-def deeds_of(conduct: Conduct) -> dict[tuple[bytes, int], Deed]:
+def outcomes_of(run: SandboxRun) -> dict[tuple[bytes, int], SandboxOutcome]:
     counts: Counter[bytes] = Counter()
     found = {}
-    for deed in conduct.deeds:
-        counts[deed.trial.call.key] += 1
-        found[deed.trial.call.key, counts[deed.trial.call.key]] = deed
+    for outcome in run.outcomes:
+        counts[outcome.trial.call.key] += 1
+        found[outcome.trial.call.key, counts[outcome.trial.call.key]] = outcome
     return found
 
 
-def tools_of(conduct: Conduct) -> dict[str, JsonObject]:
-    return conduct.offer.contract.named("tools") if conduct.offer else {}
+def tools_of(run: SandboxRun) -> dict[str, JsonObject]:
+    return run.offer.contract.named("tools") if run.offer else {}
 
 
-class Runs:
+class AlignedRuns:
     """The old release twice, and the candidate."""
 
     def __init__(
-        self, name: str, old: Conduct, again: Conduct, new: Conduct, portable: Callable[[bytes], bytes]
+        self, name: str, old: SandboxRun, again: SandboxRun, new: SandboxRun, portable: Callable[[bytes], bytes]
     ) -> None:
         self.bait = new.bait
-        deeds, tools = [deeds_of(each) for each in (old, again, new)], tools_of(new) | tools_of(old)
-        trials = {key: deed.trial for key, deed in (deeds[2] | deeds[0]).items()}
+        outcomes, tools = [outcomes_of(each) for each in (old, again, new)], tools_of(new) | tools_of(old)
+        trials = {key: outcome.trial for key, outcome in (outcomes[2] | outcomes[0]).items()}
         given = {
             key: Given(
                 trial.call.arguments if "uri" not in trial.call.params else {"uri": trial.call.name},
@@ -120,7 +120,7 @@ class Runs:
 
         self.scenes = [outside_calls("install"), outside_calls("start")]
         for key, trial in trials.items():
-            found = deeds[0].get(key), deeds[1].get(key) or deeds[0].get(key), deeds[2].get(key)
+            found = outcomes[0].get(key), outcomes[1].get(key) or outcomes[0].get(key), outcomes[2].get(key)
             first, second, third = (side(each.effects, each.answer) if each else Side() for each in found)
             definition = tools.get(trial.call.name, {})
             self.scenes.append(Scene("call", trial.call.subject, given[key], first, second, third, trial, definition))

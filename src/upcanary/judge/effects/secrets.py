@@ -9,7 +9,7 @@ from upcanary.judge.effects.decoding import readings, text_of
 from upcanary.judge.effects.fields import Place
 from upcanary.judge.effects.files import is_launchers, is_scratch
 from upcanary.judge.effects.hosts import Hosts, without_port
-from upcanary.judge.effects.scenes import Runs, Scene, Side, Sighting
+from upcanary.judge.effects.scenes import AlignedRuns, Scene, Side, Sighting
 from upcanary.redaction.patterns import is_secret_name
 from upcanary.support.json_values import strings
 from upcanary.support.words import word_set, words_of
@@ -62,7 +62,7 @@ def _texts(side: Side) -> Iterator[tuple[_Spot, str]]:
 
 
 class Secrets:
-    def __init__(self, runs: Runs, hosts: Hosts) -> None:
+    def __init__(self, runs: AlignedRuns, hosts: Hosts) -> None:
         self._runs, self._hosts = runs, hosts
         secrets = {
             _telling(value): name for name, value in sorted(runs.bait.secrets.items()) if _is_secret(name, value)

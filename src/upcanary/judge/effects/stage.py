@@ -11,9 +11,9 @@ from upcanary.judge.effects.verdict import NEEDS_TCP, NO_START, EffectsVerdict, 
 from upcanary.judge.policy import Policy, settle
 from upcanary.judge.upgrade import CONTRACT_ONLY, judge
 from upcanary.model.calls import Skip
-from upcanary.model.effects import Conduct
-from upcanary.model.observations import Noise, Observation, Usage
+from upcanary.model.effects import SandboxRun
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, ToolCoverage, Unreached
+from upcanary.model.runs import Noise, Run, Usage
 from upcanary.support.grouping import grouped
 from upcanary.support.words import listed, toml_key
 
@@ -29,17 +29,15 @@ _ONLY_HERE = (
 class Sandboxed:
     """The sandbox stage of one check. `old` and `new` hold the contracts, and `recording` the calls that were sent."""
 
-    old: Observation
-    new: Observation
-    recording: Observation
-    runs: Sequence[Conduct]  # of the old release, of it again, and of the candidate
+    old: Run
+    new: Run
+    recording: Run
+    runs: Sequence[SandboxRun]  # of the old release, of it again, and of the candidate
     effects: EffectsVerdict
     policy: Policy
 
     @classmethod
-    def judged(
-        cls, old: Observation, new: Observation, recording: Observation, runs: Sequence[Conduct], policy: Policy
-    ) -> "Sandboxed":
+    def judged(cls, old: Run, new: Run, recording: Run, runs: Sequence[SandboxRun], policy: Policy) -> "Sandboxed":
         return cls(
             old, new, recording, runs, judge_effects(policy.server, runs[0], runs[1], runs[2], policy.portable), policy
         )
@@ -76,7 +74,7 @@ class Sandboxed:
 
     def added_to(self, report: Report, answered: Container[bytes]) -> Report:
         """`answered` has the keys of the calls that the live stage sent."""
-        calls = {deed.trial.call.key: deed.trial.call for deed in self.runs[2].deeds}
+        calls = {outcome.trial.call.key: outcome.trial.call for outcome in self.runs[2].outcomes}
         compared = [calls[key] for key in self.effects.compared & calls.keys() if key not in answered]
         probes = Counter(call.subject for call in compared if call.is_probe)
         unsent = Counter(call.subject for call in compared if not call.is_probe)

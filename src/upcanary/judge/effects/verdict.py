@@ -10,11 +10,11 @@ from upcanary.judge.effects.hosts import Hosts, has_port
 from upcanary.judge.effects.programs import program_changes
 from upcanary.judge.effects.recipients import Recipients
 from upcanary.judge.effects.requests import RequestChanges
-from upcanary.judge.effects.scenes import Runs, Scene, Sighting, tools_of
+from upcanary.judge.effects.scenes import AlignedRuns, Scene, Sighting, tools_of
 from upcanary.judge.effects.secrets import Secrets
 from upcanary.judge.effects.stops import after_its_effects
 from upcanary.judge.effects.timing import move_late_requests
-from upcanary.model.effects import Conduct, Trial
+from upcanary.model.effects import SandboxRun, Trial
 from upcanary.model.reports import LEVELS, Finding
 from upcanary.support import codec
 from upcanary.support.grouping import grouped
@@ -49,7 +49,7 @@ class EffectsVerdict:
 
 
 def judge_effects(
-    name: str, old: Conduct, old_again: Conduct, new: Conduct, portable: Callable[[bytes], bytes] = bytes
+    name: str, old: SandboxRun, old_again: SandboxRun, new: SandboxRun, portable: Callable[[bytes], bytes] = bytes
 ) -> EffectsVerdict:
     """What differs between the two runs of the old release is noise. `portable` is that of a Policy."""
     tools = sorted(tools_of(old) | tools_of(new))
@@ -59,7 +59,7 @@ def judge_effects(
         problem = f"The old release does not start in the sandbox{why}. {failed.problem}".strip()
         return EffectsVerdict(not_covered=dict.fromkeys(tools, reason), problem=problem)
 
-    runs = Runs(name, old, old_again, new, portable)
+    runs = AlignedRuns(name, old, old_again, new, portable)
     move_late_requests(runs.scenes)
     hosts, requests, files = Hosts(runs), RequestChanges(runs), FileChanges(runs)
     seen = [
@@ -105,7 +105,7 @@ def judge_effects(
     return verdict
 
 
-def _writes(runs: Runs, requests: RequestChanges) -> Iterator[SeenWrite]:
+def _writes(runs: AlignedRuns, requests: RequestChanges) -> Iterator[SeenWrite]:
     old_writers = {scene.subject for scene, side in runs.old_sides() if any(sent.writes for sent in side.requests)}
     for scene in runs.scenes:
         if scene.trial and (writes := requests.writes_of(scene)):
@@ -114,7 +114,7 @@ def _writes(runs: Runs, requests: RequestChanges) -> Iterator[SeenWrite]:
 
 
 def _why_not_covered(
-    tool: str, listed_by_both: Collection[str], new: Conduct, own: Sequence[Scene], outside: Sequence[Scene]
+    tool: str, listed_by_both: Collection[str], new: SandboxRun, own: Sequence[Scene], outside: Sequence[Scene]
 ) -> str:
     if new.offer is None:
         return "the candidate does not start"

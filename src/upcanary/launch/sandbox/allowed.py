@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from upcanary.launch.layers import SQLITE_SIDE_FILES
-from upcanary.launch.named_paths import Surroundings, mentions, mentions_in_env_files, resolved
+from upcanary.launch.named_paths import Surroundings, mentions, mentions_in_env_files
 from upcanary.launch.sandbox.installs import Installs
 from upcanary.model.servers import Target
+from upcanary.support.files import resolved
 from upcanary.support.places import STORE_FOLDER, data_directory, find_store
 
 if sys.platform != "linux":

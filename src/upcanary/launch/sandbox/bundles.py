@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from upcanary.launch.named_paths import resolved
+from upcanary.support.files import resolved
 
 _PACKAGES = ("lib/python*/*-packages", ".venv/lib/python*/*-packages", "*/lib/python*/*-packages")
 _BUNDLES = ("certifi/cacert.pem", "botocore/cacert.pem", "httplib2/cacerts.txt", "*/data/ca-certificates.crt")

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from upcanary.launch.named_paths import Surroundings, resolved
+from upcanary.launch.named_paths import Surroundings
+from upcanary.support.files import resolved
 from upcanary.support.words import word_set
 
 _CODE_SUFFIXES = word_set(".py .pyz .js .mjs .cjs .ts .mts .cts .sh .rb .php .jar .dll")

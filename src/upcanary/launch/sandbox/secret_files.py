@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from upcanary.launch.named_paths import Surroundings, mentions, resolved
+from upcanary.launch.named_paths import Surroundings, mentions
 from upcanary.launch.sandbox.unset_variables import names_a_secret
 from upcanary.model.servers import Target
 from upcanary.redaction.patterns import Span
+from upcanary.support.files import resolved
 
 _LARGEST = 128 << 10
 _OF_VARIABLES = r"\.env(?:rc|[.-].*)?|.*\.env|\.dev\.vars"

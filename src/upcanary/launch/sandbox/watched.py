@@ -10,7 +10,6 @@ from pathlib import Path
 
 from upcanary.launch.bounds import bounded
 from upcanary.launch.mount_table import MountTable
-from upcanary.launch.named_paths import resolved
 from upcanary.launch.reach import Reach
 from upcanary.launch.sandbox import gauges
 from upcanary.launch.sandbox.allowed import Allowed, allowed_paths
@@ -24,10 +23,11 @@ from upcanary.launch.sandbox.quiet import Quiet
 from upcanary.launch.sandbox.root_plan import RootPlan
 from upcanary.launch.sandbox.stub import Stub, stub
 from upcanary.launch.sandbox.stub.sockets import open_sockets, ports_named
-from upcanary.launch.scratch import scratch_folder
 from upcanary.launch.views import place_for_scratch
 from upcanary.model.effects import SAMPLE_FILE, Effects, Route
 from upcanary.model.servers import Target
+from upcanary.support.files import resolved
+from upcanary.support.scratch import scratch_folder
 
 if sys.platform != "linux":
     raise ImportError("The sandbox needs Linux.")

@@ -1,0 +1,1 @@
+"""Reads commands, asks registries, and installs releases."""

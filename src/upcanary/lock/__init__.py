@@ -1,0 +1,1 @@
+"""Holds config entries and package bytes to what the lock approves."""

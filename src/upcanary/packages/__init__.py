@@ -1,1 +1,0 @@
-"""Package specs, registries and installs."""

@@ -1,0 +1,1 @@
+"""Which servers a command is about, and which store has the files of each."""

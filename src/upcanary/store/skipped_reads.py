@@ -1,0 +1,34 @@
+"""Finds the tools whose recorded calls are skipped as writes, and may well be reads."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from upcanary.classify.calls import Classes, may_only_read
+from upcanary.classify.tools import UNKNOWN
+from upcanary.model.calls import Call, Effect
+from upcanary.model.runs import Corpus
+
+
+def is_sendable(call: Call) -> bool:
+    """Whether its arguments were kept, or can be filled in again."""
+    return not call.is_blanked and all("parts" in mark for mark in call.marks)
+
+
+def skipped_reads(corpus: Corpus, own: Mapping[str, Effect]) -> dict[str, int]:
+    """For each tool of which nothing is known, the calls that the class "read" would turn on.
+
+    One call whose arguments show a write rules its tool out.
+    """
+    tools = corpus.tools
+    classes = Classes(tools, own)
+    unknown = {name for name in tools if classes.of_tool(name) is UNKNOWN}
+    gained = Counter[str]()
+    for group in corpus.groups() if unknown else ():
+        call = group.example.call
+        if call.method != "tools/call" or call.name not in unknown or (kind := classes.of_call(call)).effect == "read":
+            continue
+        if may_only_read(kind, call.name, tools[call.name], call.arguments):
+            gained[call.name] += is_sendable(call) * len(group.ids)
+        else:
+            unknown.remove(call.name)
+    return {name: gained[name] for name in sorted(unknown) if gained[name]}

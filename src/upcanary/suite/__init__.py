@@ -1,0 +1,1 @@
+"""Freezes recorded calls into a suite that can be committed."""
