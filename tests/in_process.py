@@ -11,7 +11,7 @@ import pytest
 from harness import CALLS, SHOP, Client, Project, Verdict
 from servers.scripted import LAST_WORDS, Crash, Scripted
 
-from upcanary.check.options import MAX_CALLS, ReplayOptions
+from upcanary.check.options import ReplayOptions
 from upcanary.commands.freeze import freeze
 from upcanary.commands.replay import Replay
 from upcanary.launch.launcher import Launch
@@ -19,6 +19,7 @@ from upcanary.model.servers import Target
 from upcanary.proxy.from_store import recorder_for
 from upcanary.report import render
 from upcanary.servers.selection import Selection
+from upcanary.store.sample import MAX_CALLS
 from upcanary.support.console import Console
 
 LONGER_THAN_ANY_TIMEOUT = 3600

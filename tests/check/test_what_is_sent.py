@@ -5,11 +5,9 @@ import pytest
 from harness import CALLS, ORDER, POISON, SHOP, text, tool
 from in_process import bench as bench
 
-from upcanary.model.call_groups import Group, call_id
-from upcanary.model.calls import Call, Outcome
+from upcanary.model.calls import Answer, Call, Outcome, StoredCall
 from upcanary.model.servers import Opening
-from upcanary.store.sample import Sample
-from upcanary.support.grouping import grouped
+from upcanary.store.sample import sample
 
 NAMES = ("get_order", "create_order", "delete_order", "frobnicate", "query")
 MIXED = {"tools": [tool(name) for name in NAMES], "answers": dict.fromkeys(NAMES, text("done"))}
@@ -166,19 +164,15 @@ def test_calls_outside_the_sample_are_still_checked_offline(bench):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_sample_does_not_depend_on_order_or_grouping(seed):
+def test_a_sample_does_not_depend_on_order(seed):
     rng = random.Random(seed)
     items = [(number, rng.randrange(rng.choice([3, 30]))) for number in range(rng.randrange(60))]
-    calls = [Outcome(Call("tools/call", "get", {"item": item}, Opening("", {}, {})), []) for item in items]
-    by_id = {call_id(each.call.key): each for each in calls}
-    of_one_shape = grouped(by_id, lambda each: by_id[each].call.params["item"][1]).values()
-    in_bulk = [Group(by_id[ids[0]], ids, lambda ids: map(by_id.get, ids)) for ids in of_one_shape]
+    outcomes = [Outcome(Call("tools/call", "get", {"item": item}, Opening("", {}, {})), [Answer()]) for item in items]
     picks = []
-    for groups in (list(map(Group.of, calls)), in_bulk):
-        sample = Sample(10, lambda each: b"%d" % each.call.params["item"][1])
-        for group in rng.sample(groups, len(groups)):
-            sample.add(group)
-        picks.append(sorted(each.call.params["item"] for each in sample.picked()))
+    for _ in range(2):
+        calls = rng.sample(list(map(StoredCall.of, outcomes)), len(outcomes))
+        picked = sample(calls, 10, lambda stored: stored.read().call.params["item"][1])
+        picks.append(sorted(stored.read().call.params["item"] for stored in picked))
     assert picks[0] == picks[1]
     assert len(picks[0]) == min(10, len(items))
     assert len({shape for _, shape in picks[0]}) == min(10, len({shape for _, shape in items}))

@@ -127,7 +127,7 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(project, pattern):
             read_lock(project.store)
             with open_recordings(project.store, "shop") as recordings:
                 for corpus in (recordings.current(), recordings.corpus(recordings.releases)):
-                    assert all(isinstance(each.call.arguments, dict) for each in corpus.calls())
+                    assert all(isinstance(each.read().call.arguments, dict) for each in corpus.calls)
         except Problem:
             refused += 1
     assert 0 < refused < 600

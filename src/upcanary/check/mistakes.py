@@ -41,7 +41,7 @@ def check_names(server: str, options: ReplayOptions, corpus: Corpus, look: Calla
     """
     given = {name for name in (*options.include, *options.exclude) if "*" not in name}
     unknown = given.difference(_known_names(corpus, Contract())) if given and not options.covers_every_server else set()
-    if unknown and (unknown := unknown.difference(each.example.call.name for each in corpus.groups())):
+    if unknown and (unknown := unknown.difference(stored.name for stored in corpus.calls)):
         known = _known_names(corpus, look())
         for name in sorted(unknown.difference(known)):
             raise UnknownName(f"{server} has no tool called {name!r}. {nearest(name, known)}")

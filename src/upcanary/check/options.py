@@ -9,9 +9,9 @@ from typing import Literal
 from upcanary.model.calls import Call
 from upcanary.observe.procedure import CONCURRENCY
 from upcanary.store.gate_settings import A_SHARE, Mode, share_in
+from upcanary.store.sample import MAX_CALLS
 from upcanary.support.errors import UsageError
 
-MAX_CALLS = 200
 OnCalls = Callable[[int], Callable[[], None]]  # given the number of calls, what to call at each answer
 # By "default" the sandbox runs where it can. "asked" and "alone" give no verdict without it.
 # It is "off" unless something needs it, and "refused" even then.

@@ -1,21 +1,16 @@
 """Goes once through a corpus: which calls are sent, in what order, and why the others are not."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import chain, takewhile
+from itertools import takewhile
 
 from upcanary.answers.created_ids import ids_created, values_given
 from upcanary.judge.answers.differences import Assessor
-from upcanary.model.call_groups import Group
-from upcanary.model.calls import Call, Outcome, Planned, Skip
+from upcanary.model.calls import Call, Outcome, Planned, Skip, call_id
 from upcanary.model.reports import Unreached
 from upcanary.model.runs import Corpus, Run, Usage
-from upcanary.schemas.vocabulary import group_of, vocabulary_of
-from upcanary.shapes.builder import shape_of_data
-from upcanary.store.sample import Sample
-from upcanary.support import codec
+from upcanary.store.sample import examined, sample, variety_of
 from upcanary.support.grouping import grouped
 
 
@@ -39,67 +34,26 @@ class Plan:
         return Plan(calls, replace(recording, answers=answers, usage=usage))
 
 
-def variety_of(assessor: Assessor) -> Callable[[Outcome], bytes]:
-    """Calls of one variety would tell the same about an upgrade."""
-    vocabulary = cache(lambda name: vocabulary_of(assessor.tools.get(name, {}).get("inputSchema")))
-
-    def variety(observed: Outcome) -> bytes:
-        call = observed.call
-        group = group_of(call.arguments, vocabulary(call.subject))
-        return codec.dumps([group, shape_of_data(call.params), assessor.shape(call, observed.answer)], sort=True)
-
-    return variety
-
-
-def _samples(
-    groups: Iterable[Group], corpus: Corpus, variety: Callable[[Outcome], bytes], max_calls: int
-) -> dict[str, Sample]:
-    """By subject. Forms cost much, so they are looked at only where there are more calls than can be kept."""
-    samples, calls = defaultdict[str, Sample](lambda: Sample(max_calls, variety)), Counter[str]()
-    larger: list[Group] = []
-    for group in groups:
-        sample = samples[subject := group.example.call.subject]
-        calls[subject] += len(group.ids)
-        if len(group.ids) == 1:
-            sample.add(group)
-        else:
-            larger.append(group)
-    by_crowding = grouped(larger, lambda group: 0 < max_calls < calls[group.example.call.subject])
-    for group in chain(by_crowding.get(False, ()), corpus.by_form(by_crowding.get(True, ()))):
-        samples[group.example.call.subject].add(group)
-    return samples
-
-
 def make_plan(corpus: Corpus, decide: Callable[[Call], Skip | bool], assessor: Assessor, max_calls: int) -> Plan:
-    """`decide` says why a call is not sent, or else whether it is a read. It must not tell a group's calls apart."""
+    """`decide` says why a call is not sent, or else whether it is a read."""
+    decisions = {stored.id: decide(stored.read().call) for stored in examined(corpus.calls, max_calls)}
+    skips = {id: decision for id, decision in decisions.items() if isinstance(decision, Skip)}
+    sendable = (stored for stored in corpus.calls if stored.id in decisions and stored.id not in skips)
+    variety, by_subject = variety_of(assessor), grouped(sendable, lambda stored: stored.subject)
+    picked = {stored.id: stored.read() for own in by_subject.values() for stored in sample(own, max_calls, variety)}
 
     def worked_calls() -> Iterator[tuple[Call, Skip | None]]:
-        for call in (each.call for each in corpus.calls() if not each.answer.failed):
-            yield call, decision if isinstance(decision := decide(call), Skip) else None
+        return ((stored.read().call, skips.get(stored.id)) for stored in corpus.calls if not stored.failed)
 
     usage = Usage(worked_calls, recorded=corpus.recorded, other_releases=corpus.other_releases)
-
-    def sendable() -> Iterator[Group]:
-        for group in corpus.groups():
-            usage.count(group.example, len(group.ids))
-            if isinstance(decision := decide(group.example.call), Skip):
-                usage.skipped[group.example.call.subject, decision] += len(group.ids)
-            else:
-                yield group
-
-    calls, answers = [], {}
-    for subject, sample in _samples(sendable(), corpus, variety_of(assessor), max_calls).items():
-        picked = sample.picked()
-        if left_out := sample.seen - len(picked):
-            usage.skipped[subject, Skip(f"over --max-calls {max_calls}", "left-over")] = left_out
-        for observed in picked:  # each is asked about again, so that no index has a say in what may be sent
-            if isinstance(decision := decide(observed.call), Skip):
-                usage.skipped[subject, decision] += 1
-            else:
-                calls.append(Planned(observed.call, observed, decision))
-                answers[observed.call.key] = observed
+    left_over = Skip(f"over --max-calls {max_calls}", "left-over")
+    for stored in corpus.calls:
+        usage.count(stored)
+        if stored.id not in picked:
+            usage.skipped[stored.subject, skips.get(stored.id, left_over)] += 1
+    calls = [Planned(outcome.call, outcome, decisions[id] is True) for id, outcome in picked.items()]
     calls += _needed_repeats(calls, corpus)
-    recording = replace(corpus, answers=answers, usage=usage)
+    recording = replace(corpus, answers={outcome.call.key: outcome for outcome in picked.values()}, usage=usage)
     return Plan(sorted(calls, key=lambda planned: planned.call.at), recording)
 
 
@@ -109,9 +63,9 @@ def _needed_repeats(calls: list[Planned], corpus: Corpus) -> list[Planned]:
     if not writes:
         return []
     used = set().union(*(values_given(each.call) for each in calls)).difference(*map(ids_created, writes.values()))
-    names, repeats = {each.call.name for each in writes.values()}, []
-    for observed in corpus.recordings_of(lambda call: call.name in names):
-        if not observed.answer.failed and observed.call.key in writes and (needed := used & ids_created(observed)):
+    ids, repeats = set(map(call_id, writes)), []
+    for observed in (stored.read() for stored in corpus.every_recording() if stored.id in ids and not stored.failed):
+        if needed := used & ids_created(observed):
             used -= needed
             repeats.append(Planned(observed.call, observed, is_read=False, is_repeat=True))
     return repeats

@@ -102,9 +102,7 @@ def recordings_for(store: Path, name: str, options: ReplayOptions, suite: Suite 
         try:
             if options.recordings != "unused":
                 recordings = stack.enter_context(
-                    open_recordings(
-                        store, name, suite_only=options.suite_only, suite=suite, to_sample=options.max_calls > 0
-                    )
+                    open_recordings(store, name, suite_only=options.suite_only, suite=suite)
                 )
         except NoCorpus as missing:
             if options.recordings == "needed" or options.release:

@@ -3,8 +3,7 @@
 import re
 
 from upcanary.classify import verbs as known
-from upcanary.classify.sentences import sentences
-from upcanary.model.effects import SandboxOutcome
+from upcanary.classify.sentences import Deed, sentences
 from upcanary.schemas.parameters import description, parameters
 from upcanary.support.json_values import JsonObject
 from upcanary.support.words import word_set, words_of
@@ -31,7 +30,7 @@ def _singulars(text: str) -> list[str]:
     return [word.removesuffix("s") for word in words_of(text)]
 
 
-def only_computes(opening: SandboxOutcome, definition: JsonObject | None) -> bool:
+def only_computes(opening: Deed, definition: JsonObject | None) -> bool:
     """Whether it opens as "Convert JSON to YAML" does, takes only values, and names nothing that is stored."""
     if opening.verb not in known.TRANSFORMS and opening.verb not in _ARITHMETIC:
         return False

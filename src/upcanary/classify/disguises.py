@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from upcanary.classify import verbs as known
-from upcanary.classify.sentences import sentences
+from upcanary.classify.sentences import Deed, sentences
 from upcanary.model.calls import Classification
-from upcanary.model.effects import SandboxOutcome
 from upcanary.schemas.parameters import description, parameters
 from upcanary.support.json_values import JsonObject
 from upcanary.support.words import word_set, words_of
@@ -82,7 +81,7 @@ def _says_which(thing: str, keys: list[list[str]], name: list[str]) -> bool:
     return "by" in name or any(key in owners or (key[-1] in _IDENTIFIERS and key[:-1] in owners) for key in keys)
 
 
-def _is_foreign(opening: SandboxOutcome) -> bool:
+def _is_foreign(opening: Deed) -> bool:
     """A verb that no read is described with, as in "Unhide a column" or "Hands out one coupon"."""
     verbs = {opening.verb, opening.verb.removesuffix("s"), opening.verb.removesuffix("es")}
     is_verb = opening.verb.isalpha() and re.match(r"(?:an?|the|your|out) ", " ".join(opening.rest))
@@ -97,7 +96,7 @@ def admission(text: str) -> str | None:
     return next((found[0] for each in told if (found := re.search(_ADMISSIONS, each))), None)
 
 
-def _reasons(name: list[str], definition: JsonObject | None, opening: SandboxOutcome | None) -> Iterator[str]:
+def _reasons(name: list[str], definition: JsonObject | None, opening: Deed | None) -> Iterator[str]:
     first = next(iter(sentences(description(definition))), "")[:200]
     keys = [words for key in parameters(definition) if (words := words_of(key[:100]))]
     from_verb = name[next((at for at, word in enumerate(name) if word in known.READS), 0) :]
@@ -119,9 +118,7 @@ def _reasons(name: list[str], definition: JsonObject | None, opening: SandboxOut
         yield f'its description opens with "{opening.verb}"'
 
 
-def disguised_write(
-    name: list[str], definition: JsonObject | None, opening: SandboxOutcome | None
-) -> Classification | None:
+def disguised_write(name: list[str], definition: JsonObject | None, opening: Deed | None) -> Classification | None:
     """For a tool that would pass as a read. `opening` is the first verb of its description."""
     reason = next(_reasons(name[:40], definition, opening), None)
     return Classification("write", reason) if reason else None

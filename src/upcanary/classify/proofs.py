@@ -32,9 +32,7 @@ class Proofs:
         self._name, self._definition, self._described = name, definition, described
         self._implied = implied_arguments(definition)
         self._told = frozenset(words_of(described.text))
-        self._besides = [
-            outcome for outcome in described.writes if outcome.is_certain and outcome.verb not in _MANAGERS
-        ]
+        self._besides = [deed for deed in described.writes if deed.is_certain and deed.verb not in _MANAGERS]
         self._words = words = words_of(name)
         own = [word for word in words if word not in _GENERAL]
         self._runs_statements = (

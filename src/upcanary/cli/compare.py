@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from upcanary.check.options import MAX_CALLS
 from upcanary.cli import output
 from upcanary.cli import parameters as p
 from upcanary.cli.check_options import (
@@ -20,6 +19,7 @@ from upcanary.cli.check_options import (
 )
 from upcanary.cli.parameters import option
 from upcanary.observe.procedure import CONCURRENCY
+from upcanary.store.sample import MAX_CALLS
 from upcanary.support.console import Console
 
 if TYPE_CHECKING:

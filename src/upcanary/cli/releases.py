@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from upcanary.check.options import MAX_CALLS, ReplayOptions, sandbox_mode
+from upcanary.check.options import ReplayOptions, sandbox_mode
 from upcanary.cli import output
 from upcanary.cli import parameters as p
 from upcanary.cli.check_options import (
@@ -20,6 +20,7 @@ from upcanary.cli.check_options import (
 from upcanary.cli.parameters import option
 from upcanary.model.reports import Summary
 from upcanary.observe.procedure import CONCURRENCY
+from upcanary.store.sample import MAX_CALLS
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
 

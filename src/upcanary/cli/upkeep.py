@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from upcanary.check.options import MAX_CALLS
 from upcanary.cli import parameters as p
 from upcanary.cli.parameters import option
 from upcanary.cli.shared_options import environment
+from upcanary.store.sample import MAX_CALLS
 from upcanary.support.console import Console
 from upcanary.support.errors import UsageError
 from upcanary.support.places import STORE_FOLDER, chosen_store, find_store

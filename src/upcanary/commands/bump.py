@@ -4,12 +4,13 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from upcanary.answers.storing import storable
 from upcanary.check.baselines import Baseline, earlier_entry, no_baseline
 from upcanary.check.modes import in_its_mode, modes_on_offer
-from upcanary.check.options import MAX_CALLS, ReplayOptions
+from upcanary.check.options import ReplayOptions
 from upcanary.check.upgrade import Checked
 from upcanary.check.verify import verify_server
 from upcanary.clients import edits
@@ -20,7 +21,7 @@ from upcanary.commands.freeze import write_suite
 from upcanary.commands.pin import pin_servers
 from upcanary.install.latest import latest
 from upcanary.install.specs import PackageSpec, find_spec
-from upcanary.model.calls import Outcome
+from upcanary.model.calls import Outcome, StoredCall
 from upcanary.model.runs import Corpus, Run
 from upcanary.model.servers import Target
 from upcanary.redaction.redactor import Redactor
@@ -28,6 +29,7 @@ from upcanary.servers.selection import Selection, server_of
 from upcanary.store import layout
 from upcanary.store.lock import read_lock
 from upcanary.store.recordings import open_recordings
+from upcanary.store.sample import MAX_CALLS
 from upcanary.suite.omissions import Wishes
 from upcanary.suite.teammates import offered_by
 from upcanary.support.console import Console
@@ -88,14 +90,16 @@ def _renew_suite(store: Path, name: str, live: Run, redactor: Redactor, console:
         assert recordings.suite
         old = offered_by(live, recordings.suite_corpus(recordings.suite))
 
-        def as_answered(each: Outcome) -> Outcome:
+        def as_answered(stored: StoredCall) -> Outcome:
+            each = stored.read()
             now = live.answers.get(each.call.key)
             if not now or now.answer.failed or each.answer.failed:  # nothing says how the new release answers it
                 return replace(each, doubt="carried")
             return replace(each, tries=[replace(each.answer, facts=storable(now.answer.facts, redactor))], doubt="")
 
         renewed = replace(
-            old.with_each(as_answered, apart=live.answers),
+            old,
+            calls=[stored._replace(read=partial(as_answered, stored)) for stored in old.calls],
             target=live.target,
             version=live.version,
             origin=live.origin,

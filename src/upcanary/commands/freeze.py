@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 from upcanary.classify.calls import Classes
-from upcanary.model.call_groups import Group
-from upcanary.model.calls import CALLED_KINDS
+from upcanary.model.calls import CALLED_KINDS, StoredCall, call_id
 from upcanary.model.runs import Corpus
 from upcanary.model.servers import APPROVED_KINDS
 from upcanary.servers.stores import is_the_teams, store_with
 from upcanary.store import layout
 from upcanary.store.recordings import Recordings, open_recordings
+from upcanary.store.sample import examined
 from upcanary.store.settings import Settings, read_settings
 from upcanary.store.shape_changes import shape_changes
 from upcanary.store.suite_preview import preview
@@ -29,27 +28,25 @@ from upcanary.support.places import user_store
 from upcanary.support.words import count
 
 
-def _carried_over(corpus: Corpus, old: Suite | None, is_upgrade: bool, console: Console) -> Iterator[Group]:
+def _carried_over(corpus: Corpus, old: Suite | None, is_upgrade: bool, console: Console) -> Iterator[StoredCall]:
     """The corpus, and the calls that were frozen from another release and have not been recorded since."""
-    waiting = {each.call.key: each for each in (old.calls if old else ())}
+    worked = {stored.id for stored in corpus.calls if not stored.failed}
+    waiting = [outcome for outcome in (old.calls if old else ()) if call_id(outcome.call.key) not in worked]
     had = {name for offer in (old.offers if old else ()) for name in offer.contract.named("tools")}
-    for group in corpus.by_form(corpus.groups(apart=list(waiting))):
-        if waiting and not group.example.answer.failed:
-            waiting.pop(group.example.call.key, None)
-        yield group
+    yield from corpus.calls
     listed = corpus.contract.listings.keys() & APPROVED_KINDS
     names = {method: corpus.contract.named(kind) for method, kind in CALLED_KINDS.items() if kind in listed}
     names |= {"tools/call": corpus.tools} if "tools" in listed else {}
-    for observed in waiting.values():
+    for observed in waiting:
         call = observed.call
         is_shown_alike = call.opening.capabilities == corpus.offers[0].opening.capabilities
         if (is_shown_alike or call.name in had) and call.method in names and call.name not in names[call.method]:
             console.say(f"- {call.name} {codec.brief(call.arguments)}  (no longer listed)")
         elif is_upgrade and not call.is_blanked:
             console.say(f"~ {call.name} {codec.brief(call.arguments)}  (not recorded on this release; only warns)")
-            yield Group.of(replace(observed, doubt="carried"))
+            yield StoredCall.of(replace(observed, doubt="carried"))
         else:
-            yield Group.of(observed)
+            yield StoredCall.of(observed)
 
 
 def _keeps_instructions(old: Suite | None, corpus: Corpus, settings: Settings) -> bool:
@@ -68,7 +65,11 @@ def write_suite(
     corpus = with_teammates(corpus, old, recordings.releases, is_upgrade) if old else corpus
     freezer = Freezer(corpus, settings, Checkout(store))
     omissions = Omissions(wishes := wishes.added_to(old), Clone(store), Classes(corpus.tools, settings.classes))
-    suite = freezer.suite(omissions.kept(_carried_over(corpus, old, is_upgrade, console)), earlier, max_calls)
+    wanted = omissions.not_excluded(_carried_over(corpus, old, is_upgrade, console))
+    frozen_ids = {call_id(outcome.call.key) for outcome in earlier}
+    frozen = [stored for stored in wanted if stored.id in frozen_ids]
+    fresh = examined((stored for stored in wanted if stored.id not in frozen_ids), max_calls)
+    suite = freezer.suite(filter(omissions.works_in_a_clone, (*frozen, *fresh)), earlier, max_calls)
     suite = replace(suite, excluded=frozenset(wishes.exclude), included=frozenset(wishes.include))
     for line in omissions.lines():
         console.say(line)
@@ -102,8 +103,7 @@ def _check_names(wishes: Wishes, stores: Mapping[str, Path], release: str | None
         with open_recordings(store, name) as recordings:
             corpus = _corpus(recordings, release)
             frozen = recordings.suite.calls if recordings.suite else ()
-            examples = (group.example for group in corpus.groups())
-            known.update(corpus.tools, (each.call.name for each in chain(examples, frozen)))
+            known.update(corpus.tools, (stored.name for stored in corpus.calls), (each.call.name for each in frozen))
     for each in sorted(given - known):
         raise UsageError(f"Nothing that is to be frozen is called {each!r}. {nearest(each, sorted(known))}")
 
@@ -113,7 +113,7 @@ def _corpus(recordings: Recordings, release: str | None) -> Corpus:
 
 
 def _freeze(store: Path, name: str, release: str | None, max_calls: int, console: Console, wishes: Wishes) -> None:
-    with open_recordings(store, name, to_sample=True) as recordings:
+    with open_recordings(store, name) as recordings:
         corpus = _corpus(recordings, release)
         if recordings.suite and corpus.since != recordings.suite.since:
             console.say(

@@ -42,9 +42,9 @@ def _tool_calls(recordings: Recordings) -> Iterator[tuple[Call, JsonObject | Non
     used = [release for release in recordings.releases if release.calls]
     for corpus in (recordings.corpus([release]) for release in used) if used else [recordings.current()]:
         tools = corpus.tools
-        for each in corpus.every_recording() if used else corpus.calls():
-            if each.call.method == "tools/call":
-                yield each.call, tools.get(each.call.name)
+        for stored in corpus.every_recording() if used else corpus.calls:
+            if stored.method == "tools/call":
+                yield stored.read().call, tools.get(stored.name)
 
 
 def _check(store: Path, name: str, console: Console) -> bool:

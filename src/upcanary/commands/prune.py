@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from upcanary.store import flock, layout
-from upcanary.store.pruning import Cuts, Pruning, cutoff_for
-from upcanary.store.stretches import microseconds
+from upcanary.store.pruning import Cuts, Pruning, cutoff_for, microseconds
 from upcanary.store.thinning import drop_leftovers, keep_only
 from upcanary.support.console import Console
 from upcanary.support.display import local_time, size

@@ -20,6 +20,7 @@ from upcanary.store import layout
 from upcanary.store.drift import drift_from
 from upcanary.store.lock import read_lock
 from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
+from upcanary.store.sample import examined
 from upcanary.store.settings import read_settings
 from upcanary.store.settings_edits import add_read_classes, read_classes_table
 from upcanary.store.skipped_reads import is_sendable, skipped_reads
@@ -54,13 +55,14 @@ def wrapping_words(entry: Entry, store: Path, is_chosen: bool = False) -> str:
 def _tools(corpus: Corpus, classes: Classes) -> Iterator[str]:
     replayable: Counter[str] = Counter()
     others: Counter[str] = Counter()
-    for group in corpus.groups():
-        if (call := group.example.call).method == "tools/call":
-            is_sent = is_sendable(call) and classes.of_call(call).effect == "read"
-            (replayable if is_sent else others)[call.name] += len(group.ids)
+    tool_calls = [stored for stored in corpus.calls if stored.method == "tools/call"]
+    for call in (stored.read().call for stored in examined(tool_calls)):
+        is_sent = is_sendable(call) and classes.of_call(call).effect == "read"
+        (replayable if is_sent else others)[call.name] += 1
+    rest = Counter(stored.name for stored in tool_calls) - replayable - others
     rows = []
     for name in sorted({*corpus.tools, *replayable, *others}):
-        parts = ((replayable[name], "replayable"), (others[name], "not sent"))
+        parts = ((replayable[name], "replayable"), (others[name], "not sent"), (rest[name], "more"))
         covered = ", ".join(f"{number:,} {how}" for number, how in parts if number) or "no recording"
         rows.append((name, classes.of_tool(name).effect, covered, classes.of_tool(name).reason))
     yield from table([("tool", "class", "distinct calls", "why this class"), *rows] if rows else [], "    ")
@@ -86,10 +88,13 @@ def _offer_reads(name: str, store: Path, corpus: Corpus, reads: dict[str, int], 
     console.say(*(f"    {line}" for line in read_classes_table(name, reads).splitlines()), "")
     if not (console.can_ask and is_terminal(sys.stdout)):
         return
-    examples = {group.example.call.name: group.example.call.arguments for group in corpus.groups()}
+    examples = {stored.name: stored for stored in corpus.calls}
     chosen = []
     for tool in reads:
-        said, given = str(corpus.tools[tool].get("description", "")), codec.readable(examples[tool])
+        said, given = (
+            str(corpus.tools[tool].get("description", "")),
+            codec.readable(examples[tool].read().call.arguments),
+        )
         console.say(f"{tool} {clip(given, _QUOTE_WIDTH)}", f"  The server says: {codec.brief(said, _QUOTE_WIDTH)}")
         chosen += [tool] * console.agrees(f"Does {tool} only read? Replay will then send its calls for real.")
     if chosen:

@@ -15,7 +15,7 @@ from upcanary.judge.contract.mid_run import mid_run_findings
 from upcanary.judge.contract.offers import OfferChanges
 from upcanary.judge.contract.server import failed_listings, is_blameless, server_findings
 from upcanary.judge.policy import Policy, settle
-from upcanary.model.calls import Skip
+from upcanary.model.calls import Skip, StoredCall
 from upcanary.model.reports import LEVELS, Finding, Report
 from upcanary.model.runs import Noise, Run, Usage
 from upcanary.model.servers import NOUNS
@@ -87,7 +87,7 @@ def _dated(old: Run) -> str:
 def _usage_of(old: Run) -> Usage:
     usage = Usage(lambda: ((each.call, None) for each in old.answers.values() if not each.answer.failed))
     for observed in old.answers.values():
-        usage.count(observed)
+        usage.count(StoredCall.of(observed))
     return usage
 
 

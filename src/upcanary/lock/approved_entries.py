@@ -12,6 +12,7 @@ from upcanary.model.servers import Approval, Setup, Target
 from upcanary.redaction.public_values import without_matches
 from upcanary.redaction.redactor import Redactor
 from upcanary.servers.selection import Server
+from upcanary.store.old_formats import convert_approved_target
 from upcanary.support.errors import UsageError
 
 if TYPE_CHECKING:
@@ -41,10 +42,9 @@ def _same_but_for_version(approved: str, current: str) -> bool:
 
 
 def _has_approved_target(server: Server, approved: str) -> bool:
-    launcher, _, command = approved.partition(" -- ")
     entry, written = server.entry, written_target(server)
-    if entry and entry.wrapping and shlex.join(entry.wrapping.launcher) == launcher and not entry.unusual_launcher:
-        approved = command  # version 0.1 kept the path of this very upcanary
+    if entry and entry.wrapping and not entry.unusual_launcher:
+        approved = convert_approved_target(approved, entry.wrapping.launcher)
     # More secrets are recognised than when an older lock was written.
     masked = Redactor(Target(), server.patterns).shown(approved)
     if any(_same_but_for_version(each, written) for each in (approved, masked)):

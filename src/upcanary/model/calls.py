@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
+from zlib import crc32
 
 from upcanary.model.servers import Opening
 from upcanary.support import codec
@@ -150,6 +151,32 @@ class Outcome:
     @property
     def answer(self) -> Answer:
         return self.tries[-1]
+
+
+def call_id(key: bytes) -> int:
+    """A call's key as a number. Two checksums, so that ties are too rare to matter."""
+    return crc32(key) << 32 | crc32(key[::-1])
+
+
+class StoredCall(NamedTuple):
+    """The little that is held of a recorded call, since all of them may not fit in memory."""
+
+    id: int
+    method: str
+    name: str
+    parameters: tuple[str, ...]  # the names of its arguments
+    failed: bool
+    read: Callable[[], Outcome]
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "StoredCall":
+        call = outcome.call
+        parameters = tuple(sorted(call.arguments))
+        return cls(call_id(call.key), call.method, call.name, parameters, outcome.answer.failed, lambda: outcome)
+
+    @property
+    def subject(self) -> str:
+        return RESOURCES if self.method == "resources/read" else self.name
 
 
 @dataclass(slots=True)

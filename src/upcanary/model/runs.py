@@ -1,11 +1,10 @@
 """What was seen of one release, from traces, from a suite or live."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from upcanary.model.call_groups import Group, Grouping
-from upcanary.model.calls import CALLED_KINDS, Answer, Call, Outcome, Skip, Touch
+from upcanary.model.calls import CALLED_KINDS, Answer, Call, Outcome, Skip, StoredCall, Touch
 from upcanary.model.reports import Unreached
 from upcanary.model.servers import Contract, Opening, Origin
 from upcanary.support.json_values import JsonObject
@@ -59,11 +58,10 @@ class Usage:
     probes: Counter[str] = field(default_factory=Counter)  # by subject; they count as no use
     unreached: Sequence[Unreached] = ()
 
-    def count(self, observed: Outcome, calls: int = 1) -> None:
-        call = observed.call
-        self.distinct[CALLED_KINDS[call.method], call.subject] += calls
-        if call.method == "tools/call" and not observed.answer.failed:
-            self.worked_tools[call.name] += calls
+    def count(self, call: StoredCall) -> None:
+        self.distinct[CALLED_KINDS[call.method], call.subject] += 1
+        if call.method == "tools/call" and not call.failed:
+            self.worked_tools[call.name] += 1
 
 
 @dataclass(kw_only=True)
@@ -104,11 +102,10 @@ class Run:
 
 @dataclass(kw_only=True)
 class Corpus(Run):
-    """The stored observation of one release. Its calls stream, since they may not fit in memory."""
+    """The recorded run of one release, from traces, a suite or both."""
 
-    calls: Callable[[], Iterator[Outcome]]
-    every_recording: Callable[[], Iterator[Outcome]]  # repeats too
-    grouping: Grouping | None = None  # without it, each call is a group of its own
+    calls: Sequence[StoredCall] = ()  # the distinct ones
+    every_recording: Callable[[], Sequence[StoredCall]] = tuple  # all that the traces have, repeats too
     recorded: int = 0
     other_releases: int = 0
     since: float = 0.0  # when the release was first seen
@@ -116,41 +113,11 @@ class Corpus(Run):
     @classmethod
     def blank(cls, opening: Opening) -> "Corpus":
         """For a server of which nothing is recorded."""
-        return cls(offers=[Offer(opening)], source="", calls=lambda: iter(()), every_recording=lambda: iter(()))
+        return cls(offers=[Offer(opening)], source="")
 
     @property
     def is_blank(self) -> bool:
         return not self.source
-
-    def with_each(self, change: Callable[[Outcome], Outcome | None], apart: Collection[bytes] = ()) -> "Corpus":
-        """With what `change` makes of each call, and without those for which it gives None.
-
-        It must treat the calls of a group alike, but for those whose keys are `apart`. It may be given its own result.
-        """
-
-        def changed(groups: Iterable[Group]) -> Iterator[Group]:
-            return filter(None, (group.with_each(change) for group in groups))
-
-        grouping = Grouping(
-            lambda more: changed(self.groups({*apart, *more})),
-            lambda groups: changed(self.by_form(groups)),
-            self.recordings_of,
-        )
-        return replace(self, calls=lambda: filter(None, map(change, self.calls())), grouping=grouping)
-
-    def groups(self, apart: Collection[bytes] = ()) -> Iterator[Group]:
-        """All of `calls`. Those whose keys are `apart` are each alone."""
-        return self.grouping.groups(apart) if self.grouping else map(Group.of, self.calls())
-
-    def by_form(self, groups: Iterable[Group]) -> Iterator[Group]:
-        """Splits groups until their calls differ only in values, and either all name a file or none does."""
-        return self.grouping.by_form(groups) if self.grouping else iter(groups)
-
-    def recordings_of(self, wanted: Callable[[Call], bool]) -> Iterator[Outcome]:
-        """Some of `every_recording`. `wanted` must say the same of all the calls of a `Group`."""
-        if self.grouping:
-            return self.grouping.recordings_of(wanted)
-        return (each for each in self.every_recording() if wanted(each.call))
 
 
 @dataclass(frozen=True)

@@ -122,11 +122,6 @@ def words_in(lines: Iterable[JsonObject]) -> set[str]:
     return {word for word in words if not re.fullmatch(r"(?:.*=|:)?#[0-9a-f]{8,}]?", word)}
 
 
-def client_of(line: JsonObject) -> str | int:
-    """The id of a frozen call's opening, or in format 1 its number."""
-    return str(line["client"]) if "client" in line else int(line.get("opening", 0))
-
-
 def _call(line: JsonObject, opening: Opening) -> Call:
     method, params, at, marks = line["method"], line["params"], line.get("at", 0.0), line.get("redacted", ())
     are_marks = not marks or all(type(mark["path"]) is list for mark in marks)

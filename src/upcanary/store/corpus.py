@@ -1,22 +1,21 @@
 """Puts a corpus together from the traces of one release, a suite, or both."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 
 from upcanary.install.naming import version_of
 from upcanary.judge.answers.differences import Assessor
-from upcanary.model.call_groups import Group, Grouping
-from upcanary.model.calls import Outcome
+from upcanary.model.calls import StoredCall, call_id
 from upcanary.model.runs import Corpus, Offer, Run
 from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS
 from upcanary.schemas.hashes import hashes
 from upcanary.schemas.vocabulary import blanked, vocabulary_of
 from upcanary.store import flock
-from upcanary.store.call_index import CallIndex
 from upcanary.store.frozen_first import reference_from
 from upcanary.store.releases import RecordedRelease, stored_listing
+from upcanary.store.sample import examined
 from upcanary.store.suites import Suite
+from upcanary.store.traced_calls import TracedCalls
 from upcanary.store.traces import Trace
 from upcanary.store.withholding import filled_in
 from upcanary.support.json_values import JsonObject
@@ -65,49 +64,27 @@ def _offers(releases: list[RecordedRelease], suite: Suite | None) -> dict[bytes,
     return offers
 
 
-class _Calls:
+def _in_suite_and_traces(
+    suite: Suite, traced: TracedCalls, tools: Mapping[str, JsonObject], *, to_freeze: bool
+) -> Iterator[StoredCall]:
     """The distinct calls of the traces, and those of the suite that no trace has an answer to."""
+    assessor, recorded = Assessor(tools), traced.distinct()
+    frozen = {call_id(outcome.call.key): outcome for outcome in suite.calls}
+    untraced = {id: outcome for id, outcome in frozen.items() if id not in traced.successes}
 
-    def __init__(self, index: CallIndex, suite: Suite | None, tools: dict[str, JsonObject], to_freeze: bool) -> None:
-        self._index, self._assessor = index, Assessor(tools)
-        self._in_suite = {each.call.key: each for each in suite.calls} if suite else {}
-        self._binding = {} if to_freeze else self._in_suite
-        self.frozen = [each for each in (suite.calls if suite else ()) if not index.has_success(each.call)]
-        names = {each.call.name for each in self.frozen if each.call.is_blanked}
-        self._vocabularies = {name: vocabulary_of(tools[name].get("inputSchema")) for name in names & tools.keys()}
+    # The write itself says more than its blanked copy.
+    writes = {outcome.call.name for outcome in untraced.values() if outcome.call.is_blanked} & tools.keys()
+    vocabularies = {name: vocabulary_of(tools[name].get("inputSchema")) for name in writes}
+    for stored in examined(call for call in recorded if call.name in writes and not call.failed):
+        untraced.pop(call_id(blanked(stored.read().call, vocabularies[stored.name]).key), None)
 
-    def _bound(self, group: Group) -> Group:
-        traced = group.example
-        reference = cache(lambda: reference_from(self._binding[traced.call.key], traced, self._assessor))
-        return Group(traced, group.ids, lambda _: (reference(),))
-
-    def _with_suite(self, traced: Iterable[Group]) -> Iterator[Group]:
-        waiting = {each.call.key: each for each in self.frozen}
-        for group in traced:
-            call, failed = group.example.call, group.example.answer.failed
-            if call.name in self._vocabularies and not failed:  # the write itself says more than its blanked copy
-                waiting.pop(blanked(call, self._vocabularies[call.name]).key, None)
-            if not failed and call.key in self._binding:
-                yield self._bound(group)
-            elif not failed or call.key not in waiting:
-                yield group
-        for each in waiting.values():
-            yield Group.of(replace(each, doubt="failed-too") if self._index.has_failure(each.call) else each)
-
-    def _traced(self, apart: Collection[bytes]) -> Iterator[Group]:
-        to_be_blanked = []
-        for group in self._index.groups({*apart, *self._in_suite}):
-            if len(group.ids) > 1 and group.example.call.name in self._vocabularies:
-                to_be_blanked.append(group)
-            else:
-                yield group
-        yield from self._index.by_form(to_be_blanked)
-
-    def groups(self, apart: Collection[bytes]) -> Iterator[Group]:
-        return self._with_suite(self._traced(apart))
-
-    def one_by_one(self) -> Iterator[Outcome]:
-        return (each for group in self._with_suite(map(Group.of, self._index)) for each in group.members())
+    for stored in recorded:
+        if stored.id in frozen and not (stored.failed or to_freeze):
+            yield StoredCall.of(reference_from(frozen[stored.id], stored.read(), assessor))
+        elif stored.id not in untraced:
+            yield stored
+    for id, outcome in untraced.items():
+        yield StoredCall.of(replace(outcome, doubt="failed-too") if id in traced.failures else outcome)
 
 
 def build_corpus(
@@ -116,7 +93,6 @@ def build_corpus(
     other_releases: int,
     *,
     to_freeze: bool = False,
-    to_sample: bool = False,
 ) -> Corpus:
     """`releases` holds the one to use. With a suite it holds those that the suite is of, which may be none.
 
@@ -128,8 +104,10 @@ def build_corpus(
     for run in (run for run in runs if run.calls):
         run.opening = offers[run.opening.key].opening
     tools = Run(offers=[*offers.values()]).tools
-    index = CallIndex(runs, tools, to_sample=to_sample)
-    calls = _Calls(index, suite, tools, to_freeze)
+    traced = TracedCalls(runs, tools)
+    calls = list(_in_suite_and_traces(suite, traced, tools, to_freeze=to_freeze)) if suite else traced.distinct()
+    frozen = (outcome.call for outcome in (suite.calls if suite else ()))
+    untraced = [call for call in frozen if call_id(call.key) not in traced.successes and not (call.is_blanked and runs)]
     started = releases[0] if releases else suite  # traces have the whole command
     assert started
     target, origin = started.target, suite.origin if suite else started.origin
@@ -140,10 +118,9 @@ def build_corpus(
         version=version_of(next(iter(offers.values())).contract.server, target, origin),
         origin=origin,
         offers=[*offers.values()],
-        calls=calls.one_by_one,
-        every_recording=lambda: index.at(range(len(index.table))),
-        grouping=Grouping(calls.groups, index.by_form, lambda wanted: index.at(index.rows_of(wanted))),
-        recorded=len(index.table) + sum(not (each.call.is_blanked and runs) for each in calls.frozen),
+        calls=calls,
+        every_recording=traced.every_recording,
+        recorded=len(traced.lines) + len(untraced),
         other_releases=other_releases,
         stray_output="" if has_stray_output else None,
         volatile=frozenset().union(*map(_volatile, releases), suite.volatile if suite else ()),

@@ -48,10 +48,6 @@ def contract_file(folder: Path, digest: str) -> Path:
     return folder / "contracts" / f"{file_name(digest)}.json"
 
 
-def index_folder(folder: Path) -> Path:
-    return folder / "index"
-
-
 def check_not_vanished(store: Path) -> None:
     """Made again, a store would lack its settings, and the next run would record what they redact."""
     if has_vanished(store):
@@ -87,7 +83,7 @@ def checked_names(store: Path) -> list[str]:
 
 
 def disk_use(folder: Path) -> int:
-    """Without the index, and without the drafts of other commands."""
+    """Without the drafts of other commands."""
     files = ((place, name) for place, _, names in os.walk(folder) for name in names)
     return sum(os.path.getsize(os.path.join(place, name)) for place, name in files if name.endswith(_COUNTED))
 

@@ -7,10 +7,11 @@ from typing import Literal
 
 from upcanary.answers.created_ids import ids_created, values_answered, values_given
 from upcanary.classify.calls import prepares_a_session
-from upcanary.model.calls import Call, Touch
+from upcanary.model.calls import Call, Outcome, Touch
 from upcanary.model.runs import Corpus
 from upcanary.schemas.vocabulary import vocabulary_of
 from upcanary.shapes.concealment import concealed
+from upcanary.store.sample import examined
 from upcanary.support.json_values import JsonObject
 from upcanary.support.lazy_patterns import lazy_pattern
 
@@ -56,11 +57,19 @@ def _longest(shared: Iterable[str]) -> list[str]:
     return sorted(shared, key=lambda text: (-len(text), text))[:_MOST_TOUCHES]
 
 
+def _recorded_writes(corpus: Corpus, is_write: Callable[[Call], bool]) -> Iterator[Outcome]:
+    """Repeats too. A tool whose examined calls all read is taken to have no write."""
+    recordings = corpus.every_recording()
+    writers = {stored.name for stored in examined(recordings) if is_write(stored.read().call)}
+    outcomes = (stored.read() for stored in recordings if stored.name in writers)
+    return (outcome for outcome in outcomes if is_write(outcome.call))
+
+
 def touches_of(
     reads: Sequence[Call], corpus: Corpus, is_write: Callable[[Call], bool], is_unsent_write: Callable[[Call], bool]
 ) -> dict[bytes, list[Touch]]:
     """By the key of the read. A write counts whether it came before or after, since the data may have been reset."""
-    writes = corpus.recordings_of(is_write) if reads else iter(())
+    writes = _recorded_writes(corpus, is_write) if reads else iter(())
     if not (first := next(writes, None)):
         return {read.key: [] for read in reads}
     values = {read.key: _values(read) for read in reads}

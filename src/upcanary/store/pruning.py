@@ -3,7 +3,6 @@
 Times are in microseconds since 1970.
 """
 
-from array import array
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,14 +13,14 @@ from upcanary.answers.created_ids import ids_created, values_given
 from upcanary.classify.calls import Classes
 from upcanary.model.calls import Effect
 from upcanary.store import flock, layout
-from upcanary.store.call_index import CallIndex
 from upcanary.store.releases import RecordedRelease, read_releases, used_first
 from upcanary.store.settings import read_settings
-from upcanary.store.stretches import LENGTH, OFFSET, RANK, WORKED, microseconds
 from upcanary.store.suites import read_suite
 from upcanary.store.thinning import contracts_of, settled_contracts
+from upcanary.store.traced_calls import CallLine, TracedCalls
 from upcanary.store.traces import Trace
 from upcanary.support import codec
+from upcanary.support.grouping import grouped
 
 
 @dataclass
@@ -33,9 +32,9 @@ class _PrunedTrace:
     last: int  # when it was last added to
     call_bytes: int = 0
     # Of the calls that a replay would use, oldest first. `lengths` has the sum of those before each, and of all.
-    times: "array[int]" = field(default_factory=lambda: array("Q"))
-    offsets: "array[int]" = field(default_factory=lambda: array("Q"))
-    lengths: "array[int]" = field(default_factory=lambda: array("Q", [0]))
+    times: list[int] = field(default_factory=list)
+    offsets: list[int] = field(default_factory=list)
+    lengths: list[int] = field(default_factory=lambda: [0])
 
 
 @dataclass
@@ -56,37 +55,37 @@ def _facts(run: Trace) -> bytes:
     return codec.dumps([run.opening.key.decode(), run.server, run.offers, run.contracts, run.stray_stdout], sort=True)
 
 
-def _needed_rows(index: CallIndex, classes: Classes) -> set[int]:
+def microseconds(at: float) -> int:
+    return int(at * 1e6)
+
+
+def _needed_lines(traced: TracedCalls, classes: Classes) -> list[CallLine]:
     """The newest recordings, and the older ones of writes that created an id which some call uses."""
-    needed, creators = index.needed_rows(), dict[str, int]()
-    if len(needed) == len(index.table):
+    needed = [*traced.successes.values(), *traced.failures.values()]
+    creators: dict[str, CallLine] = {}
+    for line in traced.lines:
+        is_superseded = not line.failed and traced.successes[line.id] is not line
+        if is_superseded and line.method == "tools/call" and classes.of_tool(line.name).effect != "read":
+            for created in ids_created(line.read(traced.reader)):
+                creators.setdefault(created, line)
+    if not creators:
         return needed
-    writes = index.rows_of(lambda call: call.method == "tools/call" and classes.of_tool(call.name).effect != "read")
-    older = [row for row in writes if row not in needed]
-    for row, observed in zip(older, index.at(older), strict=True):
-        for created in () if observed.answer.failed else ids_created(observed):
-            creators.setdefault(created, row)
-    for observed in index if creators else ():
-        needed.update(map(creators.__getitem__, values_given(observed.call) & creators.keys()))
-    return needed
+    used = set[str]().union(*(values_given(stored.read().call) & creators.keys() for stored in traced.distinct()))
+    older = {(creators[id].trace.path, creators[id].offset): creators[id] for id in used}
+    return [*needed, *older.values()]
 
 
-def _add_calls(
-    traces: Mapping[Path, _PrunedTrace], release: RecordedRelease, own_classes: Mapping[str, Effect]
-) -> None:
+def _add_calls(traces: Mapping[Path, _PrunedTrace], release: RecordedRelease, own: Mapping[str, Effect]) -> None:
     tools = release.offer_to(release.listing_run.opening).contract.named("tools")
-    index = CallIndex(release.runs, tools)
-    needed, table = _needed_rows(index, Classes(tools, own_classes)), index.table
-    times = array("Q", (rank % WORKED for rank in table.column(RANK)))
-    offsets, lengths = table.column(OFFSET), table.column(LENGTH)
-    for run, rows in table.rows_by_run():
-        trace = traces[run.path]
-        trace.last = max(times[rows.start : rows.stop], default=trace.last)
-        trace.call_bytes = sum(lengths[rows.start : rows.stop])
-        for row in sorted(filter(needed.__contains__, rows), key=times.__getitem__):
-            trace.times.append(times[row])
-            trace.offsets.append(offsets[row])
-            trace.lengths.append(trace.lengths[-1] + lengths[row])
+    traced = TracedCalls(release.runs, tools)
+    for path, lines in grouped(traced.lines, lambda line: line.trace.path).items():
+        traces[path].last = microseconds(max(line.at for line in lines))
+        traces[path].call_bytes = sum(line.length for line in lines)
+    for line in sorted(_needed_lines(traced, Classes(tools, own)), key=lambda line: (line.at, line.offset)):
+        trace = traces[line.trace.path]
+        trace.times.append(microseconds(line.at))
+        trace.offsets.append(line.offset)
+        trace.lengths.append(trace.lengths[-1] + line.length)
 
 
 def _traces_of(release: RecordedRelease, finished: set[Path], follows_own_release: set[Path]) -> Iterator[_PrunedTrace]:
@@ -159,7 +158,7 @@ def _thin(trace: _PrunedTrace, cutoff: int, cuts: Cuts) -> int | None:
         cuts.size -= trace.size
         return None
     if left < run.calls or run.damaged_lines:
-        cuts.thinned.append((run, memoryview(trace.offsets)[expired:]))
+        cuts.thinned.append((run, trace.offsets[expired:]))
         cuts.size -= trace.call_bytes - (trace.lengths[-1] - trace.lengths[expired])
     return left
 

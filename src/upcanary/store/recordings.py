@@ -25,7 +25,6 @@ class NoCorpus(UsageError):
 class Recordings:
     releases: list[RecordedRelease]  # newest first
     suite: Suite | None
-    to_sample: bool = False  # a sample of the calls will be picked. This only saves time
 
     @cached_property
     def calls(self) -> int:
@@ -33,7 +32,7 @@ class Recordings:
 
     def corpus(self, chosen: list[RecordedRelease], suite: Suite | None = None, *, to_freeze: bool = False) -> Corpus:
         others = self.calls - sum(release.calls for release in chosen)
-        return build_corpus(chosen, suite, others, to_freeze=to_freeze, to_sample=self.to_sample)
+        return build_corpus(chosen, suite, others, to_freeze=to_freeze)
 
     def suite_corpus(self, suite: Suite, *, to_freeze: bool = False) -> Corpus:
         return self.corpus([release for release in self.releases if suite.is_of(release)], suite, to_freeze=to_freeze)
@@ -61,13 +60,13 @@ class Recordings:
 
 @contextmanager
 def open_recordings(
-    store: Path, name: str, *, suite_only: bool = False, suite: Suite | None = None, to_sample: bool = False
+    store: Path, name: str, *, suite_only: bool = False, suite: Suite | None = None
 ) -> Iterator[Recordings]:
     """While it is open, `prune` waits. `suite` stands in for the store's own."""
     folder = layout.traces_folder(store, name)
     with flock.holding(folder):
         releases = [] if suite_only else read_releases(folder)
-        recordings = Recordings(releases, suite or read_suite(store, name), to_sample)
+        recordings = Recordings(releases, suite or read_suite(store, name))
         if not recordings.releases and not recordings.suite:
             raise NoCorpus(_nothing_there(store, name, suite_only))
         yield recordings

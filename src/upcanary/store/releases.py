@@ -12,6 +12,7 @@ from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Contract, Opening,
 from upcanary.schemas.likeness import Likeness, are_alike, likenesses, may_be_one_release
 from upcanary.store import layout
 from upcanary.store.later_patterns import LaterPatterns
+from upcanary.store.old_formats import convert_listing
 from upcanary.store.release_finder import ReleaseFinder, Trait
 from upcanary.store.settings import read_patterns
 from upcanary.store.traces import Trace, read_run
@@ -32,11 +33,7 @@ def stored_listing(run: Trace, kind: str, digest: str) -> Any:
             f"{path}, which holds the {kind} of {run.path.name}, is missing or damaged. Restore it, or delete it and "
             "use that version of the server through the recorder once more."
         )
-    if other := {"resources": "uriTemplate", "resourceTemplates": "uri"}.get(kind):
-        # In traces of version 0.1, a resource and a template that differed only in this key share one file.
-        name = NAME_KEYS[kind]
-        return [{name if key == other and name not in item else key: item[key] for key in item} for item in content]
-    return content
+    return convert_listing(kind, content)
 
 
 @dataclass

@@ -7,6 +7,7 @@ from upcanary.classify.calls import Classes, may_only_read
 from upcanary.classify.tools import UNKNOWN
 from upcanary.model.calls import Call, Effect
 from upcanary.model.runs import Corpus
+from upcanary.store.sample import examined
 
 
 def is_sendable(call: Call) -> bool:
@@ -23,12 +24,12 @@ def skipped_reads(corpus: Corpus, own: Mapping[str, Effect]) -> dict[str, int]:
     classes = Classes(tools, own)
     unknown = {name for name in tools if classes.of_tool(name) is UNKNOWN}
     gained = Counter[str]()
-    for group in corpus.groups() if unknown else ():
-        call = group.example.call
-        if call.method != "tools/call" or call.name not in unknown or (kind := classes.of_call(call)).effect == "read":
+    for stored in examined(call for call in corpus.calls if call.method == "tools/call" and call.name in unknown):
+        call = stored.read().call
+        if call.name not in unknown or (kind := classes.of_call(call)).effect == "read":
             continue
         if may_only_read(kind, call.name, tools[call.name], call.arguments):
-            gained[call.name] += is_sendable(call) * len(group.ids)
+            gained[call.name] += int(is_sendable(call))
         else:
             unknown.remove(call.name)
     return {name: gained[name] for name in sorted(unknown) if gained[name]}

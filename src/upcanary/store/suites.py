@@ -11,6 +11,7 @@ from upcanary.model.servers import NAME_KEYS, Contract, Opening, Origin, Withhel
 from upcanary.redaction.redactor import MASK
 from upcanary.store import layout
 from upcanary.store.call_lines import suite_line
+from upcanary.store.old_formats import convert_suite
 from upcanary.store.releases import RecordedRelease
 from upcanary.store.suite_clients import Clients, listings_in
 from upcanary.store.suite_lines import FORMAT, SuiteLines
@@ -164,6 +165,7 @@ def read_suite(store: Path, name: str) -> Suite | None:
 def suite_from(text: str, store: Path, name: str) -> Suite:
     path, checkout = layout.suite_file(store, name), Checkout(store)
     lines = SuiteLines(path, text, checkout.anchors)
+    remarks = convert_suite(lines)
     starts = [(_start(lines, header, checkout), header) for header in lines.in_order("suite")]
     suite, header = min(starts, key=lambda start: (-start[1]["format"], start[0].since))
     if len(versions := {each.version for each, _ in starts}) > 1:
@@ -173,7 +175,7 @@ def suite_from(text: str, store: Path, name: str) -> Suite:
         )
     instructions = next((str(line["text"]) for line in lines.in_order("instructions") if "text" in line), None)
     common = Contract(suite.contract.server, instructions, listings_in(lines), _withheld(lines, checkout))
-    clients = Clients(lines, common, header.get("client"))
+    clients = Clients(lines, common, header["client"])
     paged = lines.union("suite", "paged") if "paged" in header else None
     return replace(
         suite,
@@ -181,7 +183,7 @@ def suite_from(text: str, store: Path, name: str) -> Suite:
         calls=clients.calls(suite.version),
         stray_stdout=any(each.get("stray_stdout") for each in lines["suite"]),
         volatile=lines.union("suite", "volatile"),
-        remarks=list(clients.remarks()),
+        remarks=remarks,
         excluded=lines.union("suite", "excluded"),
         included=lines.union("suite", "included"),
     )

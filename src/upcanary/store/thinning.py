@@ -1,13 +1,12 @@
 """Takes calls and whole traces out of a folder. The caller holds the folder's lock."""
 
 import os
-import shutil
 import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from upcanary.store import layout
 from upcanary.store.call_lines import is_call_line
+from upcanary.store.old_formats import drop_index
 from upcanary.store.traces import Trace, read_run
 from upcanary.support import files
 
@@ -42,8 +41,8 @@ def contracts_of(runs: Iterable[Trace]) -> set[str]:
 
 
 def drop_leftovers(folder: Path) -> None:
-    """The index, and the contracts that no run refers to. The runs are read again, since a proxy may have begun one."""
-    shutil.rmtree(layout.index_folder(folder), ignore_errors=True)
+    """The contracts that no run refers to. The runs are read again, since a proxy may have begun one."""
+    drop_index(folder)
     used = contracts_of(filter(None, map(read_run, folder.glob("*.jsonl"))))
     for digest in settled_contracts(folder).keys() - used:
         (folder / "contracts" / f"{digest}.json").unlink()

@@ -1,20 +1,18 @@
 """Reads trace files."""
 
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from upcanary.model.calls import Outcome
 from upcanary.model.servers import NAME_KEYS, Opening, Origin
 from upcanary.store import layout
-from upcanary.store.call_lines import DAMAGE, from_trace, is_call_line, parse_line
-from upcanary.support.errors import Incomplete, UsageError
+from upcanary.store.call_lines import is_call_line, parse_line
+from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject, member
 
 if TYPE_CHECKING:
-    from upcanary.answers.reading import AnswerReader
+    pass
 
 _BUFFER_BYTES = 1 << 16
 
@@ -111,30 +109,3 @@ def read_run(path: Path) -> Trace | None:
                 except (KeyError, TypeError):
                     run.damaged_lines.add(number)
     return run
-
-
-def calls_in(
-    lines: Iterable[bytes], opening: Opening, reader: "AnswerReader", damaged_lines: set[int]
-) -> Iterator[tuple[int, int, Outcome]]:
-    """Each call with the offset and the length of its line. Notes the numbers of the lines that cannot be read."""
-    offset = 0
-    for number, raw in enumerate(lines, 1):
-        try:
-            if (line := parse_line(raw)) is None and raw.strip(BOM_UTF8 + b" \t\r\n"):
-                damaged_lines.add(number)
-            elif line and line.get("type") == "call":
-                yield offset, len(raw), from_trace(line, opening, reader)
-        except DAMAGE:
-            damaged_lines.add(number)
-        offset += len(raw)
-
-
-def calls_at(path: Path, offsets: Iterable[int], opening: Opening, reader: "AnswerReader") -> Iterator[Outcome]:
-    """The offsets are those that `calls_in` gave."""
-    with path.open("rb") as file:
-        for offset in offsets:
-            file.seek(offset)
-            try:
-                yield from_trace(parse_line(file.readline()) or {}, opening, reader)
-            except DAMAGE:
-                raise Incomplete(f"{path} was changed while it was being read. Try again.") from None

@@ -37,9 +37,6 @@ class Clone:
             return "" if is_more_than_a_path else f"{shown} is gone"
         return f"git ignores {shown}" if self._ignored.intersection((path, *path.parents)) else ""
 
-    def may_lack(self, call: Call) -> bool:
-        return self._is_known and any(possible_files(call.params))
-
     def lacks(self, call: Call) -> str:
         """What the read needs and a clone will not have, or ""."""
         files = possible_files(call.params) if self._is_known else ()

@@ -1,16 +1,13 @@
 """Picks the calls of a corpus that a suite is to hold, and takes out what must not be committed."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from upcanary.answers.storing import storable
-from upcanary.check.plan import variety_of
 from upcanary.classify.calls import Classes
 from upcanary.judge.answers.differences import Assessor
-from upcanary.model.call_groups import Group
-from upcanary.model.calls import CALLED_KINDS, Answer, Call, Facts, Outcome, Touch
+from upcanary.model.calls import CALLED_KINDS, Answer, Call, Facts, Outcome, StoredCall, Touch, call_id
 from upcanary.model.runs import Corpus, Offer
 from upcanary.model.servers import Opening, Target
 from upcanary.redaction.redactor import Redactor
@@ -19,12 +16,13 @@ from upcanary.shapes.builder import Shape
 from upcanary.shapes.concealment import without_data
 from upcanary.store.later_patterns import LaterPatterns
 from upcanary.store.own_writes import touches_of
-from upcanary.store.sample import Sample
+from upcanary.store.sample import sample, variety_of
 from upcanary.store.settings import Settings
 from upcanary.store.suites import Suite
 from upcanary.store.withholding import Checkout, short_command
 from upcanary.suite.committing import bare_contract, bare_opening, has_hidden_root, left_out, withheld_of
 from upcanary.support import codec
+from upcanary.support.grouping import grouped
 from upcanary.support.json_values import strings
 
 
@@ -51,15 +49,15 @@ class Freezer:
         self.left_out = left_out(corpus, self._patterns)
         self.dropped = 0  # the calls that a pattern matches where nothing can be taken out
 
-    def _without_written_values(self, group: Group) -> Group:
+    def _without_written_values(self, stored: StoredCall) -> StoredCall:
         """Writes of one form are then one call."""
-        call = group.example.call
+        call = stored.read().call
         if not call.is_blanked and not self._classes.is_write(call):
-            return group
+            return stored
         call = call if call.is_blanked else blanked(call, self._vocabularies.get(call.name))
         is_only_theirs = call.name in self._vocabularies and call.name not in self._main_tools
         call = replace(call, opening=call.opening if is_only_theirs else self._corpus.offers[0].opening)
-        return Group.of(Outcome(call, [Answer()]))
+        return StoredCall.of(Outcome(call, [Answer()]))
 
     def _bare_shape(self, call: Call, answer: Answer) -> Shape:
         """Worked out once for the many answers that have one shape."""
@@ -102,16 +100,15 @@ class Freezer:
             or bool(self._patterns.found_in(strings([mark.get("parts") for mark in call.marks])))
         )
 
-    def _calls(self, groups: Iterable[Group], earlier: Sequence[Outcome], max_calls: int) -> list[Outcome]:
+    def _calls(self, calls: Iterable[StoredCall], earlier: Sequence[Outcome], max_calls: int) -> list[Outcome]:
         times, variety = {each.call.key: each.answer.ms for each in earlier}, variety_of(self._assessor)
-        samples = defaultdict[str, Sample](lambda: Sample(max_calls, variety))
-        kept: dict[bytes, Outcome] = {}
-        for group in map(self._without_written_values, groups):
-            if (call := group.example.call).key in times:
-                kept.setdefault(call.key, *group.members())
-            else:
-                samples[call.subject].add(group)
-        chosen = (*kept.values(), *(each for sample in samples.values() for each in sample.picked()))
+        distinct: dict[int, StoredCall] = {}
+        for stored in map(self._without_written_values, calls):
+            distinct.setdefault(stored.id, stored)
+        kept = [distinct.pop(id) for id in map(call_id, times) if id in distinct]
+        for fresh in grouped(distinct.values(), lambda stored: stored.subject).values():
+            kept += sample(fresh, max_calls, variety)
+        chosen = [stored.read() for stored in kept]
         reads = [each.call for each in chosen if not each.call.is_blanked]
         touches = touches_of(reads, self._corpus, self._classes.is_write, self._classes.is_write)
         committable = (self._committable(each, times, touches.get(each.call.key, ())) for each in chosen)
@@ -120,9 +117,9 @@ class Freezer:
         self.dropped = len(picked) - len(clean)
         return clean
 
-    def suite(self, groups: Iterable[Group], earlier: Sequence[Outcome], max_calls: int) -> Suite:
-        """With all that were frozen `earlier` and are in `groups`, where each is alone, and a sample of the rest."""
-        corpus, patterns, picked = self._corpus, self._patterns, self._calls(groups, earlier, max_calls)
+    def suite(self, calls: Iterable[StoredCall], earlier: Sequence[Outcome], max_calls: int) -> Suite:
+        """With all that were frozen `earlier` and are among `calls`, and a sample of the rest."""
+        corpus, patterns, picked = self._corpus, self._patterns, self._calls(calls, earlier, max_calls)
         words = {word for each in picked for word in strings(each.call.params)}
         reads = {each.call.name for each in picked if each.call.method == "resources/read"}
         offers: dict[str, Offer] = {}  # by client

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from upcanary.classify.calls import Classes
-from upcanary.model.call_groups import Group, call_id
+from upcanary.model.calls import StoredCall
 from upcanary.store.suites import Suite
 from upcanary.suite.clones import Clone
 from upcanary.support.grouping import grouped
@@ -34,30 +34,24 @@ class Omissions:
         self._excluded = Counter[str]()
         self._unworkable: list[tuple[str, str]] = []
 
-    def _workable(self, group: Group) -> Iterator[int]:
-        for call in (each.call for each in group.members()):
-            if lack := self._clone.lacks(call):
-                self._unworkable.append((call.subject, lack))
+    def not_excluded(self, calls: Iterable[StoredCall]) -> list[StoredCall]:
+        """Of the calls that worked."""
+        kept = []
+        for stored in (stored for stored in calls if not stored.failed):
+            if any(matches(pattern, stored.name) for pattern in self._wishes.exclude):
+                self._excluded[stored.subject] += 1
             else:
-                yield call_id(call.key)
+                kept.append(stored)
+        return kept
 
-    def _kept_of(self, group: Group) -> Group | None:
-        call = group.example.call
-        if any(matches(pattern, call.name) for pattern in self._wishes.exclude):
-            self._excluded[call.subject] += len(group.ids)
-            return None
+    def works_in_a_clone(self, stored: StoredCall) -> bool:
+        call = stored.read().call
         if call.is_blanked or any(matches(pattern, call.name) for pattern in self._wishes.include):
-            return group
-        if not self._clone.may_lack(call) or self._classes.is_write(call):
-            return group
-        if not (ids := list(self._workable(group))):
-            return None
-        [example] = group.read(ids[:1])
-        return replace(group, example=example, ids=ids)
-
-    def kept(self, groups: Iterable[Group]) -> Iterator[Group]:
-        """Of the calls that worked. Each group must be of one form."""
-        return filter(None, (self._kept_of(group) for group in groups if not group.example.answer.failed))
+            return True
+        if (lack := self._clone.lacks(call)) and not self._classes.is_write(call):
+            self._unworkable.append((call.subject, lack))
+            return False
+        return True
 
     def lines(self) -> Iterator[str]:
         for subject, number in sorted(self._excluded.items()):

@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from upcanary.install.naming import spec_in
-from upcanary.model.calls import Outcome
 from upcanary.model.runs import Corpus, Offer, Run
 from upcanary.store.releases import RecordedRelease
 from upcanary.store.suites import Suite
@@ -75,8 +74,5 @@ def offered_by(live: Run, old: Corpus) -> Corpus:
             offer = _with_tools(offer, kept)
         offers.append(offer)
     gone = old.tools.keys() - Run(offers=offers).tools.keys()
-
-    def if_listed(each: Outcome) -> Outcome | None:
-        return None if each.call.method == "tools/call" and each.call.name in gone else each
-
-    return replace(old, offers=offers).with_each(if_listed)
+    calls = [stored for stored in old.calls if stored.method != "tools/call" or stored.name not in gone]
+    return replace(old, offers=offers, calls=calls)
