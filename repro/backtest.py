@@ -17,9 +17,12 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
-from common import UPCANARY, WORK, WORKERS, BareClient, bare_environment, described, run_offline
+from common import UPCANARY, WORK, WORKERS, BareClient, bare_environment, described, kept_install, run_offline
 
 from upcanary.commands.history import find_package
+from upcanary.install.dated import of_its_day
+from upcanary.install.sides import package_command
+from upcanary.model.servers import Target
 from upcanary.support.errors import Problem
 
 # Only replay can find these. Every other rule shows in a comparison of listings.
@@ -106,7 +109,9 @@ def install(name, ecosystem):
     commands = dict.fromkeys(release.version for release in package.releases)
     for release in package.releases:
         with suppress(Problem):
-            commands[release.version] = package.install(release)
+            launched = package_command(ecosystem, f"{package.name}@{release.version}", (), Target(), may_guess=True)
+            installed = kept_install(of_its_day(launched))
+            commands[release.version] = None if installed.obstacle else installed.target.command
     return commands
 
 

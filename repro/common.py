@@ -5,7 +5,11 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+
+from upcanary.install import installer
+from upcanary.model.releases import Source
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = Path(os.environ.get("UPCANARY_REPRO_WORK") or ROOT / "repro" / ".work").resolve()
@@ -148,3 +152,9 @@ class BareClient:
 
     def call(self, tool, arguments):
         return self.request("tools/call", {"name": tool, "arguments": arguments})
+
+
+def kept_install(source):
+    """Fills upcanary's cache with a release, so that a check needs no network for it."""
+    with ExitStack() as stack:
+        return installer.install(source if isinstance(source, Source) else Source(source), stack)

@@ -14,15 +14,14 @@ from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from common import UPCANARY, WORK, BareClient, check, run_offline, upcanary
+from common import UPCANARY, WORK, BareClient, check, kept_install, run_offline, upcanary
 from runner import run_step
 from upgrade import FILESYSTEM, FILESYSTEM_DAY, fetch
 
-from upcanary.install.date_limits import limited
-from upcanary.install.fetching import fetched
 from upcanary.install.registries import timestamp
 from upcanary.install.specs import spec_of
 from upcanary.install.standing import own_day
+from upcanary.model.releases import Source
 from upcanary.model.servers import Target
 
 FILES, MAIL, GIT = ("2025.8.21", "2025.11.25", "2026.1.14"), ("2.20.1", "2.22.0"), "2026.10.19"
@@ -224,13 +223,13 @@ def install(scratch):
     fetch(Target(first, env={"npm_config_before": FILESYSTEM_DAY, "npm_config_cache": str(home / "npm-then")}))
     pins = [*(("files", each) for each in FILES), *(("mail", each) for each in MAIL), ("git", GIT)]
     for words in (command(*pin) for pin in pins):
-        plain = Target(words, cwd=str(scratch / "checkout"))  # each project folder has dated installs of its own
+        plain = Target(words, cwd=str(scratch / "checkout"))
         spec = spec_of(words)
         published = timestamp(datetime.fromtimestamp(own_day(plain, spec, spec.version), UTC))  # for a shallow clone
         limits = (FILESYSTEM_DAY if words == first else day, published)
-        for target in (plain, *(limited(plain, spec, limit) for limit in limits)):
-            fetch(target)
-            fetched(target)
+        fetch(plain)
+        for limit in ("", *limits):
+            kept_install(Source(plain, limit))
     return {"day": day, "outputs": outputs}
 
 

@@ -8,11 +8,10 @@ import os
 from contextlib import chdir
 from xml.etree import ElementTree
 
-from common import check, contents, described, run_offline, upcanary
+from common import check, contents, described, kept_install, run_offline, upcanary
 from upgrade import FILESYSTEM, use_scratch_home
 
 from upcanary.check.baselines import earlier_entry
-from upcanary.install.fetching import fetched
 from upcanary.install.latest import latest
 from upcanary.install.specs import spec_of
 from upcanary.install.standing import own_day
@@ -34,8 +33,8 @@ def install(scratch):
         spec = spec_of(old.command)
         new = Target(spec.with_version(latest(old, spec)))
         baselines = earlier_entry(old, lambda: own_day(old, spec, spec.version), Corpus.blank(OWN_OPENING), new)
-        for target in (new, next(baselines).target):
-            fetched(target)
+        for target in (new, next(baselines)):
+            kept_install(target)
 
 
 def main(scratch, _):

@@ -16,10 +16,20 @@ from itertools import pairwise
 from pathlib import Path
 
 import sandbox_changes as copies
-from common import UPCANARY, WORK, WORKERS, BareClient, check, contents, filesystem_server, run_offline, upcanary
+from common import (
+    UPCANARY,
+    WORK,
+    WORKERS,
+    BareClient,
+    check,
+    contents,
+    filesystem_server,
+    kept_install,
+    run_offline,
+    upcanary,
+)
 from sandbox_releases import ATLASSIAN, RESEND, SERVERS
 
-from upcanary.install.fetching import fetched
 from upcanary.judge.effects import rules
 from upcanary.model.reports import LEVELS
 from upcanary.model.servers import Target
@@ -172,7 +182,7 @@ def files(programs):
 
 
 def program_of(command):
-    return fetched(Target(tuple(command.split()))).target.command[0]
+    return kept_install(Target(tuple(command.split()))).target.command[0]
 
 
 def install(scratch):

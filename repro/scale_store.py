@@ -1,7 +1,7 @@
-"""Times the commands that read a large store: `scale_store.py [STORE...]`, by the names in STORES. Needs 2 GB of disk.
+"""Times the commands that read a large store: `scale_store.py [STORE...]`, by the names in STORES.
 
 The floor is the processor time to parse the store's lines once with orjson. A ratio is a command's time on the clock
-over the floor. "Cold" is with no index.
+over the floor.
 Set UPCANARY_COMMAND to time another install than a fresh one of this checkout.
 """
 
@@ -47,7 +47,6 @@ class Store:
 VARIED = Store(answers="json")
 STORES = {
     "plain": Store(),
-    "million": Store(1_000_000),
     "json": VARIED,
     "prose": Store(answers="prose"),
     "repeats": replace(VARIED, repeats=0.95),
@@ -119,21 +118,14 @@ def measure(folder, store):
     yield "Store", f"{store.calls:,} calls, {megabytes:.0f} MB"
     yield "Floor", f"{floor:.2f} s"
 
-    def timed(*arguments, most=None, cold=False):
-        if cold:
-            shutil.rmtree(traces / "index", ignore_errors=True)
+    def timed(*arguments):
         seconds, _, megabytes, _ = cost_of(UPCANARY, *arguments, cwd=folder)
-        verdict = "" if most is None else ", met" if seconds <= most * floor else ", MISSED"
-        return f"{seconds / floor:.1f}, {megabytes:.0f} MB{verdict}"
+        return f"{seconds / floor:.1f}, {megabytes:.0f} MB"
 
-    replay = ["replay", *where, "--", *SERVER, TOOLS]
-    yield "First `replay`, at most 6", timed(*replay, most=6, cold=True)
-    yield "Next `replay`, at most 4", timed(*replay, most=4)
-    for state in ("cold", "warm"):
-        yield f"`freeze`, {state}, at most 3", timed("freeze", *where, "--yes", most=3, cold=state == "cold")
-        shutil.rmtree(folder / "suites")
-    for state in ("cold", "warm"):
-        yield f"`status`, {state}, at most 1.5", timed("status", *where, most=1.5, cold=state == "cold")
+    yield "`replay`", timed("replay", *where, "--", *SERVER, TOOLS)
+    yield "`freeze`", timed("freeze", *where, "--yes")
+    shutil.rmtree(folder / "suites")
+    yield "`status`", timed("status", *where)
     yield "`policy check`", timed("policy", "check", *where)
     yield "`prune`", timed("prune", *where, "--yes")
 

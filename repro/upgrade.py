@@ -13,12 +13,13 @@ from datetime import datetime
 from pathlib import Path
 
 import anyio
-from common import UPCANARY, check, contents, filesystem_server, pip_install, run_offline, upcanary
+from common import UPCANARY, check, contents, filesystem_server, kept_install, pip_install, run_offline, upcanary
 from mcp import Client, StdioServerParameters
 
-from upcanary.install.date_limits import limited
-from upcanary.install.sides import sides_of
+from upcanary.install.dated import of_its_day
+from upcanary.install.sides import typed_side
 from upcanary.install.specs import spec_of
+from upcanary.model.releases import Source
 from upcanary.model.servers import Target
 
 FILESYSTEM, MEMORY = (f"@modelcontextprotocol/server-{name}" for name in ("filesystem", "memory"))
@@ -180,15 +181,21 @@ def fetch(target):
 
 
 def launches(scratch):
-    """Each launcher command that the checks start, with its date limit and its cache."""
-    old = ("npx", "-y", f"{FILESYSTEM}@2025.8.21")
-    yield Target(old, env={"npm_config_before": FILESYSTEM_DAY, "npm_config_cache": str(scratch / "npm-then")})
+    """Each launcher command that is recorded, with its date limit and its cache."""
+    yield Target(
+        OLD_FILESYSTEM, env={"npm_config_before": FILESYSTEM_DAY, "npm_config_cache": str(scratch / "npm-then")}
+    )
+    yield Target(GIT, env={"UV_EXCLUDE_NEWER": GIT_DAY})
+
+
+def sources():
+    """Each release that the checks install."""
     yield from map(Target, [("npx", "-y", f"{FILESYSTEM}@2026.8.31"), GIT])
-    for command, day in [(old, FILESYSTEM_DAY), (GIT, GIT_DAY)]:
-        yield from (limited(Target(command), spec_of(command), limit) for limit in (day, f"{day}T00:00:00Z"))
+    for command, day in [(OLD_FILESYSTEM, FILESYSTEM_DAY), (GIT, GIT_DAY)]:
+        yield from (Source(Target(command), limit) for limit in (day, f"{day}T00:00:00Z"))
     for old_side, new_side, _ in UNRECORDED:
-        yield next(sides_of(old_side, (), Target(), is_old=True))
-        yield next(sides_of(new_side, (), Target(), is_old=False))
+        yield of_its_day(typed_side(old_side, (), Target()).target)
+        yield typed_side(new_side, (), Target())
 
 
 def use_scratch_home(scratch):
@@ -207,6 +214,8 @@ def install(scratch):
     use_scratch_home(scratch)
     for target in launches(scratch):
         fetch(target)
+    for source in sources():
+        kept_install(source)
     return programs
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import shlex
 import signal
@@ -7,9 +8,9 @@ from subprocess import list2cmdline
 import pytest
 from harness import Project
 from in_process import bench as bench
-from install.local_registry import serving
+from install.local_registry import RUNS_A_COMMAND, npm_files, serving
 from loopback_api import serving_api
-from systems import IS_WINDOWS, install_script
+from systems import IS_WINDOWS, install_script, skip_without
 
 
 def pytest_xdist_auto_num_workers():
@@ -78,24 +79,26 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def fake_npx(project, tmp_path, monkeypatch):
-    """Puts an `npx` on PATH that starts a scripted server for each version of the package `shop`.
+def shop_on_npm(project, registry, tmp_path, monkeypatch):
+    """Publishes a scripted server as each version of the package `shop`, for the real npm.
 
-    It fails as npm does for any other version, and so does the `npm` beside it.
+    The `npx` on the PATH starts them at once, since only recording needs it.
     """
+    skip_without("npm")
 
-    def install(scripts):
-        folder, posix, windows = tmp_path / "bin", [], []
+    def publish(scripts):
+        posix, windows, programs = [], [], {}
         for version, script in scripts.items():
             command = project.server(script, version + ".v")
             posix.append(f'[ "$2" = shop@{version} ] && exec {shlex.join(command)}')
             windows += [f'if "%~2"=="shop@{version}" {step}' for step in (list2cmdline(command), "exit /b")]
-        refusal = "echo npm error code ETARGET >&2"
-        install_script(folder / "npx", [*posix, refusal, "exit 1"], [*windows, refusal, "exit /b 1"])
-        install_script(folder / "npm", [refusal, "exit 1"], [refusal, "exit /b 1"])
-        monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+            programs[version] = RUNS_A_COMMAND.replace("COMMAND", json.dumps(command))
+        install_script(tmp_path / "bin/npx", [*posix, "exit 1"], [*windows, "exit /b 1"])
+        monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+        times = {version: f"2024-{month:02}-01T00:00:00Z" for month, version in enumerate(scripts, 1)}
+        registry.served |= npm_files(registry, "shop", times, [], programs, scripts={})
 
-    return install
+    return publish
 
 
 @pytest.fixture

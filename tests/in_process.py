@@ -4,21 +4,19 @@ import json
 import time
 from collections import deque
 from contextlib import contextmanager
-from dataclasses import dataclass
 from queue import SimpleQueue
+from unittest.mock import patch
 
 import pytest
 from harness import CALLS, SHOP, Client, Project, Verdict
 from servers.scripted import LAST_WORDS, Crash, Scripted
 
-from upcanary.check.options import ReplayOptions
+from upcanary.check.options import Onlooker, Options
 from upcanary.commands.freeze import freeze
-from upcanary.commands.replay import Replay
-from upcanary.launch.launcher import Launch
+from upcanary.commands.replay import replay
 from upcanary.model.servers import Target
 from upcanary.proxy.from_store import recorder_for
 from upcanary.report import render
-from upcanary.servers.selection import Selection
 from upcanary.store.sample import MAX_CALLS
 from upcanary.support.console import Console
 
@@ -169,11 +167,6 @@ class RecordedClient(Client):
         return self._unread.popleft()
 
 
-@dataclass(frozen=True)
-class MemorySelection(Selection):
-    launch: Launch = None
-
-
 class Bench:
     """A project whose servers run in memory. `sides` has the launchers of the last replay, in order."""
 
@@ -206,8 +199,9 @@ class Bench:
             self.sides.append(MemoryLauncher(turns[turn], self.clock, own, target))
             yield self.sides[-1]
 
-        selection = MemorySelection(self.store, ["shop"], target_of(label), launch=launch)
-        summary = Replay(selection, ReplayOptions(**options), baseline and f"scripted {baseline_label}").verdicts()
+        given = Options(store=self.store, baseline=baseline and f"scripted {baseline_label}", **options)
+        with patch("upcanary.servers.selection.isolated", lambda target, project: launch(target)):
+            summary = replay(["shop"], target_of(label).command, given, Onlooker())
         report = json.loads(render(summary, "json"))
         coverage = report["coverage"]
         assert coverage["inconclusive"] >= 0

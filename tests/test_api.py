@@ -15,8 +15,8 @@ import pytest
 from harness import SHOP, text
 
 import upcanary
-from upcanary.cli import compare, replay
-from upcanary.commands.arguments import CompareArguments, ReplayArguments
+from upcanary.api import CompareArguments, ReplayArguments
+from upcanary.cli import checks
 
 LOST = SHOP | {"answers": {"get_order": text({"id": 1, "lines": [{"sku": "tea"}]})}}
 
@@ -76,7 +76,7 @@ def test_an_unknown_keyword_raises():
         upcanary.compare("x", "y", stritc=True)
 
 
-@pytest.mark.parametrize(("command", "known"), [(compare.compare, CompareArguments), (replay.replay, ReplayArguments)])
+@pytest.mark.parametrize(("command", "known"), [(checks.compare, CompareArguments), (checks.replay, ReplayArguments)])
 def test_the_api_takes_what_the_command_takes(command, known):
     positional = {"old", "new", "arguments", "command", "names", "words"}
     of_a_terminal = {"formats", "outputs", "verbose", "dry_run", "yes"}

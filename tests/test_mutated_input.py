@@ -22,9 +22,10 @@ from upcanary.classify.shell_arguments import shell_danger
 from upcanary.install.sides import _command, default_name
 from upcanary.install.specs import find_spec, without_version
 from upcanary.launch.sandbox.stub.certificates import server_name
-from upcanary.launch.sandbox.stub.exchanges import MOST_BODY_BYTES, Exchanges
+from upcanary.launch.sandbox.stub.exchanges import Exchanges
 from upcanary.launch.sandbox.stub.journal import Journal
 from upcanary.launch.sandbox.stub.names import Names
+from upcanary.model.effects import MOST_BODY_BYTES
 from upcanary.model.servers import Target
 from upcanary.probes.files import Files
 from upcanary.probes.trials import Trials

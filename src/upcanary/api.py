@@ -1,26 +1,63 @@
 """`compare` and `replay` for Python. They print nothing and ask nothing, and any thread may call them."""
 
+import os
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, TypedDict, Unpack
 
 from upcanary import report as formats
-from upcanary.commands.arguments import (
-    CompareArguments,
-    ReplayArguments,
-    Text,
-    comparison_of,
-    options_of,
-    replay_of,
-    words_of,
-)
+from upcanary.check.options import Onlooker, Options
+from upcanary.commands import compare as compare_command
+from upcanary.commands import replay as replay_command
 from upcanary.judge.semver import Semver, semver_of
 from upcanary.model import reports
 from upcanary.report import wording
+from upcanary.store.gate_settings import Mode
+from upcanary.support.command_words import split_command
 from upcanary.support.display import one_line
-from upcanary.support.errors import Problem
+from upcanary.support.errors import Problem, UsageError
 
+Text = str | os.PathLike[str]
 _FINDINGS_IN_A_REPR = 20
+
+
+class _Arguments(TypedDict, total=False):
+    headers: Sequence[str] | Mapping[str, str] | None
+    header_env: Sequence[str] | Mapping[str, str] | None
+    transport: Literal["auto", "sse"]
+    config: Text | None
+    env_file: Text | None
+    store: Text | None
+    strict: bool
+    only_used: bool
+    sandbox: bool | None
+    offline: bool
+    mode: Mode | None
+    min_coverage: float | str | None
+    exclude: Sequence[str] | None
+    max_calls: int
+    max_ms: float | None
+    timeout: float | None
+    no_isolation: bool
+    concurrency: int
+
+
+class CompareArguments(_Arguments, total=False):
+    name: str | None
+    pass_env: Sequence[str] | None
+
+
+class ReplayArguments(_Arguments, total=False):
+    url: str | None
+    baseline: Text | Sequence[Text] | None
+    baseline_ref: str | None
+    no_baseline: bool
+    probe: bool
+    include: Sequence[str] | None
+    all_calls: bool
+    suite_only: bool
+    release: str | None
 
 
 @dataclass(frozen=True)
@@ -65,7 +102,9 @@ class Report:
     @classmethod
     def _of(cls, whole: reports.Report) -> Self:
         findings = tuple(_copy(Finding, each, rule=each.rule.id) for each in whole.findings)
-        report: Self = _copy(cls, whole, semver=semver_of(whole), findings=findings, _whole=whole)
+        report: Self = _copy(
+            cls, whole, semver=semver_of(whole), findings=findings, remarks=whole.remark_texts, _whole=whole
+        )
         return report
 
     def render(self, format: str = "terminal", *, verbose: bool = False) -> str:
@@ -85,6 +124,22 @@ class Report:
         failing = [repr(each)[1:-1] for each in self.findings if each.failing][:_FINDINGS_IN_A_REPR]
         head = f"{self.name}: {self.verdict}, exit_code={self.exit_code}, semver={self.semver}"
         return one_line(f"<Report {'; '.join(filter(None, (head, *failing, ' '.join(self.problem.split()))))}>")
+
+
+def _words_of(given: Text | Sequence[Text]) -> list[str]:
+    """One text is split as a shell would split it."""
+    if not isinstance(given, str):
+        return [os.fspath(word) for word in ([given] if isinstance(given, os.PathLike) else given)]
+    try:
+        return split_command(given)
+    except ValueError as error:
+        raise UsageError(f"That is not a command that a shell could read: {error}.") from None
+
+
+def _as_typed(side: Text | Sequence[Text]) -> str:
+    if isinstance(side, str):
+        return side
+    return shlex.join(_words_of(side))
 
 
 def _copy(kind: Any, source: object, **own: object) -> Any:
@@ -113,7 +168,8 @@ def compare(
     """
 
     def check() -> reports.Summary:
-        return comparison_of(old, new, words_of(args), options, options_of(options, "default")).verdicts()
+        sides, name = (_as_typed(old), _as_typed(new)), options.get("name")
+        return compare_command.compare(*sides, _words_of(args), name, Options.of(options), Onlooker())
 
     return _report(options.get("name") or "", options, CompareArguments, check)
 
@@ -126,6 +182,8 @@ def replay(name: str, command: Text | Sequence[Text] = (), **options: Unpack[Rep
     """
 
     def check() -> reports.Summary:
-        return replay_of([name], words_of(command), options, options_of(options, "off")).verdicts()
+        baseline = options.get("baseline")
+        given = Options.of({**options, "baseline": None if baseline is None else _as_typed(baseline)})
+        return replay_command.replay([name], _words_of(command), given, Onlooker())
 
     return _report(name, options, ReplayArguments, check)

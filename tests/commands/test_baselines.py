@@ -33,9 +33,9 @@ def remarks(verdict):
     return " ".join(verdict.report["remarks"])
 
 
-def test_the_baseline_is_the_given_one_then_that_from_git_then_the_recorded_one(project, fake_npx):
+def test_the_baseline_is_the_given_one_then_that_from_git_then_the_recorded_one(project, shop_on_npm):
     older = SHOP | {"tools": [tool("get_order", description="An older text.")]}
-    fake_npx({"0.9.0": older, "1.0.0": SHOP, "2.0.0": BROKEN})
+    shop_on_npm({"0.9.0": older, "1.0.0": SHOP, "2.0.0": BROKEN})
     record(project, npx("1.0.0"))
     project.configure(shop=npx("0.9.0"))
     for step in ("init -q", "add .mcp.json", "commit -qm Pin"):
@@ -59,18 +59,18 @@ def test_the_baseline_is_the_given_one_then_that_from_git_then_the_recorded_one(
     assert project.received("1.0.0.v")[len(CALLS) :]
 
 
-def test_a_version_that_does_not_exist_gives_no_verdict(project, fake_npx):
-    fake_npx({"1.0.0": SHOP})
+def test_a_version_that_does_not_exist_gives_no_verdict(project, shop_on_npm):
+    shop_on_npm({"1.0.0": SHOP})
     record(project, npx("1.0.0"))
     verdict = replay(project, npx("7.0.0"))
     assert (verdict.exit_code, verdict.failing) == (3, set())
-    assert "ETARGET" in verdict.report["problem"]
+    assert "no release 7.0.0 of shop" in verdict.report["problem"]
 
 
-def test_a_baseline_with_another_contract_is_not_used_and_that_is_said(project, fake_npx):
-    fake_npx({"1.0.0": SHOP})
+def test_a_baseline_with_another_contract_is_not_used_and_that_is_said(project, shop_on_npm):
+    shop_on_npm({"1.0.0": SHOP})
     record(project, npx("1.0.0"))
-    fake_npx({"1.0.0": SHOP | {"tools": [tool("get_invoice")]}, "2.0.0": SHOP})
+    shop_on_npm({"1.0.0": SHOP | {"tools": [tool("get_invoice")]}, "2.0.0": SHOP})
     verdict = replay(project, npx("2.0.0"))
     assert (verdict.exit_code, verdict.report["baseline"], project.received("1.0.0.v")) == (0, "", [])
     assert "No baseline was used. The baseline's contract is not the recorded one" in remarks(verdict)
@@ -113,10 +113,10 @@ def test_an_install_is_named_by_its_version_and_an_upgrade_in_place_is_another_r
     assert "No baseline was used. shop was not installed from a registry" in remarks(verdict)
 
 
-def test_after_a_bump_that_left_a_tool_out_the_new_release_passes_against_itself(project, fake_npx):
+def test_after_a_bump_that_left_a_tool_out_the_new_release_passes_against_itself(project, shop_on_npm):
     old = {"tools": [tool("get_order"), tool("get_stock")], "answers": {"get_order": text(ORDER)}}
     new = old | {"answers": old["answers"] | {"get_stock": text({"left": 3})}}
-    fake_npx({"1.0.0": old | {"answers": old["answers"] | {"get_stock": text({"count": 3})}}, "2.0.0": new})
+    shop_on_npm({"1.0.0": old | {"answers": old["answers"] | {"get_stock": text({"count": 3})}}, "2.0.0": new})
     project.configure(shop=npx("1.0.0"))
     record(project, npx("1.0.0"), [*CALLS, ("get_stock", {"id": 1})])
     project.succeed("freeze", "--name", "shop", "--yes")
@@ -126,9 +126,9 @@ def test_after_a_bump_that_left_a_tool_out_the_new_release_passes_against_itself
         assert (verdict.exit_code, verdict.report["reference"]) == (0, "2.0.0"), verdict.failing
 
 
-def test_a_recorded_tool_that_the_base_has_lost_already_is_named(project, fake_npx):
+def test_a_recorded_tool_that_the_base_has_lost_already_is_named(project, shop_on_npm):
     without = SHOP | {"tools": [tool("get_invoice")]}
-    fake_npx({"1.0.0": SHOP, "2.0.0": without, "3.0.0": without})
+    shop_on_npm({"1.0.0": SHOP, "2.0.0": without, "3.0.0": without})
     record(project, npx("1.0.0"))
     project.configure(shop=npx("2.0.0"))
     for step in ("init -q", "add .mcp.json", "commit -qm Pin"):

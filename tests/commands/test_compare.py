@@ -220,8 +220,8 @@ def test_among_all_servers_only_a_changed_entry_is_probed(project):
 
 
 @needs_sh
-def test_bump_probes_and_moves_the_pin_with_nothing_recorded(project, fake_npx):
-    fake_npx({"1.0.0": STORE, "1.1.0": STORE, "2.0.0": BROKEN})
+def test_bump_probes_and_moves_the_pin_with_nothing_recorded(project, shop_on_npm):
+    shop_on_npm({"1.0.0": STORE, "1.1.0": STORE, "2.0.0": BROKEN})
     project.configure(shop=["npx", "-y", "shop@1.0.0"])
     verdict = project.verdict("bump", "--name", "shop", "2.0.0", "--pass-env", "SCRIPTED_LOGS")
     assert verdict.failing == {("call-now-fails", "get_order")}

@@ -42,8 +42,8 @@ class Repository:
 
 
 @pytest.fixture
-def repository(project, fake_npx):
-    fake_npx({"1.0.0": ONE, "1.1.0": ONE, "2.0.0": NO_STOCK, "2.1.0": NO_STOCK, "3.0.0": NO_TOTAL})
+def repository(project, shop_on_npm):
+    shop_on_npm({"1.0.0": ONE, "1.1.0": ONE, "2.0.0": NO_STOCK, "2.1.0": NO_STOCK, "3.0.0": NO_TOTAL})
     made = Repository(project)
     made.pin("1.0.0")
     made.freeze("1.0.0")
@@ -67,9 +67,9 @@ def test_the_cycle_needs_no_new_freeze(repository, project):
     assert repository.check().failing == {("response-field-lost", "get_order")}
 
 
-def test_what_the_base_forbids_already_is_not_laid_at_the_next_bump(repository, fake_npx):
+def test_what_the_base_forbids_already_is_not_laid_at_the_next_bump(repository, shop_on_npm):
     writes = ONE | {"tools": [*SHOP["tools"], tool("get_stock", annotations={"readOnlyHint": False})]}
-    fake_npx({"1.0.0": ONE, "2.0.0": writes, "2.1.0": writes})
+    shop_on_npm({"1.0.0": ONE, "2.0.0": writes, "2.1.0": writes})
     repository.pin("2.0.0")
     assert "replay-forbidden" in repository.check().rules
     repository.merge()

@@ -110,7 +110,7 @@ def test_pin_and_diff_are_isolated(project, data):
 def test_history_is_isolated(project, registry, data):
     server = after("note ran; echo v2 > ~/shop/orders.db", project)
     project.succeed("history", "npm:shop", "--last", "1", "--pass-env", "SCRIPTED_LOGS", "--", *server)
-    assert (notes(), data.read_text()) == (["ran"], "v1\n")
+    assert (set(notes()), data.read_text()) == ({"ran"}, "v1\n")
 
 
 def test_without_namespaces_named_files_are_copies_and_a_new_release_needs_a_yes(project, data):

@@ -13,8 +13,9 @@ from harness import ORDER, SERVERS, SHOP, text, tool
 from install.local_registry import TIMES, needs, pypi_files
 from launch.test_sandbox_confinement import needs_sandbox
 
+from upcanary.check.definition import OldRecorded, make_check
 from upcanary.check.kept_verdicts import verdict_file
-from upcanary.check.options import ReplayOptions
+from upcanary.check.options import Onlooker, Options
 from upcanary.commands import outdated as command
 from upcanary.judge import rules
 from upcanary.model.reports import Coverage, Report, ToolCoverage, Unreached
@@ -55,8 +56,6 @@ def publish(registry, monkeypatch):
 def test_a_failing_upgrade_is_kept_until_it_is_accepted(project, publish):
     publish(OLD, SHOP)
     configure(project, shop=ENTRY, gone={"command": "uvx", "args": ["gone@1.0"]})
-    project.traces.mkdir(parents=True)
-    (project.traces / "last-report.json").write_text("mine")
     first = project.run("outdated", "--output", "r.json", "--output", "first.atom")
     assert (first.returncode, first.stderr) == (1, "Checking shop 2.0.0 → 2.1.0\n"), first.stdout
     assert first.stdout.splitlines()[1:3] == [
@@ -65,8 +64,12 @@ def test_a_failing_upgrade_is_kept_until_it_is_accepted(project, publish):
     ]
     again = project.run("outdated", "--format", "atom")
     assert (again.returncode, again.stderr, again.stdout) == (1, "", (project.root / "first.atom").read_text("utf-8"))
-    assert "tool-removed" in again.stdout and (project.traces / "last-report.json").read_text() == "mine"
-    project.succeed("accept", "--name", "shop", "--from", "r.json", "--reason", "Unused.", "--yes")
+    removed = project.verdict("outdated", "shop").only("tool-removed")["subject"]
+    assert f'"name": "{removed}"' in project.succeed("show", "shop", removed)
+    shutil.rmtree(project.traces)
+    assert project.run("outdated").stderr == ""
+    assert "kept from an earlier run" in project.succeed("show", "shop", removed)
+    project.succeed("accept", "shop", "--reason", "Unused.", "--yes")
     accepted = project.run("outdated")
     assert accepted.returncode == 3 and "bump compares answers too" in accepted.stdout
 
@@ -113,8 +116,8 @@ def test_each_kind_of_entry_has_a_row_and_nothing_starts_without_a_sandbox(proje
     configure(project, **entries, j={"type": "http", "url": "${UNSET_URL}"})
     monkeypatch.chdir(project.root)
     monkeypatch.setattr(command, "why_no_sandbox", lambda target: "The sandbox needs Linux.")
-    monkeypatch.setattr(command, "try_version", pytest.fail)
-    summary = command.outdated(Selection(project.store, is_offline=True), ReplayOptions(sandbox="alone"), Console())
+    monkeypatch.setattr(command, "run_check", pytest.fail)
+    summary = command.outdated([], Options(store=project.store, offline=True), Onlooker(), Console())
     rows = [(row.state, row.in_use, row.latest) for row in summary.standings]
     assert rows == [*(row[1:] for row in commands.values()), ("remote", "", "")]
     assert (summary.exit_code, ["--run" in report.problem for report in summary.reports]) == (3, [True, True, False])
@@ -148,10 +151,10 @@ def test_a_verdict_is_kept_under_all_that_it_depends_on_and_no_secret(project, m
     def place(entry=ENTRY, token="tok-4f9a8b7c6d5e4f3a", **options):
         configure(project, shop=entry)
         [server], _ = select(Selection(project.store, env={"SHOP_TOKEN": token}))
-        return verdict_file(server, server.target(), None, ReplayOptions(**options))
+        return verdict_file(make_check(server, Options(**options), Onlooker(), old=OldRecorded()))
 
     assert place() == place(token="tok-0a1b2c3d4e5f6a7b")
-    places = [place(), place(sandbox="alone"), place(strict=True), place(ENTRY | {"env": {"REGION": "eu"}})]
+    places = [place(), place(offline=True), place(strict=True), place(ENTRY | {"env": {"REGION": "eu"}})]
     places.append(place(ENTRY | {"args": ["shop@2.1.0"]}))
     for change in (
         lambda: project.settings("format = 1"),

@@ -9,7 +9,7 @@ import socket
 
 import pytest
 from harness import SHOP
-from install.local_registry import needs
+from install.local_registry import RUNS_A_COMMAND, TIMES, needs, npm_files
 from systems import IS_WINDOWS
 
 pytestmark = [needs("npm"), needs("uv"), pytest.mark.skipif(IS_WINDOWS, reason="the stand-ins are shell scripts")]
@@ -151,10 +151,13 @@ def test_another_version_is_no_mismatch(shop, project):
 
 
 def test_replay_does_not_start_other_bytes_either(shop, project):
+    program = RUNS_A_COMMAND.replace("COMMAND", json.dumps(project.server(SHOP, "live")))
+    shop.registry.served |= npm_files(shop.registry, "shop", {"2.0.0": TIMES["2.0.0"]}, [], {"2.0.0": program})
+    shop.npm_says(integrity(shop.registry.served["/shop/-/2.0.0.tgz"]))
     shop.pin()
     project.record()
     assert project.verdict("replay", "--no-baseline").exit_code == 0
     shop.npm_says(integrity(b"two"))
-    project.log("start").write_text("")
+    project.log("live").write_text("")
     assert project.verdict("replay", "shop").failing == {("package-bytes-changed", "shop")}
-    assert project.log("start").read_text() == ""
+    assert project.received("live") == []

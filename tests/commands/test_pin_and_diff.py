@@ -92,8 +92,8 @@ def test_a_shared_tool_name_fails_until_it_is_accepted(project):
     assert project.verdict("diff").exit_code == 0
 
 
-def test_a_floating_version_fails(project, fake_npx):
-    fake_npx({"1.0.0": SHOP, "1.1.0": SHOP, "latest": SHOP})
+def test_a_floating_version_fails(project, shop_on_npm):
+    shop_on_npm({"1.0.0": SHOP, "1.1.0": SHOP, "latest": SHOP})
     project.configure(shop=["npx", "-y", "shop@1.0.0"])
     project.succeed("pin", "--yes")
     project.configure(shop=["npx", "-y", "shop@1.1.0"])

@@ -32,8 +32,8 @@ def test_the_candidate_is_known_also_when_it_is_started_in_another_way(bench):
     assert bench.replay(BROKEN).report["reference"] == "1.0"
 
 
-def test_a_package_version_tells_releases_apart_when_the_server_does_not(project, fake_npx):
-    fake_npx({"1.0.0": SHOP, "2.0.0": BROKEN | {"version": "1.0"}, "3.0.0": BROKEN | {"version": "1.0"}})
+def test_a_package_version_tells_releases_apart_when_the_server_does_not(project, shop_on_npm):
+    shop_on_npm({"1.0.0": SHOP, "2.0.0": BROKEN | {"version": "1.0"}, "3.0.0": BROKEN | {"version": "1.0"}})
     for version in ("1.0.0", "2.0.0"):
         with project.proxy(["npx", "-y", f"shop@{version}"]) as client:
             client.open().call(*CALLS[0])

@@ -59,8 +59,8 @@ def test_a_suite_that_no_entry_uses_does_not_pass(two):
     assert two.verdict("replay").exit_code == 1
 
 
-def test_bump_withholds_the_shell_and_says_so(project, fake_npx):
-    fake_npx({"1.0.0": SHOP, "2.0.0": SHOP | {"needs": "DEPLOY_KEY"}})
+def test_bump_withholds_the_shell_and_says_so(project, shop_on_npm):
+    shop_on_npm({"1.0.0": SHOP, "2.0.0": SHOP | {"needs": "DEPLOY_KEY"}})
     project.configure(shop=["npx", "-y", "shop@1.0.0"])
     with project.proxy(["npx", "-y", "shop@1.0.0"]) as client:
         client.open().call(*CALLS[0])

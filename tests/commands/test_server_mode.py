@@ -147,7 +147,7 @@ def test_an_earlier_or_forged_safe_is_not_passed_on(project, ask):
 
 
 def test_a_report_of_version_0_1_is_read(project, ask):
-    report = json.loads(saved := (ROOT / "tests/released/fixture/report.json").read_bytes())
+    report = json.loads(saved := (ROOT / "tests/released/fixtures/0.1.0/report.json").read_bytes())
     (folder := project.store / "traces" / report["name"]).mkdir(parents=True)
     (folder / "last-report.json").write_bytes(saved)
     verdict = ask("last_verdict", name=report["name"])

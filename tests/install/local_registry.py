@@ -25,6 +25,10 @@ PROGRAM = """#!/usr/bin/env node
 const [command, ...rest] = process.argv.slice(2).map((word) => word.replace("{v}", "VERSION"));
 command ? require("child_process").spawnSync(command, rest, { stdio: "inherit" }) : console.log("VERSION");
 """
+RUNS_A_COMMAND = """#!/usr/bin/env node
+const [command, ...rest] = COMMAND;
+process.exit(require("child_process").spawnSync(command, rest, { stdio: "inherit" }).status ?? 1);
+"""
 
 
 def needs(tool):
@@ -32,14 +36,15 @@ def needs(tool):
     return pytest.mark.skipif(not found, reason=f"{tool} is not installed")
 
 
-def npm_files(base, package, times, needed, **fields):
+def npm_files(base, package, times, needed, programs=None, **fields):
     served, versions = {}, {}
     for version in times:
-        manifest = {"name": package, "version": version, "bin": {package: "a.js"}, "scripts": {"install": "exit 1"}}
+        manifest = {"name": package, "version": version, "bin": {package: "a.js"}, "scripts": {}}
         manifest |= {"dependencies": dict.fromkeys(needed, "*"), **fields}
         if (package, version) == ("fussy", "3.0.0"):
             manifest["engines"] = {"node": ">=999"}
         contents = {"package.json": json.dumps(manifest), "a.js": PROGRAM.replace("VERSION", version)}
+        contents |= {"a.js": programs[version]} if programs else {}
         contents["b.js"] = PROGRAM.replace("VERSION", "other")
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:gz") as archive:

@@ -1,6 +1,5 @@
 import os
 import shlex
-import subprocess
 import sysconfig
 from dataclasses import replace
 from datetime import datetime
@@ -8,13 +7,15 @@ from pathlib import Path
 
 import pytest
 from install.local_registry import needs
+from install.releases import installed, start, target
 from systems import IS_WINDOWS, posix_only
 
+from upcanary.install.date_limits import limited
 from upcanary.install.dated import RecordedPackage, old_releases
-from upcanary.install.dependencies import Dependencies, dependencies_of, moved, version_started
-from upcanary.install.installed import date_limit, environment_of, installed_package
+from upcanary.install.dependencies import Dependencies, dependencies_of, moved
+from upcanary.install.installed import installed_package
 from upcanary.install.registries import find_tool
-from upcanary.model.servers import Target
+from upcanary.install.specs import spec_of
 from upcanary.support.errors import Problem
 
 THEN = "2024-08-01T00:00:00Z"
@@ -26,17 +27,12 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def target(command, **env):
-    return Target(tuple(shlex.split(command)), env={"npm_config_ignore_scripts": "true", **env})
+def as_its_launcher_gets_it(source):
+    return limited(source.target, spec_of(source.target.command), source.as_of) if source.as_of else source.target
 
 
 def recording(command, name="", version="", limit=""):
     return RecordedPackage(tuple(shlex.split(command)), name, version, datetime.fromisoformat(THEN).timestamp(), limit)
-
-
-def start(server):
-    command = (find_tool(server.command[0]) or server.command[0], *server.command[1:])
-    return subprocess.run(command, env=environment_of(server), capture_output=True, text=True).stdout.strip()
 
 
 @pytest.mark.parametrize(
@@ -65,7 +61,7 @@ def start(server):
     ],
 )
 def test_the_first_guess_is_the_candidate_at_the_recorded_version(candidate, recorded, expected):
-    old = next(old_releases(target(candidate, KEY="k"), recording(recorded)))
+    old = as_its_launcher_gets_it(next(old_releases(target(candidate, KEY="k"), recording(recorded))))
     assert (" ".join(old.command), old.env["KEY"]) == (expected, "k")
 
 
@@ -88,7 +84,7 @@ def test_the_date_is_the_one_that_held_at_the_recording(launcher, limit, config,
     path.write_text(config)
     candidate = target(f"{launcher} p", NPM_CONFIG_BEFORE="2026-01-01", UV_EXCLUDE_NEWER="2026-01-01")
     old = next(old_releases(candidate, recording(f"{launcher} p", limit=limit)))
-    assert date_limit(old.command, old.env) == expected
+    assert old.as_of == expected
 
 
 @pytest.mark.parametrize(
@@ -114,7 +110,7 @@ def test_says_why_there_is_no_old_release(candidate, recorded, reason):
 def test_npx_does_not_stand_in_for_a_launcher_with_a_registry_of_its_own():
     Path(".yarnrc.yml").write_text("npmRegistryServer: http://127.0.0.1:1")
     (old,) = old_releases(target("yarn dlx p@2.0.0"), recording("yarn dlx p@1.0.0"))
-    assert old.command == ("yarn", "dlx", "p@1.0.0")
+    assert old.target.command == ("yarn", "dlx", "p@1.0.0")
 
 
 @pytest.mark.parametrize(
@@ -129,22 +125,21 @@ def test_npx_does_not_stand_in_for_a_launcher_with_a_registry_of_its_own():
 )
 def test_each_day_has_its_own_install_and_the_users_stays(registry, command, recorded, version, monkeypatch):
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)  # where a script finds uvx
-    candidate = target(command)
-    assert dependencies_of(candidate) is None
+    candidate = installed(target(command))
     assert start(candidate) == version
     found = []
-    for old in old_releases(candidate, recording(recorded)):
-        assert start(old) == version_started(old) == version
+    for old in map(installed, old_releases(target(command), recording(recorded))):
+        assert start(old) == old.version == version
         found += moved(dependencies_of(old), dependencies_of(candidate))
     assert found == ["gear 1.5.0 → 2.0.0", "gear 1.0.0 → 2.0.0"]
-    assert dependencies_of(next(old_releases(candidate, recording(recorded)))) == {"shop": version, "gear": "1.5.0"}
+    assert not Path("npm/_npx").exists() and not list(Path("uv").glob("environments-*"))
 
 
 @needs("uv")
 def test_uv_run_outside_a_project_gets_the_release_of_the_recording(registry):
     command = "uv run -p 3 --with 'shop<9' python -m shop"
     candidate = target(command, VIRTUAL_ENV="", CONDA_PREFIX="")
-    assert (start(candidate), start(next(old_releases(candidate, recording(command))))) == ("2.1.0", "2.0.0")
+    assert (start(candidate), start(installed(next(old_releases(candidate, recording(command)))))) == ("2.1.0", "2.0.0")
 
 
 @needs("npx")
@@ -155,12 +150,14 @@ def test_an_install_in_the_project_is_not_taken_for_its_old_release(registry, mo
     Path("package.json").write_text("{}")
     start(target("npm install --no-audit shop"))
     candidate = target("node node_modules/shop/a.js")
-    old = next(old_releases(candidate, recording("npx shop@latest")))
-    assert (version_started(candidate), start(old), version_started(old)) == ("2.1.0", "2.0.0", "2.0.0")
+    old, new = installed(next(old_releases(candidate, recording("npx shop@latest")))), installed(candidate)
+    assert (new.version, start(old), old.version) == ("2.1.0", "2.0.0", "2.0.0")
     assert (
-        dependencies_of(target("npx shop@^2.0.1")) == dependencies_of(candidate) == {"shop": "2.1.0", "gear": "2.0.0"}
+        dependencies_of(installed(target("npx shop@^2.0.1")))
+        == dependencies_of(new)
+        == {"shop": "2.1.0", "gear": "2.0.0"}
     )
-    assert dependencies_of(target("npx shop@~2.0.1")) is None
+    assert installed(target("npx shop@~2.0.0")).version == "2.0.0"
 
 
 @needs("uv")
@@ -174,10 +171,10 @@ def test_an_installed_tool_gets_its_old_release_from_the_index_of_pip(registry, 
     monkeypatch.delenv("UV_DEFAULT_INDEX")
     monkeypatch.setenv("HTTPS_PROXY", registry)  # so that uv's own default is out of reach
     candidate = replace(candidate, env={"PIP_INDEX_URL": f"{registry}/simple"})
-    old = next(old_releases(candidate, recording("shop-server", "shop", "2.0.0")))
-    assert old.env["UV_INDEX_URL"] == f"{registry}/simple"
-    assert (start(old), moved(dependencies_of(old), dependencies_of(candidate))) == ("2.0.0", ["gear 1.5.0 → 1.0.0"])
-    assert dependencies_of(target("uvx --from shop shop-server")) == dependencies_of(candidate)
+    old, new = installed(next(old_releases(candidate, recording("shop-server", "shop", "2.0.0")))), installed(candidate)
+    assert old.source.target.env["UV_INDEX_URL"] == f"{registry}/simple"
+    assert (start(old), moved(dependencies_of(old), dependencies_of(new))) == ("2.0.0", ["gear 1.5.0 → 1.0.0"])
+    assert dependencies_of(installed(target("uvx --from shop shop-server"))) == dependencies_of(new)
 
 
 @pytest.mark.parametrize(
@@ -190,8 +187,7 @@ def test_an_installed_tool_gets_its_old_release_from_the_index_of_pip(registry, 
 def test_a_mirror_without_times_gives_no_baseline(registry, command):
     candidate = target(command, npm_config_registry=f"{registry}/timeless", UV_DEFAULT_INDEX=f"{registry}/timeless")
     with pytest.raises(Problem, match="does not say when"):
-        for old in old_releases(candidate, recording(command)):
-            assert start(old) == ""
+        installed(next(old_releases(candidate, recording(command))))
 
 
 def test_the_likeliest_cause_comes_first():

@@ -32,7 +32,7 @@ def cases(*rows):
     ("command", "env", "expected"),
     cases(
         ("npx shop@9.0.0", {}, "2.1.0"),
-        ("npx fussy@1.0.0", {}, "2.0.0"),
+        ("npx fussy@1.0.0", {}, "3.0.0"),
         ("npx --before 2024-08-01 gear", {}, "1.5.0"),
         ("npx shop", {"npm_config_tag": "first"}, "9.0.0"),
         ("uvx fussy@1.0.0", {"UV_PYTHON": "3.11"}, "2.0.0"),

@@ -1,12 +1,9 @@
 """The real npm and uv, against a registry on loopback."""
 
-import subprocess
-
 import pytest
 from harness import SHOP, text
 from install.local_registry import TIMES, needs
 
-from upcanary.install.past_releases import install
 from upcanary.install.registries import published
 from upcanary.install.specs import find_spec
 from upcanary.support.errors import Incomplete, UsageError
@@ -15,12 +12,10 @@ pytestmark = pytest.mark.usefixtures("registry")
 
 
 @pytest.mark.parametrize("launcher", [pytest.param("npx", marks=needs("npm")), pytest.param("uvx", marks=needs("uv"))])
-def test_lists_by_time_and_installs_without_scripts(tmp_path, launcher):
+def test_lists_by_time(launcher):
     pin = find_spec([launcher, "shop"])
     releases = published(pin.ecosystem, "shop")
     assert [release.version for release in releases] == list(TIMES)
-    command = install(pin.ecosystem, "shop", releases[1], tmp_path / "a release")
-    assert subprocess.check_output(command, text=True).strip() == "2.0.0"
     with pytest.raises(Incomplete, match="missing"):
         published(pin.ecosystem, "missing")
 

@@ -7,8 +7,8 @@ from install.local_registry import needs
 
 
 @needs("sh")
-def test_diff_and_bump_see_the_package_in_a_script(project, fake_npx):
-    fake_npx({"1.0.0": SHOP, "2.0.0": SHOP, "latest": SHOP})
+def test_diff_and_bump_see_the_package_in_a_script(project, shop_on_npm):
+    shop_on_npm({"1.0.0": SHOP, "2.0.0": SHOP, "latest": SHOP})
     script = 'cd "$HOME" && exec npx -y shop@{} 2>/dev/null'
     project.configure(shop=["sh", "-c", script.format("1.0.0")])
     project.record()

@@ -1,15 +1,15 @@
 import json
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from install.local_registry import FUSSY_TIMES, needs, npm_files, pypi_files
+from install.releases import installed, start
 
+from upcanary.install.dated import of_its_day
 from upcanary.install.dependencies import dependencies_of
-from upcanary.install.registries import find_tool
-from upcanary.install.sides import default_name, sides_of
+from upcanary.install.sides import default_name, takes_a_date, typed_side
 from upcanary.model.servers import Target
 from upcanary.support.errors import Problem, UsageError
 
@@ -21,24 +21,20 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def sides(text, *arguments, is_old=False, **env):
-    return list(sides_of(text, arguments, Target(env={"npm_config_ignore_scripts": "true", **env}), is_old=is_old))
-
-
-def start(server):
-    command = (find_tool(server.command[0]), *server.command[1:])
-    return subprocess.run(command, env=server.environment, capture_output=True, text=True).stdout.strip()
+def side(text, *arguments, is_old=False, **env):
+    source = typed_side(text, arguments, Target(env=env))
+    return of_its_day(source.target) if is_old and takes_a_date(source) else source
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_old_side_has_the_dependencies_of_its_day_and_a_second_run_needs_no_registry(registry, kind):
     def both(**env):
-        return [sides(f"{kind}:shop@2.0.0", is_old=is_old, **env)[0] for is_old in (True, False)]
+        return [installed(side(f"{kind}:shop@2.0.0", is_old=is_old, **env)) for is_old in (True, False)]
 
-    assert [(start(side), dependencies_of(side)["gear"]) for side in both()] == [("2.0.0", "1.0.0"), ("2.0.0", "2.0.0")]
+    assert [(start(each), dependencies_of(each)["gear"]) for each in both()] == [("2.0.0", "1.0.0"), ("2.0.0", "2.0.0")]
     registry.asked.clear()
     again = both() if kind == "npm" else both(UV_OFFLINE="1")
-    assert ([start(side) for side in again], registry.asked) == (["2.0.0", "2.0.0"], [])
+    assert ([start(each) for each in again], registry.asked) == (["2.0.0", "2.0.0"], [])
     assert start(both(npm_config_offline="true", UV_OFFLINE="1")[0]) == "2.0.0"
 
 
@@ -56,8 +52,7 @@ def test_the_old_side_has_the_dependencies_of_its_day_and_a_second_run_needs_no_
     ],
 )
 def test_a_package_becomes_the_command_for_one_release(registry, text, words):
-    (side,) = sides(text, "./data")
-    assert side.command[1:] == (*words.split(), "./data")
+    assert side(text, "./data").target.command[1:] == (*words.split(), "./data")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -70,52 +65,55 @@ def test_the_server_is_picked_among_the_programs(registry, kind, programs, expec
     registry.served |= pypi_files("kit", FUSSY_TIMES, [], points)
     registry.served |= npm_files(registry, "kit", FUSSY_TIMES, [], bin={k: f"{v}.js" for k, v in programs.items()})
     if not expected:
-        assert start(sides(f"{kind}:kit@1.0.0")[0]) == "1.0.0"
+        assert start(installed(side(f"{kind}:kit@1.0.0"))) == "1.0.0"
+    elif (kind, programs) == ("npm", {}):
+        assert "no one program" in installed(side("npm:kit@1.0.0")).obstacle
     else:
         with pytest.raises(Problem, match=expected):
-            sides(f"{kind}:kit@1.0.0")
+            side(f"{kind}:kit@1.0.0")
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_date_limit_holds_for_the_new_side_and_caps_the_old(registry, kind):
     limit = "2024-06-01T06:00:00Z"
     env = {"npm_config_before": limit, "UV_EXCLUDE_NEWER": limit}
-    old, new = (sides(f"{kind}:shop@^2" if kind == "npm" else "pypi:shop<3", is_old=old, **env)[0] for old in (1, 0))
-    assert (old.env["npm_config_before"], old.env["UV_EXCLUDE_NEWER"]) == (limit, limit)
+    old, new = (
+        installed(side(f"{kind}:shop@^2" if kind == "npm" else "pypi:shop<3", is_old=old, **env)) for old in (1, 0)
+    )
+    assert old.source.as_of == limit
     assert (start(new), dependencies_of(new)["gear"]) == ("2.0.0", "1.0.0")
     with pytest.raises(UsageError, match="came out on 2024-09-01, past your date limit"):
-        sides(f"{kind}:shop@2.1.0", **env)
+        side(f"{kind}:shop@2.1.0", **env)
 
 
 @needs("npx")
 @pytest.mark.parametrize("is_old", [True, False])
 def test_the_project_does_not_stand_in_for_its_published_release(registry, is_old):
     Path("package.json").write_text(json.dumps({"name": "shop", "version": "2.0.0", "bin": {"shop": "mine.js"}}))
-    assert start(sides("npm:shop@2.0.0", is_old=is_old)[0]) == "2.0.0"
+    assert start(installed(side("npm:shop@2.0.0", is_old=is_old))) == "2.0.0"
 
 
 @needs("npx")
 def test_a_quoted_old_command_is_dated_unless_it_has_a_date(registry):
-    dated, plain = sides("npx -y shop@2.0", "a", is_old=True)
-    assert (dated.command, plain.command) == (("npx", "-y", "shop@2.0.0", "a"), ("npx", "-y", "shop@2.0", "a"))
-    assert dated.env["npm_config_before"] == "2024-06-02T00:00:00Z"
-    (chosen,) = sides("npx --before=2024-08-01 -y shop@2.0.0", is_old=True)
-    assert chosen.env["npm_config_before"] == "2024-08-01"
+    dated = side("npx -y shop@2.0", "a", is_old=True)
+    assert (dated.target.command, dated.as_of) == (("npx", "-y", "shop@2.0.0", "a"), "2024-06-02T00:00:00Z")
+    assert dependencies_of(installed(side("npx --before=2024-08-01 -y shop@2.0.0", is_old=True)))["gear"] == "1.5.0"
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_mirror_without_times_gives_the_reason_and_the_plain_command(registry, kind):
     mirror = f"{registry}/timeless"
-    reason, plain = sides(f"{kind}:shop@2.0.0", is_old=True, npm_config_registry=mirror, UV_DEFAULT_INDEX=mirror)
-    assert "does not say when" in reason
-    assert start(plain) == "2.0.0"
+    plain = side(f"{kind}:shop@2.0.0", npm_config_registry=mirror, UV_DEFAULT_INDEX=mirror)
+    with pytest.raises(Problem, match="does not say when"):
+        of_its_day(plain.target)
+    assert start(installed(plain)) == "2.0.0"
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("request_", ["shop@7.7.7", "shop@>=77", "absent@1.0.0"])
 def test_a_release_that_does_not_exist_is_named(registry, kind, request_):
     with pytest.raises(UsageError, match=f"has no release {request_.split('@')[1]} of"):
-        sides(f"{kind}:{request_}")
+        side(f"{kind}:{request_}")
 
 
 @pytest.mark.parametrize(
@@ -137,19 +135,19 @@ def test_a_release_that_does_not_exist_is_named(registry, kind, request_):
 )
 def test_says_what_is_wrong_with_a_side(text, message):
     with pytest.raises(UsageError, match=message):
-        sides_of(text, ["a"], Target(), is_old=True)
+        typed_side(text, ["a"], Target())
 
 
 def test_a_missing_launcher_is_named(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
     with pytest.raises(UsageError, match="needs uvx"):
-        sides("pypi:shop@1", PATH=str(tmp_path))
+        side("pypi:shop@1", PATH=str(tmp_path))
 
 
 def test_headers_go_only_to_their_own_origin():
     base = Target(url="https://a.test/mcp", headers={"key": "k"})
     texts = ("https://A.test/v2", "https://b.test/mcp", "python server.py")
-    assert [next(sides_of(text, (), base, is_old=True)).headers for text in texts] == [{"key": "k"}, {}, {}]
+    assert [typed_side(text, (), base).target.headers for text in texts] == [{"key": "k"}, {}, {}]
 
 
 @pytest.mark.parametrize(

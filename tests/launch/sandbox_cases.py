@@ -18,7 +18,8 @@ import pytest
 from systems import install_script, skip_without
 
 from upcanary.launch.sandbox.bait import baited
-from upcanary.launch.sandbox.launcher import TIMED_OUT, sandboxed
+from upcanary.launch.sandbox.launcher import sandboxed
+from upcanary.launch.steps import TIMED_OUT
 from upcanary.model.effects import Bait
 from upcanary.model.servers import Target
 from upcanary.support.errors import Incomplete

@@ -7,8 +7,10 @@ import pytest
 from harness import ORDER, SHOP, failure, text
 from in_process import MemoryLauncher
 
-from upcanary.judge.upgrade import judge
+from upcanary.judge.policy import Policy
+from upcanary.judge.upgrade import CheckRuns, judge
 from upcanary.model.calls import Call, Planned
+from upcanary.model.runs import Pair
 from upcanary.model.servers import Opening
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.server import observe
@@ -117,8 +119,8 @@ def test_two_checks_in_one_process_share_nothing(bench):
     def check(candidate):
         calls = [*map(read, range(12))]
         old, new = (observe(Meeting(script, bench.clock), calls) for script in (SHOP, candidate))
-        report = judge(old, new)
-        assert judge(old, new) == report
+        report = judge(CheckRuns(pair=Pair(old, new)), Policy())
+        assert judge(CheckRuns(pair=Pair(old, new)), Policy()) == report
         return [found.rule.id for found in report.findings]
 
     with ThreadPoolExecutor(2) as pool:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from harness import failure, text
 
 from upcanary.answers.reading import AnswerReader
-from upcanary.check.options import ReplayOptions
+from upcanary.check.options import Options
 from upcanary.check.plan import Plan
 from upcanary.check.probing import Probing
-from upcanary.model.runs import Offer, Run
+from upcanary.model.runs import Corpus, Offer, Run
 from upcanary.model.servers import Contract, Target
 from upcanary.store.settings import ProbeSettings, Settings
 from upcanary.wire.connection import OWN_OPENING
@@ -58,7 +58,9 @@ def offer_of(tools, **listings):
 def probe(tools, *, arguments=(), cwd="/", env=None, values=None, calls=(), read=None, options=None, **listings):
     behaviour, reader = {each["name"]: does for each, does in tools}, AnswerReader({})
     settings = Settings(probes=ProbeSettings(values or {}, tuple(calls)))
-    probed = Probed(Probing(settings, options or ReplayOptions(), Plan([], Run(offers=[]))))
+    probed = Probed(
+        Probing(settings, options or Options(), Plan(Corpus.blank(OWN_OPENING), None, [], [], Run(offers=[])))
+    )
 
     def response(call):
         probed.sent.append((call.name, call.params.get("arguments", call.params)))

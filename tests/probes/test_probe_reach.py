@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 from probe_rig import BOOLEAN, INTEGER, STRING, lookup, probe, tool
 
-from upcanary.check.options import ReplayOptions
+from upcanary.check.options import Options
 from upcanary.probes.search import MOST_CALLS
 
 ORDER = {"id": "ord-77", "total": 9.5, "lines": [{"sku": "tea"}]}
@@ -211,7 +211,7 @@ def test_the_calls_are_bounded_and_a_rate_limit_ends_them():
 
 
 def test_an_excluded_tool_is_never_sent():
-    probed = probe([tool("list_a", [ORDER]), tool("list_b", [ORDER])], options=ReplayOptions(exclude=("*_a",)))
+    probed = probe([tool("list_a", [ORDER]), tool("list_b", [ORDER])], options=Options(exclude=("*_a",)))
     assert probed.sent == [("list_b", {})]
 
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from harness import SERVERS
 from systems import install_alias
 
-FIXTURE = Path(__file__).parent / "fixture"
+FIXTURES = Path(__file__).parent / "fixtures"  # a folder for each released version
 TOKEN = "made0up1Token2value"
 SOURCES = {"traces": ["--release", "1.0"], "suite": ["--suite-only"], "both": []}
 

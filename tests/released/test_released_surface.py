@@ -1,20 +1,23 @@
-"""The commands, options and rules of version 0.1.0 are all still there. More may be added."""
+"""The commands, options and rules of each released version are all still there. More may be added."""
 
 import json
 
 import pytest
-from released_kit import FIXTURE, options_of, rule_levels
+from released_kit import FIXTURES, options_of, rule_levels
 
-SURFACE = json.loads((FIXTURE / "surface.json").read_text())
+SURFACES = [json.loads(path.read_text()) for path in sorted(FIXTURES.glob("*/surface.json"))]
 
 
-@pytest.mark.parametrize("command", SURFACE["options"])
+@pytest.mark.parametrize("command", SURFACES[-1]["options"])
 def test_a_command_keeps_its_options(project, command):
-    assert set(options_of(project, *command.split())) >= set(SURFACE["options"][command])
+    assert set(options_of(project, *command.split())) >= {
+        option for each in SURFACES for option in each["options"].get(command, ())
+    }
 
 
 def test_each_rule_keeps_its_id_and_level(project):
-    assert rule_levels(project).items() >= SURFACE["rules"].items()
+    levels = rule_levels(project)
+    assert [each["rules"].items() - levels.items() for each in SURFACES] == [set()] * len(SURFACES)
 
 
 @pytest.mark.parametrize("command", ["replay", "diff"])

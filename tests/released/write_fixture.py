@@ -1,4 +1,4 @@
-"""Has a released upcanary write `fixture/`: `PYTHONPATH=tests python tests/released/write_fixture.py EXECUTABLE`.
+"""Has a released upcanary write its fixture: `PYTHONPATH=tests python tests/released/write_fixture.py EXECUTABLE`.
 
 The fixture stands for the files that users have. When a test of it fails, mend the program and keep the fixture.
 """
@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 import harness
 import released_scripts as scripts
 from released_kit import (
-    FIXTURE,
+    FIXTURES,
     SOURCES,
     TOKEN,
     accepted_in,
@@ -145,6 +146,12 @@ def wrap_entries(project):
     (project.root / ".mcp.json").rename(project.root / "wrapped.json")
 
 
+def sign_receipts(project):
+    """Of the server whose traces hold no path, since the fixture has other words for those."""
+    if project.run("receipts", "sign", "--name", "kiosk").returncode == 0:
+        shutil.copy(Path.home() / ".local/share/upcanary/keys/receipts.pub", project.root)
+
+
 def outcomes(project, server, label, options):
     verdicts = replays(project, server, label, options)
     seen = {source: {"counts": counts_in(each), "accepted": accepted_in(each)} for source, each in verdicts}
@@ -165,18 +172,25 @@ def surface(project, diff):
 def export(project, executable):
     """Copies the project without its paths, and without the file by which `traces/` hides from git."""
     project.store.rename(project.root / "store")
-    shutil.rmtree(FIXTURE, ignore_errors=True)
-    shutil.copytree(project.root, FIXTURE, ignore=shutil.ignore_patterns("*.log", ".*", "last-report.json"))
+    fixture = FIXTURES / project.succeed("--version").split()[-1]
+    shutil.rmtree(fixture, ignore_errors=True)
+    shutil.copytree(project.root, fixture, ignore=shutil.ignore_patterns("*.log", ".*", "last-*.json"))
     replacements = stand_ins(project.root, Path.home()) | {"/opt/released/bin/upcanary": executable}
-    for path in filter(Path.is_file, FIXTURE.rglob("*")):
+    for path in filter(Path.is_file, fixture.rglob("*")):
         content = path.read_text()
         for word, real in replacements.items():
             content = content.replace(real, word)
         path.write_text(content)
 
 
+def run_released(arguments, cwd, environment):
+    options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+    return subprocess.run([*harness.UPCANARY, *arguments], cwd=cwd, env=environment, **options)
+
+
 def main(executable, scratch):
     harness.UPCANARY[:] = [executable]
+    harness.run_forked = run_released  # a fork would run this checkout's code
     install_scripted(scratch / "bin")
     (scratch / "home").mkdir()
     path = f"{scratch / 'bin'}{os.pathsep}{os.defpath}"
@@ -189,6 +203,7 @@ def main(executable, scratch):
     cases = {name: (name, script, []) for name, script in BASES.items()} | scripts.CANDIDATES
     seen = {label: outcomes(project, server, label, options) for label, (server, _, options) in cases.items()}
     wrap_entries(project)
+    sign_receipts(project)
     write_json(project.root / "outcomes.json", {"replay": seen, "diff": accepted_in(diff)})
     write_json(project.root / "surface.json", surface(project, diff), indent=1)
     export(project, executable)

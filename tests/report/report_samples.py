@@ -3,7 +3,7 @@
 from dataclasses import fields, replace
 
 from upcanary.judge.rules import RULES
-from upcanary.model.reports import Coverage, Finding, Report, Summary, ToolCoverage
+from upcanary.model.reports import Coverage, Finding, Remark, Report, Summary, ToolCoverage
 
 HOSTILE = (
     "x\x1b[2J\x1b]0;title\x07\x00\x9b\r::error::a\n::stop-commands::b\n  ::add-mask::c ##[error]d ##vso[task.e]"
@@ -89,7 +89,7 @@ def hostile():
     )
     subject = replace(_filled(ToolCoverage("", 1, 1, 1.0, 2.0)), shape_now=HOSTILE[::-1])
     coverage = Coverage(1, 1, 1, tools_unchecked=(HOSTILE,), subjects=(subject,))
-    report = replace(_filled(Report("replay", "")), findings=findings, coverage=coverage, remarks=(HOSTILE,))
+    report = replace(_filled(Report("replay", "")), findings=findings, coverage=coverage, remarks=(Remark(HOSTILE),))
     others = (replace(report, is_unverifiable=each, findings=()) for each in (True, False))
     return Summary((report, *others), every_server=True)
 

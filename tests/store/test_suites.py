@@ -115,10 +115,10 @@ def test_a_suite_as_windows_saves_it_and_one_with_a_conflict(project):
 
 
 @pytest.fixture
-def wrapped(project, fake_npx):
+def wrapped(project, shop_on_npm):
     """A project whose pinned server has been wrapped, used, frozen and pinned."""
     grown = {"tools": [*SHOP["tools"], tool("get_user")], "answers": {"get_order": text(ORDER | {"tax": 1})}}
-    fake_npx({"1.0.0": SHOP, "1.1.0": grown, "1.2.0": grown | {"answers": SHOP["answers"]}, "2.0.0": BROKEN})
+    shop_on_npm({"1.0.0": SHOP, "1.1.0": grown, "1.2.0": grown | {"answers": SHOP["answers"]}, "2.0.0": BROKEN})
     project.configure(shop=["npx", "-y", "shop@1.0.0"])
     assert "shop 1.0.0" in project.succeed("init")
     project.succeed("wrap", "--yes")
@@ -166,10 +166,10 @@ def test_bump_writes_only_on_a_passing_verdict_and_renews_lock_and_suite(wrapped
     assert "up to date" in freeze(wrapped)  # the old release's traces do not take the suite back
 
 
-def test_bump_keeps_the_tools_that_only_a_teammate_is_shown(project, fake_npx):
+def test_bump_keeps_the_tools_that_only_a_teammate_is_shown(project, shop_on_npm):
     script = SHOP | {"answers": SHOP["answers"] | {"save_draft": text("saved")}}
     script["for_client"] = {"theirs": {"tools": [*SHOP["tools"], tool("save_draft")]}}
-    fake_npx({"1.0.0": script, "1.1.0": script})
+    shop_on_npm({"1.0.0": script, "1.1.0": script})
     command = ["npx", "-y", "shop@1.0.0"]
     project.configure(shop=command)
     for name, call in (("theirs", ("save_draft", {"id": 1})), ("mine", CALLS[0])):

@@ -1,23 +1,26 @@
 """All that the verdict on an upgrade depends on, and so where it is kept."""
 
-from dataclasses import fields
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
 from upcanary import __version__
-from upcanary.check.options import ReplayOptions
-from upcanary.install.date_limits import cache_path
+from upcanary.check.definition import Check
 from upcanary.install.digests import digest_of
+from upcanary.install.kept_installs import cache_path
 from upcanary.install.questions import asker_for
 from upcanary.install.settings import limit_of, sources_of
 from upcanary.install.specs import spec_of
-from upcanary.model.servers import Approval, Target
+from upcanary.model.evidence import Evidence
+from upcanary.model.reports import Report, Summary
+from upcanary.model.servers import Target
 from upcanary.redaction.public_values import public_value, repeats_of_secrets
 from upcanary.redaction.redactor import Redactor
+from upcanary.report import render
+from upcanary.report.verdict_log import logged
 from upcanary.servers.selection import Server
 from upcanary.store import layout
-
-_WITHOUT_BEARING = ("stop", "progress", "watch", "confirm")
+from upcanary.store.evidence import write_last_check
 
 
 def _content(path: Path) -> str:
@@ -39,10 +42,17 @@ def _store(server: Server) -> object:
     return list(map(_content, committed)), [(name, status.st_size, status.st_mtime_ns) for name, status in traces]
 
 
-def verdict_file(
-    server: Server, candidate: Target, approval: Approval | None, options: ReplayOptions, *others: object
-) -> Path:
+def verdict_file(check: Check, *others: object) -> Path:
     """`others` is what only the caller knows, such as the version that a floating entry starts."""
-    asked = [getattr(options, each.name) for each in fields(options) if each.name not in _WITHOUT_BEARING]
+    server, candidate = check.server, check.candidate.target
     upgrade = (server.name, _entry(server, candidate), digest_of(candidate))
-    return cache_path("verdicts", __version__, upgrade, _store(server), approval, asked, others)
+    return cache_path("verdicts", __version__, upgrade, _store(server), check.policy.approval, check.options, others)
+
+
+def leave_for_accept(store: Path, report: Report) -> None:
+    """Makes a kept verdict the server's last check. If it is that still, its evidence stays."""
+    rendered, last = render(Summary((report,)), "json").encode(), layout.last_report_file(store, report.name)
+    with suppress(OSError):
+        if not last.exists() or last.read_bytes() != rendered:
+            write_last_check(store, report.name, rendered, Evidence(is_kept=True))
+            logged(store, report, kept=rendered)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from upcanary.check.options import ReplayOptions
+from upcanary.check.definition import Check
 from upcanary.model.runs import Corpus
 from upcanary.model.servers import Contract, Target
 from upcanary.store.settings import Settings
@@ -25,26 +25,22 @@ _OWN_OPTIONS = (
 )
 
 
-class UnknownName(UsageError):
-    """An option names a tool that is not there."""
-
-
 def _known_names(corpus: Corpus, live: Contract) -> list[str]:
     listed = (name for each in (corpus.contract, live) for kind in each.listings for name in each.named(kind))
     return sorted({*listed, *corpus.tools})
 
 
-def check_names(server: str, options: ReplayOptions, corpus: Corpus, look: Callable[[], Contract]) -> None:
+def check_names(check: Check, corpus: Corpus, look: Callable[[], Contract]) -> None:
     """A misspelled --exclude would let through the very tool that it was meant to stop.
 
     `look` starts the candidate, which is needed only for a name that the recording does not have.
     """
-    given = {name for name in (*options.include, *options.exclude) if "*" not in name}
-    unknown = given.difference(_known_names(corpus, Contract())) if given and not options.covers_every_server else set()
+    given = {name for name in (*check.options.include, *check.options.exclude) if "*" not in name}
+    unknown = given.difference(_known_names(corpus, Contract())) if given and not check.is_one_of_many else set()
     if unknown and (unknown := unknown.difference(stored.name for stored in corpus.calls)):
         known = _known_names(corpus, look())
         for name in sorted(unknown.difference(known)):
-            raise UnknownName(f"{server} has no tool called {name!r}. {nearest(name, known)}")
+            raise UsageError(f"{check.server.name} has no tool called {name!r}. {nearest(name, known)}")
 
 
 def remarks_on_mistakes(settings: Settings, candidate: Target, corpus: Corpus, live: Contract) -> Iterator[str]:

@@ -1,68 +1,109 @@
-"""What the user can ask of a replay."""
+"""The options of the commands that check an upgrade, under the names that the Python API has for them."""
 
+import os
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
-from upcanary.model.calls import Call
 from upcanary.observe.procedure import CONCURRENCY
-from upcanary.store.gate_settings import A_SHARE, Mode, share_in
+from upcanary.store.gate_settings import A_SHARE, MODES, Mode, share_in
 from upcanary.store.sample import MAX_CALLS
 from upcanary.support.errors import UsageError
+from upcanary.support.words import matches
 
-OnCalls = Callable[[int], Callable[[], None]]  # given the number of calls, what to call at each answer
-# By "default" the sandbox runs where it can. "asked" and "alone" give no verdict without it.
-# It is "off" unless something needs it, and "refused" even then.
-SandboxMode = Literal["off", "refused", "default", "asked", "alone"]
+_LEAST = {"max_calls": 0, "concurrency": 1, "max_ms": 0, "timeout": 0.001}
+_SEPARATORS = {"headers": ": ", "header_env": "=", "pass_env": "", "include": "", "exclude": ""}  # of those that repeat
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReplayOptions:
+class Options:
+    """As the user gave them. A command takes those that have a meaning for it."""
+
+    url: str | None = None
+    headers: Sequence[str] = ()
+    header_env: Sequence[str] = ()
+    transport: Literal["auto", "sse"] = "auto"
+    config: str | os.PathLike[str] | None = None
+    env_file: str | os.PathLike[str] | None = None
+    pass_env: Sequence[str] = ()
+    store: str | os.PathLike[str] | None = None
     strict: bool = False
     only_used: bool = False
+    sandbox: bool | None = None
+    offline: bool = False
+    mode: Mode | None = None
+    min_coverage: float | None = None
+    baseline: str | None = None
+    baseline_ref: str | None = None
+    no_baseline: bool = False
+    probe: bool = False
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
     all_calls: bool = False
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
     max_calls: int = MAX_CALLS
-    concurrency: int = CONCURRENCY
-    timeout: float | None = None
     max_ms: float | None = None
-    runs_baseline: bool = True
-    probes: bool = False  # for the tools that have no recording
-    unprobed: frozenset[str] = frozenset()  # the tools that the sandbox saw write, whatever their class
-    seen_writes: tuple[Call, ...] = ()
-    sandbox: SandboxMode = "off"
-    mode: Mode | None = None  # in place of the server's own
-    min_coverage: float | None = None  # the same
-    base_ref: str | None = None  # the git revision whose suite counts too
-    is_unchanged: bool = False  # that revision has the same entry, for an exact release
-    # Whether the store's recordings are needed, are used if there are any, or are left out.
-    recordings: Literal["needed", "optional", "unused"] = "needed"
+    timeout: float | None = None
+    no_isolation: bool = False
+    concurrency: int = CONCURRENCY
     suite_only: bool = False
-    is_last_check: bool = True  # its verdict is logged, and its report is the one that `accept` reads
     release: str | None = None
-    covers_every_server: bool = False
-    watch: Callable[[str], AbstractContextManager[OnCalls]] | None = None  # gives the `progress` of one server
-    progress: OnCalls | None = None
-    confirm: Callable[[str], bool] | None = None  # asks the person, if there is one
-    stop: threading.Event = field(default_factory=threading.Event)
 
-    @property
-    def uses_sandbox(self) -> bool:
-        return self.sandbox not in ("off", "refused")
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        """From the command line's values or the API's. Raises a UsageError for any that make no sense."""
+        values = {each.name: given[each.name] for each in fields(cls) if given.get(each.name) is not None}
+        for name, least in _LEAST.items():
+            if not isinstance(number := values.get(name, least), int | float) or number < least:
+                raise UsageError(f"{name} must be a number, and at least {least}.")
+        for name in _SEPARATORS.keys() & values.keys():
+            values[name] = _repeated(values[name], _SEPARATORS[name])
+        if "min_coverage" in values:
+            values["min_coverage"] = share_in(str(values["min_coverage"]))
+            if values["min_coverage"] is None:
+                raise UsageError(f"--min-coverage {A_SHARE}")
+        options = cls(**values)
+        options._refuse_contradictions()
+        return options
+
+    def _refuse_contradictions(self) -> None:
+        if self.mode not in (None, *MODES):
+            raise UsageError(f"mode must be one of {', '.join(MODES)}.")
+        if self.offline and self.sandbox is False:
+            raise UsageError("--offline runs only the sandbox, so it excludes --no-sandbox.")
+        if self.offline and self.mode == "live":
+            raise UsageError("--offline and --mode live exclude each other.")
+        if self.no_baseline and self.probe:
+            raise UsageError("--probe needs the old release to run, so it excludes --no-baseline.")
+        if self.no_baseline and self.baseline is not None:
+            raise UsageError("--baseline and --no-baseline exclude each other.")
+
+    def excludes(self, name: str) -> bool:
+        return any(matches(pattern, name) for pattern in self.exclude)
 
 
-def min_coverage_of(given: str | float | None) -> float | None:
-    if given is None:
+def _repeated(given: str | Sequence[str] | Mapping[str, str], separator: str) -> tuple[str, ...]:
+    if isinstance(given, Mapping):
+        return tuple(f"{name}{separator}{value}" for name, value in given.items())
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+class Onlooker:
+    """Whoever waits for a check. This one asks and shows nothing, as the API does."""
+
+    can_ask = False
+
+    def __init__(self) -> None:
+        self.stop = threading.Event()  # another thread may set it to end the check
+
+    def agrees(self, question: str) -> bool:
+        return False
+
+    def watching(self, server: str) -> AbstractContextManager[None]:
+        """For as long as that server is being checked."""
+        return nullcontext()
+
+    def counter(self, server: str, calls: int) -> Callable[[], None] | None:
+        """What to call at each answer, of so many."""
         return None
-    if (share := share_in(str(given))) is None:
-        raise UsageError(f"--min-coverage {A_SHARE}")
-    return share
-
-
-def sandbox_mode(sandbox: bool | None, offline: bool, usual: SandboxMode) -> SandboxMode:
-    if offline and sandbox is False:
-        raise UsageError("--offline runs only the sandbox, so it excludes --no-sandbox.")
-    return "alone" if offline else usual if sandbox is None else "asked" if sandbox else "refused"

@@ -2,34 +2,28 @@
 
 from collections.abc import Callable, Mapping
 
-from upcanary.check.options import ReplayOptions
+from upcanary.check.options import Options
 from upcanary.classify.calls import Classes, default_that_writes, may_only_read
 from upcanary.model.calls import CALLED_KINDS, Call, Classification, Effect, Planned, Skip
 from upcanary.model.runs import Corpus, Offer
-from upcanary.support.words import matches
 
 _CLASS_HINT = 'if it only reads, give it the class "read" in config.toml; arguments that write are still skipped'
 
 
 class Permission:
-    def __init__(
-        self, corpus: Corpus, own: Mapping[str, Effect], options: ReplayOptions, *, is_configured: bool
-    ) -> None:
+    def __init__(self, corpus: Corpus, own: Mapping[str, Effect], options: Options, *, is_configured: bool) -> None:
         """`is_configured` says that the candidate comes from a client config, and so has the user's real data."""
         self._corpus, self._tools = corpus, corpus.tools
         self._classes = Classes(self._tools, own)
         self.is_write = self._classes.is_write
         self._options, self._is_configured = options, is_configured
-        self._writers = {call.subject for call in options.seen_writes if not self.is_write(call)} - own.keys()
 
     def decide(self, call: Call) -> Skip | bool:
         """From the recording alone: why the call is not sent, or else whether it is a read."""
-        if self._options.exclude and any(matches(pattern, call.name) for pattern in self._options.exclude):
+        if self._options.excludes(call.name):
             return Skip("left out by --exclude")
         kind = self._classes.of_call(call)
-        if kind.effect == "read" and call.subject in self._writers:
-            kind = Classification("write", "the sandbox saw it write")
-        if kind.effect != "read" and not self._is_asked_for(call, kind):
+        if kind.effect != "read" and not self.is_asked_for(call, kind):
             may_read = not call.is_blanked and may_only_read(
                 kind, call.name, self._tools.get(call.name), call.arguments
             )
@@ -69,14 +63,14 @@ class Permission:
                     f"a changed default makes this read {self._refusal(default)}, so it was not sent", "now-writes"
                 )
             forbidden = self._classes.forbidden_by(call, tools[call.name])
-            if forbidden and not self._is_asked_for(call, forbidden):
+            if forbidden and not self.is_asked_for(call, forbidden):
                 reason = f"the candidate's definition makes it {self._refusal(forbidden)}"
                 return Skip(reason, "forbidden" if planned.is_read else "write")
             return planned.is_read and not forbidden
 
         return decide
 
-    def _is_asked_for(self, call: Call, kind: Classification) -> bool:
+    def is_asked_for(self, call: Call, kind: Classification) -> bool:
         named = call.name in self._options.include
         if self._is_configured or (kind.effect == "destructive" and not named):
             return False

@@ -1,23 +1,35 @@
 """Goes once through a corpus: which calls are sent, in what order, and why the others are not."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from upcanary.answers.created_ids import ids_created, values_given
+from upcanary.check.definition import Check
+from upcanary.check.permission import Permission
 from upcanary.judge.answers.differences import Assessor
-from upcanary.model.calls import Call, Outcome, Planned, Skip, call_id
-from upcanary.model.reports import Unreached
+from upcanary.model.calls import Call, Outcome, Planned, Skip, StoredCall, call_id
+from upcanary.model.reports import Remark, Unreached
 from upcanary.model.runs import Corpus, Run, Usage
 from upcanary.store.sample import examined, sample, variety_of
 from upcanary.support.grouping import grouped
 
+LISTED_ONLY = Skip("the mode is contract")
+
 
 @dataclass(frozen=True)
 class Plan:
-    calls: list[Planned]  # in recorded order
-    recording: Run  # the corpus, with the answers to these calls
+    """What is sent where. Each call that is not sent live is counted in `recording.usage`, with its reason."""
+
+    corpus: Corpus
+    permission: Permission
+    calls: list[Planned]  # for the live stage, in recorded order
+    sandboxed: list[Planned]  # for the sandbox, which gets the writes too
+    recording: Run  # the corpus, with the answers to `calls`
+    unprobed: frozenset[str] = frozenset()  # the tools that get no live probe, since the sandbox saw them write
+    goes_live: bool = True
+    remarks: tuple[Remark, ...] = ()
 
     @property
     def first_reads(self) -> list[Planned]:
@@ -27,34 +39,65 @@ class Plan:
     def with_probes(self, probes: Sequence[Outcome], unreached: Sequence[Unreached]) -> "Plan":
         """They go first, so that no write of the user's comes before them."""
         recording = self.recording
-        counts = Counter(each.call.subject for each in probes)
+        counts = Counter(probe.call.subject for probe in probes)
         usage = replace(recording.usage or Usage(), probes=counts, unreached=unreached)
-        answers = {each.call.key: each for each in probes} | recording.answers
-        calls = [*(Planned(each.call, each) for each in probes), *self.calls]
-        return Plan(calls, replace(recording, answers=answers, usage=usage))
+        answers = {probe.call.key: probe for probe in probes} | recording.answers
+        calls = [*(Planned(probe.call, probe) for probe in probes), *self.calls]
+        return replace(self, calls=calls, recording=replace(recording, answers=answers, usage=usage))
+
+    def without(self, skip_for: Callable[[Planned], Skip | None]) -> "Plan":
+        """Takes calls from the live stage."""
+        usage, calls = self.recording.usage or Usage(), []
+        skipped = usage.skipped.copy()
+        for planned in self.calls:
+            if not (skip := skip_for(planned)):
+                calls.append(planned)
+            elif not planned.is_repeat:
+                skipped[planned.call.subject, skip] += 1
+        answers = {planned.call.key: self.recording.answers[planned.call.key] for planned in calls}
+        recording = replace(self.recording, answers=answers, usage=replace(usage, skipped=skipped))
+        return replace(self, calls=calls, recording=recording)
 
 
-def make_plan(corpus: Corpus, decide: Callable[[Call], Skip | bool], assessor: Assessor, max_calls: int) -> Plan:
-    """`decide` says why a call is not sent, or else whether it is a read."""
-    decisions = {stored.id: decide(stored.read().call) for stored in examined(corpus.calls, max_calls)}
+def plan_calls(check: Check, corpus: Corpus) -> Plan:
+    """Probes are added as each stage sees what the old release lists and answers."""
+    is_configured = bool(check.candidate.target.config)
+    permission = Permission(corpus, check.settings.classes, check.options, is_configured=is_configured)
+    max_calls, variety = check.options.max_calls, variety_of(Assessor(corpus.tools, check.settings.text_is_value))
+    candidates = examined(corpus.calls, max_calls)
+    decisions = {
+        stored.id: LISTED_ONLY if check.mode == "contract" else permission.decide(stored.read().call)
+        for stored in candidates
+    }
     skips = {id: decision for id, decision in decisions.items() if isinstance(decision, Skip)}
-    sendable = (stored for stored in corpus.calls if stored.id in decisions and stored.id not in skips)
-    variety, by_subject = variety_of(assessor), grouped(sendable, lambda stored: stored.subject)
-    picked = {stored.id: stored.read() for own in by_subject.values() for stored in sample(own, max_calls, variety)}
+
+    def picked(calls: Iterable[StoredCall]) -> dict[int, Planned]:
+        by_subject = grouped(calls, lambda stored: stored.subject).values()
+        outcomes = {stored.id: stored.read() for own in by_subject for stored in sample(own, max_calls, variety)}
+        return {id: Planned(outcome.call, outcome, decisions[id] is True) for id, outcome in outcomes.items()}
 
     def worked_calls() -> Iterator[tuple[Call, Skip | None]]:
         return ((stored.read().call, skips.get(stored.id)) for stored in corpus.calls if not stored.failed)
 
+    live = picked(stored for stored in candidates if stored.id not in skips)
     usage = Usage(worked_calls, recorded=corpus.recorded, other_releases=corpus.other_releases)
     left_over = Skip(f"over --max-calls {max_calls}", "left-over")
     for stored in corpus.calls:
         usage.count(stored)
-        if stored.id not in picked:
+        if stored.id not in live:
             usage.skipped[stored.subject, skips.get(stored.id, left_over)] += 1
-    calls = [Planned(outcome.call, outcome, decisions[id] is True) for id, outcome in picked.items()]
-    calls += _needed_repeats(calls, corpus)
-    recording = replace(corpus, answers={outcome.call.key: outcome for outcome in picked.values()}, usage=usage)
-    return Plan(sorted(calls, key=lambda planned: planned.call.at), recording)
+    answers = {planned.call.key: planned.recorded for planned in live.values() if planned.recorded}
+
+    sandboxed = []
+    if check.sandbox != "off" and check.mode != "contract":
+        others = picked(each for each in candidates if each.id in skips and not check.options.excludes(each.name))
+        sandboxed = _in_order([*live.values(), *others.values()], corpus)
+    recording = replace(corpus, answers=answers, usage=usage)
+    return Plan(corpus, permission, _in_order([*live.values()], corpus), sandboxed, recording)
+
+
+def _in_order(calls: list[Planned], corpus: Corpus) -> list[Planned]:
+    return sorted([*calls, *_needed_repeats(calls, corpus)], key=lambda planned: planned.call.at)
 
 
 def _needed_repeats(calls: list[Planned], corpus: Corpus) -> list[Planned]:

@@ -1,15 +1,14 @@
 """Decides what is to be probed, and gives the search the user's files, values and recordings."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from upcanary.check.options import ReplayOptions
+from upcanary.check.options import Options
 from upcanary.check.plan import Plan
 from upcanary.classify.calls import Classes
-from upcanary.launch.named_paths import Surroundings, mentions
+from upcanary.install.command_line import CommandLine, Surroundings
 from upcanary.model.calls import Answer, Call, Outcome, Send
 from upcanary.model.reports import Unreached
 from upcanary.model.runs import Corpus, Offer, Run
@@ -17,7 +16,6 @@ from upcanary.model.servers import Target
 from upcanary.redaction.redactor import Redactor
 from upcanary.store.settings import Settings
 from upcanary.support.grouping import grouped
-from upcanary.support.words import matches
 
 if TYPE_CHECKING:
     from upcanary.probes.files import Files
@@ -29,7 +27,6 @@ PROCEDURE_OF_A_SEARCH: dict[str, Any] = {
 }
 _SEEN_WRITING = "the sandbox saw a request that may write"
 _RECORDINGS_HARVESTED = 3  # of each tool
-_PROGRAM_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".jar")
 
 
 def files_of(old: Target, new: Target) -> "Files":
@@ -39,16 +36,11 @@ def files_of(old: Target, new: Target) -> "Files":
     if not (old.command and new.command):
         return Files([], are_named=False)
     around = Surroundings.of(new)
-    was, now = ([each.path for each in mentions(side, Surroundings.of(side)) if each.exists] for side in (old, new))
-    named = [path for path in dict.fromkeys(now) if path in was and _is_data(path)]
+    was, now = ([each.path for each in CommandLine(side).data if each.exists] for side in (old, new))
+    named = [path for path in dict.fromkeys(now) if path in was]
     if any(map(Path.is_dir, named)) or around.cwd in (around.home, *around.home.parents):
         return Files(named, are_named=True)
     return Files([*named, around.cwd], are_named=False)
-
-
-def _is_data(path: Path) -> bool:
-    is_program = path.suffix in _PROGRAM_SUFFIXES or (os.name == "posix" and os.access(path, os.X_OK))
-    return "node_modules" not in path.parts and (path.is_dir() or (path.is_file() and not is_program))
 
 
 def corpus_from(explored: Run, blank: Corpus) -> Corpus:
@@ -58,10 +50,10 @@ def corpus_from(explored: Run, blank: Corpus) -> Corpus:
 
 
 class Probing:
-    """The probes of one check. In a rehearsal nothing is sent, and `tried` has what would have been."""
+    """The probes of one check. In a dry run nothing is sent, and `tried` has what would have been."""
 
-    def __init__(self, settings: Settings, options: ReplayOptions, plan: Plan, *, is_rehearsal: bool = False) -> None:
-        self._settings, self._options, self._plan, self._is_rehearsal = settings, options, plan, is_rehearsal
+    def __init__(self, settings: Settings, options: Options, plan: Plan, *, is_dry_run: bool = False) -> None:
+        self._settings, self._options, self._plan, self._is_dry_run = settings, options, plan, is_dry_run
         self.probes: list[Outcome] = []
         self.unreached: list[Unreached] = []
         self.tried: list[Call] = []
@@ -77,11 +69,9 @@ class Probing:
         from upcanary.probes.subjects import subjects_of
         from upcanary.probes.values import Values
 
-        settings, exclude = self._settings, self._options.exclude
+        settings = self._settings
         subjects = {
-            (each.method, each.name): each
-            for each in subjects_of(offer)
-            if not any(matches(pattern, each.name) for pattern in exclude)
+            (each.method, each.name): each for each in subjects_of(offer) if not self._options.excludes(each.name)
         }
         harvest = Harvest(Redactor(new, settings.patterns), frozenset(new.env.values()))
         recorded = [each.recorded for each in self._plan.calls if each.recorded and each.is_read]
@@ -90,13 +80,12 @@ class Probing:
             if subject := subjects.get((each.call.method, each.call.name)):
                 harvest.take_from(subject, each.call, each.answer.result)
         classes = Classes(offer.contract.named("tools"), settings.classes)
-        # A name or a description can hide a write. What the sandbox saw cannot be argued with, except by the user.
-        writers = self._options.unprobed - settings.classes.keys()
+        writers = self._plan.unprobed
         search = Search(
             (each for each in subjects.values() if each.name not in worked and each.name not in writers),
             Values(settings.probes.values, files_of(old, new), harvest),
             classes,
-            self._note if self._is_rehearsal else send,
+            self._note if self._is_dry_run else send,
         )
         given = ((subjects.get(("tools/call", tool)), arguments) for tool, arguments in settings.probes.calls)
         search.run([(subject, arguments) for subject, arguments in given if subject])

@@ -1,13 +1,20 @@
 """Chooses the recorded release to compare with. The candidate must never be its own reference."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
+from upcanary.check.baselines import NothingToCompare
+from upcanary.check.definition import Check, OldNamed
+from upcanary.check.starting import list_release, lists_in_sandbox, named
 from upcanary.install.naming import spec_in
+from upcanary.model.releases import Release
 from upcanary.model.runs import Corpus, Run
-from upcanary.model.servers import Opening, Origin, identity
+from upcanary.model.servers import Origin, identity
 from upcanary.schemas.likeness import may_be_one_release
-from upcanary.store.recordings import Recordings
+from upcanary.store.recordings import NoCorpus, Recordings, open_recordings
 from upcanary.store.releases import RecordedRelease, used_first
+from upcanary.store.suites import Suite
+from upcanary.wire.connection import OWN_OPENING
 
 
 def _may_start_the_same(
@@ -34,19 +41,23 @@ def _shows_the_same(release: RecordedRelease, live: Run) -> bool:
     return bool(live.offers) and is_same_server and release.may_offer(live.offers[0])
 
 
-def choose_corpus(
-    recordings: Recordings, wanted: str | None, target: str, origin: Origin, look: Callable[[Opening], Run]
-) -> Corpus:
-    """`look` starts the candidate, whose command is `target`. That is needed only to choose between releases."""
-    if wanted:
-        return recordings.corpus([recordings.named(wanted)])
+def choose_corpus(check: Check, recordings: Recordings, new: Release) -> Corpus:
+    """The candidate is started only to choose between releases."""
+    if not (recordings.releases or recordings.suite):
+        return Corpus.blank(OWN_OPENING)
+    if check.options.release:
+        return recordings.corpus([recordings.named(check.options.release)])
+    if isinstance(check.old, OldNamed) and check.options.no_baseline:  # every release of a history meets the same calls
+        return recordings.current()
     if recordings.suite:
         return recordings.suite_corpus(recordings.suite)
-    releases = used_first(recordings.releases)
+    releases, candidate = used_first(recordings.releases), named(Run(offers=[]), new, check.server.patterns)
     for release in releases if releases[1:] else ():
-        may_be_candidate = _may_start_the_same(release, target, origin, releases)
-        if not (may_be_candidate and _shows_the_same(release, look(release.listing_run.opening))):
-            return recordings.corpus([release])
+        if _may_start_the_same(release, candidate.target, candidate.origin, releases):
+            opening, in_sandbox = release.listing_run.opening, lists_in_sandbox(check, new)
+            if _shows_the_same(release, list_release(check, new, opening, in_sandbox=in_sandbox)):
+                continue
+        return recordings.corpus([release])
     return recordings.corpus(releases[:1])
 
 
@@ -69,3 +80,25 @@ def is_recorded_release(corpus: Corpus, live: Run) -> bool:
     is_same_command = has_same_words and corpus.origin.may_be(live.origin) and not (spec and spec.floating)
     is_same_server = identity(corpus.contract.server) == identity(live.contract.server)
     return is_same_command and is_same_server and may_be_one_release(corpus.contract, live.contract)
+
+
+@contextmanager
+def recordings_for(check: Check, suite: Suite | None = None) -> Iterator[Recordings]:
+    """Where they are optional there may be none. If there is then no baseline either, both are said to be missing."""
+    server, options = check.server, check.options
+    with ExitStack() as stack:
+        recordings, absence = Recordings([], None), ""
+        try:
+            if check.recordings != "unused":
+                opened = open_recordings(
+                    server.recordings_store, server.name, suite_only=options.suite_only, suite=suite
+                )
+                recordings = stack.enter_context(opened)
+        except NoCorpus as missing:
+            if check.recordings == "needed" or options.release:
+                raise
+            absence = str(missing)
+        try:
+            yield recordings
+        except NothingToCompare as reason:
+            raise NoCorpus("\n".join(filter(None, (absence, str(reason))))) from None

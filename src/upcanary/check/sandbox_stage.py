@@ -1,148 +1,129 @@
-"""The sandbox stage: what is sent there, and what comes of comparing the effects."""
+"""The sandbox stage: the old release twice and the candidate once, side by side, each in a sandbox of its own."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
-from upcanary.check.baselines import Baseline
-from upcanary.check.options import ReplayOptions
-from upcanary.check.plan import make_plan
+from upcanary.check.definition import Check
+from upcanary.check.plan import Plan
 from upcanary.check.probing import files_of
-from upcanary.check.sandbox_runs import Sandboxes
-from upcanary.check.sides import paths_in
+from upcanary.check.revision.checkout import brought_home
+from upcanary.check.starting import (
+    bait_for,
+    missing_variables,
+    named,
+    start,
+    why_not_in_sandbox,
+    with_variables,
+    without_network,
+)
 from upcanary.classify.calls import Classes
-from upcanary.install.naming import origin_of, version_of
-from upcanary.judge.answers.differences import Assessor
 from upcanary.judge.effects.stage import Sandboxed
-from upcanary.judge.policy import Policy
-from upcanary.launch.bounds import in_mib
-from upcanary.launch.sandbox.launcher import NoSandbox, why_no_sandbox
-from upcanary.launch.sandbox.stub.exchanges import MOST_BODY_BYTES
-from upcanary.model.calls import Call, Skip
+from upcanary.judge.effects.verdict import judge_effects
+from upcanary.launch.sandbox.launcher import NoSandbox, SandboxLauncher
+from upcanary.model.calls import Call
 from upcanary.model.effects import SandboxRun, Trial
-from upcanary.model.runs import Corpus, Offer, Run
-from upcanary.model.servers import Target
-from upcanary.observe.procedure import Procedure
+from upcanary.model.releases import Release
+from upcanary.model.runs import Offer, Run
+from upcanary.model.servers import Opening
+from upcanary.observe.effects import observe_effects
+from upcanary.probes.files import Files
 from upcanary.probes.trials import Trials
 from upcanary.redaction.redactor import Redactor
-from upcanary.store.settings import Settings
-from upcanary.support.errors import Problem
-from upcanary.support.words import listed, matches
+from upcanary.support.errors import Incomplete
+from upcanary.support.threads import for_each
+from upcanary.wire.protocol import MODERN_REVISION, is_modern
 
-NEEDS_A_BASELINE = "The sandbox compares two releases, so name the old one with --baseline."
-
-
-class NoOldRelease(NoSandbox):
-    """None was named, and none could be found."""
+_STARTS_WITH_MORE_VARIABLES = 4
 
 
-def sandboxes_for(store: Path, settings: Settings, options: ReplayOptions) -> Sandboxes:
-    procedure = Procedure(timeout=options.timeout, patterns=settings.patterns, stop=options.stop)
-    return Sandboxes(store, settings.routes, procedure)
+def run_sandboxed(check: Check, old: Release, new: Release, plan: Plan) -> Sandboxed:
+    """Raises NoSandbox if it cannot run, or if the old release does not start there."""
+    if why := why_not_in_sandbox(old):
+        raise NoSandbox(why)
+    opening, releases = plan.corpus.offers[0].opening, [without_network(old), without_network(new)]
+    for _ in range(_STARTS_WITH_MORE_VARIABLES):
+        runs = _side_by_side(check, releases[0], releases[1], plan, opening)
+        if runs[0].offer:
+            break
+        if asked := missing_variables(runs[0].problem, replace(releases[0].target, shell=check.shell)):
+            releases = [with_variables(release, asked) for release in releases]
+        elif runs[0].is_refused and not is_modern(opening.revision):
+            opening = replace(opening, revision=MODERN_REVISION, agreed="")
+        else:
+            break
+    if checkout := old.source.checkout:
+        runs[:2] = (brought_home(checkout, run) for run in runs[:2])
+    spoken = runs[0].offer.lowered_revision if runs[0].offer else ""
+    sandboxed = Sandboxed(
+        _contract(check, old, runs[0], spoken),
+        _contract(check, new, runs[2], spoken),
+        runs,
+        judge_effects(check.server.name, runs[0], runs[1], runs[2], check.policy.portable),
+        is_same_code=old.target == new.target,
+    )
+    if not runs[0].offer or not runs[1].offer:
+        raise NoSandbox(sandboxed.problem)
+    return sandboxed
 
 
-def remarks_on_cuts(candidate: SandboxRun) -> Iterator[str]:
-    outside = {"the install": candidate.install, "the start": candidate.start, "the end": candidate.end}
-    places = [*outside.items(), *((outcome.trial.call.subject, outcome.effects) for outcome in candidate.outcomes)]
-    if cut := {name for name, effects in places for each in effects.requests if len(each.body) >= MOST_BODY_BYTES}:
-        yield f"Only the first {in_mib(MOST_BODY_BYTES)} of a request was compared for {listed(sorted(cut), 5)}."
+def _contract(check: Check, release: Release, run: SandboxRun, old_revision: str) -> Run:
+    redactor = Redactor(release.source.target, check.server.patterns)
+    offers = [run.offer.after_agreeing_on(old_revision)] if run.offer else []
+    offers = [replace(offer, contract=redactor.contract(offer.contract)) for offer in offers]
+    return named(Run(offers=offers), release, check.server.patterns)
 
 
-class SandboxStage:
-    def __init__(
-        self, corpus: Corpus, candidate: Target, store: Path, options: ReplayOptions, settings: Settings, policy: Policy
-    ) -> None:
-        self._corpus, self._candidate, self._options, self._settings = corpus, candidate, options, settings
-        self._policy, self._sandboxes = policy, sandboxes_for(store, settings, options)
+def _side_by_side(check: Check, old: Release, new: Release, plan: Plan, opening: Opening) -> list[SandboxRun]:
+    bait, files = bait_for(check, old, new), files_of(old.source.target, new.source.target)
+    # The first run's listing decides what all are sent: its tools, the trials, and what counts the candidate's answers.
+    agreed: Future[tuple[Collection[str], list[Trial], Callable[[], None] | None]] = Future()
 
-    def _is_excluded(self, name: str) -> bool:
-        return any(matches(pattern, name) for pattern in self._options.exclude)
+    def trials_for(is_first: bool, offer: Offer) -> Sequence[Trial]:
+        tools = offer.contract.named("tools").keys()
+        if is_first:
+            trials = _trials(check, plan, offer, files)
+            agreed.set_result((tools, trials, check.onlooker.counter(check.server.name, len(trials))))
+        known, trials, _ = agreed.result()
+        return [*trials, *_probes(check, offer, files, known)] if tools - known else trials
 
-    def run(self, baselines: Iterable[Baseline | str]) -> Sandboxed:
-        """Raises NoSandbox if it cannot run, or if the old release does not start there."""
-        if why := why_no_sandbox(self._candidate):
-            raise NoSandbox(why)
-        corpus, classes = self._corpus, Classes(self._corpus.tools, self._settings.classes)
+    def count_answer() -> None:
+        if advance := agreed.result()[2]:
+            advance()
 
-        def decide(call: Call) -> Skip | bool:
-            return (
-                Skip("left out by --exclude")
-                if self._is_excluded(call.name)
-                else classes.of_call(call).effect == "read"
-            )
+    def run(place: int) -> SandboxRun:
+        release = (old, old, new)[place]
+        procedure = check.procedure(on_answer=count_answer if place == 2 else None)
+        try:
+            with start(check, release, bait, (planned.call for planned in plan.sandboxed)) as launcher:
+                assert isinstance(launcher, SandboxLauncher)
+                install = launcher.take_effects(wait=bool(release.sandbox_scripts))
+                seen = observe_effects(launcher, partial(trials_for, place == 0), opening, procedure, bait.bait)
+                problem = launcher.excess or seen.problem
+                return replace(seen, install=install, is_overrun=launcher.is_overrun, problem=problem)
+        finally:
+            if place == 0 and not agreed.done():
+                agreed.set_exception(Incomplete("The old release did not start."))
 
-        self._plan = make_plan(corpus, decide, Assessor(corpus.tools), self._options.max_calls)
-        failure: NoSandbox | None = None
-        reasons, tried = [], []
-        for baseline in baselines:
-            if isinstance(baseline, str):
-                reasons.append(baseline)
-            elif baseline.target not in tried:
-                tried.append(baseline.target)
-                try:
-                    return self._against(baseline)
-                except Problem as error:
-                    failure = failure or NoSandbox(Redactor(baseline.target, self._settings.patterns).shown(str(error)))
-        raise failure or NoOldRelease(" ".join([*reasons[:1], NEEDS_A_BASELINE]))
+    return for_each(range(3), run, check.onlooker.stop)
 
-    def _against(self, baseline: Baseline) -> Sandboxed:
-        if why := why_no_sandbox(old := baseline.target):
-            raise NoSandbox(why)
-        used, sandboxes = paths_in(each.call for each in self._plan.calls), self._sandboxes
-        advance: list[Callable[[], None]] = []
-        if self._options.progress:
-            procedure = replace(sandboxes.procedure, on_answer=lambda: advance[-1]())
-            sandboxes = replace(sandboxes, procedure=procedure)
-        shared: dict[int, list[Trial]] = {}  # by the old release's offer, which another start renews
-        choosing = threading.Lock()
 
-        def trials_for(first: Offer, own: Offer) -> Sequence[Trial]:
-            with choosing:
-                if id(first) not in shared:
-                    shared[id(first)] = self._trials(first, old)
-                    advance.extend([self._options.progress(len(shared[id(first)]))] if self._options.progress else ())
-                known = first.contract.named("tools").keys()
-                added = own.contract.named("tools").keys() - known
-                return shared[id(first)] + (self._probes(self._maker(own, old), own, known) if added else [])
+def _maker(check: Check, offer: Offer, files: Files) -> Trials:
+    classes = Classes(offer.contract.named("tools"), check.settings.classes)
+    return Trials(offer, files, check.settings.probes.values, classes)
 
-        was, now = (replace(each, used_paths=(*each.used_paths, *used)) for each in (old, self._candidate))
-        runs = sandboxes.conducts(was, now, self._corpus.offers[0].opening, trials_for)
-        spoken = runs[0].offer.lowered_revision if runs[0].offer else ""
-        before, after = self._seen(old, runs[0], spoken), self._seen(self._candidate, runs[2], spoken)
-        if baseline.checkout:
-            before.target = baseline.shown(before.target)
-            runs[:2] = map(baseline.checkout.brought_home, runs[:2])
-        sandboxed = Sandboxed.judged(before, after, self._plan.recording, runs, self._policy)
-        if old == self._candidate:  # whatever differs is the server's own chance
-            sandboxed.effects.findings.clear()
-        if sandboxed.hides_effects and runs[2].problem:  # it was stopped, so what it left undone is no break
-            sandboxed.effects.findings[:] = [each for each in sandboxed.effects.findings if each.level != "breaking"]
-        if not runs[0].offer or not runs[1].offer:
-            raise NoSandbox(sandboxed.problem)
-        return sandboxed
 
-    def _maker(self, offer: Offer, old: Target) -> Trials:
-        classes = Classes(offer.contract.named("tools"), self._settings.classes)
-        return Trials(offer, files_of(old, self._candidate), self._settings.probes.values, classes)
+def _probes(check: Check, offer: Offer, files: Files, covered: Iterable[str]) -> Iterator[Trial]:
+    excluded = filter(check.options.excludes, offer.contract.named("tools"))
+    return _maker(check, offer, files).probes({*covered, *excluded})
 
-    def _probes(self, maker: Trials, offer: Offer, covered: Iterable[str]) -> list[Trial]:
-        return list(maker.probes({*covered, *filter(self._is_excluded, offer.contract.named("tools"))}))
 
-    def _trials(self, offer: Offer, old: Target) -> list[Trial]:
-        maker, calls = self._maker(offer, old), self._plan.calls
-        given = [
-            Trial(Call("tools/call", tool, {"arguments": arguments}, offer.opening, is_probe=True), "recorded")
-            for tool, arguments in self._settings.probes.calls
-            if not self._is_excluded(tool)
-        ]
-        worked = {each.call.name for each in calls if each.recorded and not each.recorded.answer.failed}
-        return [*maker.recorded(calls), *given, *self._probes(maker, offer, worked)]
-
-    def _seen(self, target: Target, conduct: SandboxRun, old_revision: str) -> Run:
-        """Its contract, under the name of the command that the user gave."""
-        redactor, origin = Redactor(target, self._settings.patterns), origin_of(target)
-        offers = [conduct.offer.after_agreeing_on(old_revision)] if conduct.offer else []
-        offers = [replace(offer, contract=redactor.contract(offer.contract)) for offer in offers]
-        seen = Run(offers=offers, target=redactor.shown_target(), origin=origin)
-        return replace(seen, version=version_of(seen.contract.server, seen.target, origin))
+def _trials(check: Check, plan: Plan, offer: Offer, files: Files) -> list[Trial]:
+    given = [
+        Trial(Call("tools/call", tool, {"arguments": arguments}, offer.opening, is_probe=True), "recorded")
+        for tool, arguments in check.settings.probes.calls
+        if not check.options.excludes(tool)
+    ]
+    worked = {each.call.name for each in plan.sandboxed if each.recorded and not each.recorded.answer.failed}
+    return [*_maker(check, offer, files).recorded(plan.sandboxed), *given, *_probes(check, offer, files, worked)]

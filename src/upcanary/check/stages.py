@@ -1,143 +1,135 @@
-"""The order of the stages: the sandbox first, and the live one only for a release that it does not find suspicious."""
+"""The order of the stages for one corpus: the sandbox first, and then live with only what it cleared."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import tee
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from upcanary.check.baselines import Baseline, BaselineFinder, NoBaseline
-from upcanary.check.control import Control
-from upcanary.check.options import ReplayOptions
-from upcanary.check.rehearsal import Rehearsal
-from upcanary.check.upgrade import Checked, Compared, Experiment
-from upcanary.judge.policy import Policy
-from upcanary.launch.launcher import Launch
-from upcanary.model.reports import Report
-from upcanary.model.runs import Corpus, Noise
-from upcanary.model.servers import Target
-from upcanary.redaction.redactor import Redactor
-from upcanary.report.redacting import redacted
-from upcanary.store.settings import Settings
-from upcanary.support.errors import Incomplete
+from upcanary.check.baselines import NoBaseline, NothingToCompare, Unfit, did_not_start
+from upcanary.check.clearance import cleared_for_live, sandbox_alone
+from upcanary.check.definition import Check
+from upcanary.check.live_stage import LiveStage
+from upcanary.check.plan import LISTED_ONLY, Plan
+from upcanary.check.starting import list_release, lists_in_sandbox, why_not_in_sandbox
+from upcanary.judge.upgrade import CheckRuns
+from upcanary.model.releases import Release
+from upcanary.model.reports import Remark
+from upcanary.model.runs import Noise, Pair
+from upcanary.support.errors import Incomplete, Problem
 
 if TYPE_CHECKING:
     from upcanary.judge.effects.stage import Sandboxed
 
-NO_SANDBOX = "The sandbox did not run"
-_KEPT_FROM_LIVE = "The sandbox {}, so it was not run live and got no real secret."
-_OFFLINE = "Only the sandbox ran, so contracts and effects were compared, and no answers."
-_WITHOUT_CREDENTIALS = "To check it without credentials or a network, add --offline."
-_REHEARSED = "In the sandbox, where nothing leaves the machine, every recorded call and a probe for each other tool."
+_NO_SANDBOX = "The sandbox did not run"
+_NEEDS_A_BASELINE = "The sandbox compares two releases, so name the old one with --baseline."
+_WITHOUT_CREDENTIALS = Remark("To check it without credentials or a network, add --offline.", "offline-hint")
 
 
-def first_look(live: Launch, store: Path, settings: Settings, options: ReplayOptions, target: Target) -> Launch:
-    """Where to list a release before it is judged. One that the sandbox is to judge gets no real secret until then."""
-    if options.uses_sandbox or (options.mode == "contract" and options.sandbox == "off"):
-        from upcanary.check.sandbox_stage import sandboxes_for
-        from upcanary.launch.sandbox.launcher import why_no_sandbox
-
-        if not (why := why_no_sandbox(target)):
-            return sandboxes_for(store, settings, options).launch
-        if options.sandbox in ("asked", "alone"):
-            raise Incomplete(f"{NO_SANDBOX}. {why}")
-    return live
-
-
-@dataclass(frozen=True)
 class Stages:
-    """One corpus, to be tried on one candidate."""
+    """One candidate, to be tried against one old release after another until one fits."""
 
-    corpus: Corpus
-    candidate: Target
-    store: Path
-    launch: Launch
-    options: ReplayOptions
-    settings: Settings
-    policy: Policy
+    def __init__(self, check: Check, new: Release, plan: Plan) -> None:
+        self._check, self._new, self._plan = check, new, plan
+        self._live = LiveStage(check, new)
+        # What the sandbox saw stands, even if that old release then fails live and the next is tried.
+        self._sandboxed: Sandboxed | None = None
+        self._why_no_sandbox = ""
 
-    def _control(self, sandboxed: "Sandboxed | None" = None) -> Control:
-        options = self.options
-        if sandboxed:
-            calls = tuple(seen.trial.call for seen in sandboxed.effects.writes)
-            options = replace(options, unprobed=frozenset(sandboxed.effects.writers), seen_writes=calls)
-        return Control(self.corpus, self.candidate, self.launch, options, self.settings, self.policy)
+    def run(self, old: Release | NoBaseline) -> CheckRuns:
+        """Raises Unfit if the next old release is to be tried."""
+        check = self._check
+        is_new_server = isinstance(old, NoBaseline) and not old.failure
+        if check.mode == "contract" or (check.mode == "offline" and is_new_server and not self._plan.corpus.is_blank):
+            return self._listings(old)
+        self._run_sandboxed(old)
+        plan = cleared_for_live(self._plan, self._sandboxed, check)
+        runs = self._run_live(old, plan) if plan.goes_live else self._without_live(plan)
+        return self._with_the_sandbox(runs, old, plan)
 
-    def _live(self, sandboxed: "Sandboxed | None" = None) -> Experiment:
-        return Experiment(self._control(sandboxed), self.candidate, self.options, self.settings, self.policy)
+    def _run_sandboxed(self, old: Release | NoBaseline) -> None:
+        check = self._check
+        if check.sandbox == "off":
+            return
+        from upcanary.check.sandbox_stage import run_sandboxed
 
-    def rehearse(self, find_baseline: BaselineFinder) -> Rehearsal:
-        if self.options.mode == "contract":
-            return Rehearsal(self.policy.server, remarks=("Its mode is contract, so it would only be listed.",))
-        is_offline = self.options.sandbox == "alone"
-        live = Rehearsal(self.policy.server) if is_offline else self._control().rehearse(find_baseline)
-        return replace(live, remarks=(*live.remarks, *[_REHEARSED] * self.options.uses_sandbox))
-
-    def _contracts(self, baselines: Iterator[Baseline | str]) -> Checked:
-        from upcanary.check.contract_stage import ContractStage
-
-        stage = ContractStage(self.corpus, self.store, self.launch, self.options, self.settings, self.policy)
-        return stage.run(self.candidate, baselines)
-
-    def run(self, find_baseline: BaselineFinder) -> Checked:
-        mode = self.options.sandbox
-        if self.options.mode == "contract":
-            return self._contracts(find_baseline(self.corpus, self.candidate))
-        if not self.options.uses_sandbox:
-            return self._live().run(find_baseline)
-        from upcanary.check.sandbox_stage import NoOldRelease, SandboxStage
-        from upcanary.launch.sandbox.launcher import NoSandbox
-
-        first, second = tee(find_baseline(self.corpus, self.candidate))
-
-        def again(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
-            return second
-
-        stage = SandboxStage(self.corpus, self.candidate, self.store, self.options, self.settings, self.policy)
-        try:
-            sandboxed = stage.run(first)
-        except NoSandbox as reason:
-            if isinstance(reason, NoOldRelease) and self.corpus.is_blank:
-                raise NoBaseline(str(reason)) from None
-            if isinstance(reason, NoOldRelease) and self.options.mode == "offline":  # as for a server that is new
-                return self._contracts(second)
-            if mode != "default":
-                raise Incomplete(self._shown(f"{NO_SANDBOX}. {reason}")) from None
-            checked = self._live().run(again)
-            remark = self._shown(f"{NO_SANDBOX}, so no write was checked. {reason}".splitlines()[0])
-            return replace(checked, report=replace(checked.report, remarks=(*checked.report.remarks, remark)))
-        return self._after(sandboxed, again)
-
-    def _after(self, sandboxed: "Sandboxed", find_baseline: BaselineFinder) -> Checked:
-        alone, contracts = sandboxed.alone(), [Compared(sandboxed.old, sandboxed.new, Noise())]
-        if alone.is_suspicious or sandboxed.hides_effects or self.options.sandbox == "alone":
-            why = (
-                "found the candidate suspicious" if alone.is_suspicious else "could not see all that the candidate did"
-            )
-            remark = _OFFLINE if self.options.sandbox == "alone" else _KEPT_FROM_LIVE.format(why)
-            report = self._finished(replace(alone, remarks=(*alone.remarks, remark)), sandboxed, is_needed=True)
-            return Checked(report, sandboxed.new, is_upgrade=True, conducts=sandboxed.runs, compared=contracts)
-        try:
-            checked = self._live(sandboxed).run(find_baseline)
-        except Incomplete as problem:  # what the sandbox found stands
-            checked = Checked(Report("replay", self.policy.server, problem=str(problem)), compared=contracts)
-            report = replace(alone, problem=str(problem))
+        if why := why_not_in_sandbox(self._new):
+            self._why_no_sandbox = why
+        elif isinstance(old, NoBaseline):
+            if self._plan.corpus.is_blank and not old.failure:
+                raise NothingToCompare(f"{old.reason} {_NEEDS_A_BASELINE}".strip())
+            self._why_no_sandbox = self._why_no_sandbox or f"{old.reason} {_NEEDS_A_BASELINE}".strip()
         else:
-            report = sandboxed.added_to(checked.report, checked.candidate.answers if checked.candidate else ())
-        if report.problem and sandboxed.effects.covered:
-            report = replace(report, remarks=(*report.remarks, _WITHOUT_CREDENTIALS))
-        report = self._finished(report, sandboxed, is_needed=self.options.sandbox != "default")
-        return replace(checked, report=report, conducts=sandboxed.runs)
+            try:
+                self._sandboxed = run_sandboxed(check, old, self._new, self._plan)
+            except Problem as problem:
+                self._why_no_sandbox = self._why_no_sandbox or check.shown(str(problem), old.source)
+                if check.sandbox == "required":
+                    raise Unfit(self._why_no_sandbox) from None
+        if check.sandbox == "required" and not self._sandboxed:
+            raise Incomplete(f"{_NO_SANDBOX}. {self._why_no_sandbox}")
 
-    def _finished(self, report: Report, sandboxed: "Sandboxed", *, is_needed: bool) -> Report:
-        """A sandbox that broke off leaves no verdict where it was asked for, and is remarked on elsewhere."""
-        from upcanary.check.sandbox_stage import remarks_on_cuts
+    def _run_live(self, old: Release | NoBaseline, plan: Plan) -> CheckRuns:
+        try:
+            if isinstance(old, Release):
+                return self._live.run(None if self._check.options.no_baseline else old, plan)
+            if plan.corpus.is_blank:
+                raise self._nothing_to_probe(old)
+            runs = self._live.run(None, plan)
+        except Incomplete as problem:
+            if not self._sandboxed:
+                raise
+            return replace(self._without_live(sandbox_alone(plan)), problem=str(problem))
+        if old.failure and old.was_asked_for:
+            return replace(runs, problem=runs.problem or str(old.failure))
+        no_probe = ", so no probe was sent" if self._check.probes else ""
+        remarks = [Remark(f"No baseline was used{no_probe}. {old.reason}")] if old.reason else []
+        return replace(runs, remarks=(*runs.remarks, *remarks))
 
-        report = replace(report, remarks=(*report.remarks, *remarks_on_cuts(sandboxed.runs[2])))
-        if problem := sandboxed.problem:
-            remarks = report.remarks if is_needed else (*report.remarks, problem)
-            report = replace(report, remarks=remarks, problem=report.problem or problem * is_needed)
-        return redacted(report, Redactor(self.candidate, self.settings.patterns))
+    def _nothing_to_probe(self, old: NoBaseline) -> Problem:
+        if not old.failure:
+            return NothingToCompare(old.reason)
+        hints = () if self._sandboxed else (remark.text for remark in self._live.remarks)
+        return Incomplete("\n".join([str(old.failure), *hints]))
 
-    def _shown(self, text: str) -> str:
-        return Redactor(self.candidate, self.settings.patterns).shown(text)
+    def _without_live(self, plan: Plan) -> CheckRuns:
+        assert self._sandboxed
+        return CheckRuns(pair=self._sandboxed.contracts(plan.recording), is_live=False, is_upgrade=True)
+
+    def _with_the_sandbox(self, runs: CheckRuns, old: Release | NoBaseline, plan: Plan) -> CheckRuns:
+        """A sandbox that broke off leaves no verdict where it was needed, and is remarked on elsewhere."""
+        source, own = (old.source, old.remarks) if isinstance(old, Release) else (None, ())
+        remarks, problem = [*runs.remarks, *map(Remark, own), *plan.remarks, *self._live.remarks], runs.problem
+        if sandboxed := self._sandboxed:
+            if plan.goes_live and sandboxed.effects.covered:
+                remarks.append(_WITHOUT_CREDENTIALS)
+            if self._check.sandbox == "required" or not plan.goes_live:
+                problem = problem or sandboxed.problem
+            elif sandboxed.problem:
+                remarks.append(Remark(sandboxed.problem))
+        elif why := self._why_no_sandbox:
+            remarks.append(Remark(f"{_NO_SANDBOX}, so no write was checked. {why.splitlines()[0]}", "no-sandbox"))
+        return replace(runs, sandboxed=sandboxed, old=source, remarks=remarks, problem=problem)
+
+    def _listings(self, old: Release | NoBaseline) -> CheckRuns:
+        """The check of an empty plan. Both releases are listed in the sandbox, if that can start the candidate."""
+        check, plan = self._check, self._plan.without(lambda planned: LISTED_ONLY)
+        in_sandbox, corpus = lists_in_sandbox(check, self._new), plan.corpus
+        listing = partial(
+            list_release, check, opening=corpus.offers[0].opening, in_sandbox=in_sandbox, any_era=corpus.is_blank
+        )
+        remarks = []
+        if check.sandbox != "off" and not in_sandbox and self._new.target.command:
+            remarks.append(Remark(f"It was listed outside the sandbox. {why_not_in_sandbox(self._new)}", "no-sandbox"))
+        if isinstance(old, NoBaseline):
+            if old.failure and old.was_asked_for:
+                raise Incomplete(str(old.failure))
+            if corpus.is_blank:
+                raise NothingToCompare(old.reason)
+            remarks += [Remark(f"No baseline was used. {old.reason}")] if old.reason else []
+            return CheckRuns(pair=Pair(plan.recording, listing(self._new)), remarks=remarks)
+        if in_sandbox and (why := why_not_in_sandbox(old)):
+            raise did_not_start(check, old.source, why)
+        before = listing(old)
+        if not before.offers or before.offers[0].refusal is not None:
+            raise did_not_start(check, old.source, before.problem or "It refuses your client.")
+        pair = Pair(before, listing(self._new), Noise(plan.recording))
+        return CheckRuns(pair=pair, old=old.source, is_upgrade=old.target != self._new.target, remarks=remarks)

@@ -12,19 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from upcanary import __version__
-from upcanary.cli import (
-    approvals,
-    compare,
-    findings,
-    outdated,
-    output,
-    outsiders,
-    policies,
-    proxies,
-    releases,
-    replay,
-    upkeep,
-)
+from upcanary.cli import approvals, checks, findings, output, outsiders, policies, proxies, upkeep
 from upcanary.model.reports import Report, Summary
 from upcanary.support.errors import UsageError
 
@@ -34,15 +22,15 @@ _ALLOCATIONS_OTHERWISE = 3_000_000
 _ONE_SERVER = ("accept", "bump", "compare", "history", "login", "receipts", "show")
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (
-        compare.compare,
+        checks.compare,
         proxies.record,
-        replay.replay,
+        checks.replay,
         findings.show,
         findings.accept,
         upkeep.freeze,
-        releases.bump,
-        releases.history,
-        outdated.outdated,
+        checks.bump,
+        checks.history,
+        checks.outdated,
     ),
     "Is it what I approved?": (approvals.pin, approvals.diff, proxies.guard, policies.policy),
     "Daily capture": (upkeep.init, upkeep.wrap, upkeep.unwrap, upkeep.status, upkeep.prune, upkeep.login),
@@ -116,7 +104,7 @@ def run(arguments: list[str]) -> int:
     gc.enable()
     if arguments:
         _refuse_several_names(arguments)
-    if asked_for == "replay" and "--" in arguments:  # Typer drops the first, and names stand before it
+    if asked_for in ("replay", "pin", "diff") and "--" in arguments:  # Typer drops the first, and names stand before it
         arguments = [*_own(arguments), "--", *arguments[arguments.index("--") :]]
     try:
         return _app(asked_for)(arguments, prog_name="upcanary", standalone_mode=False) or 0

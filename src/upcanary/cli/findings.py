@@ -3,19 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from upcanary.cli import parameters as p
 from upcanary.cli.parameters import option
 from upcanary.support.console import Console
+from upcanary.support.errors import UsageError
 
 
 def show(
-    name: p.Name,
-    subject: Annotated[
-        str | None,
-        typer.Argument(help="A tool, prompt or resource, or the server. Default: list them.", show_default=False),
+    words: Annotated[
+        list[str] | None, p.argument("NAME [SUBJECT]", "A server, and a tool, prompt or resource. Default: list them.")
     ] = None,
+    name: p.OptionalName = None,
     repro: Annotated[bool, option("--repro", "Write a bug report for the server's maintainer, in Markdown.")] = False,
     store: p.Store = None,
 ) -> None:
@@ -23,6 +21,10 @@ def show(
     from upcanary.commands.show import LastCheck
     from upcanary.support.places import chosen_store, find_store
 
+    name, subjects = p.name_and_rest(words, name, "show NAME [SUBJECT]")
+    if subjects[1:]:
+        raise UsageError("Give one subject at a time: upcanary show NAME [SUBJECT]")
+    subject = subjects[0] if subjects else None
     check = LastCheck.read(find_store(store), name, is_chosen=bool(chosen_store(store)))
     if not repro:
         return check.show(subject)
@@ -31,26 +33,25 @@ def show(
 
 
 def accept(
-    name: p.Name,
-    fingerprints: Annotated[
-        list[str] | None, typer.Argument(help="Default: all that fail.", show_default=False)
-    ] = None,
+    words: Annotated[list[str] | None, p.argument("NAME [FINGERPRINT]...", "Default: all findings that fail.")] = None,
+    name: p.OptionalName = None,
     rules: Annotated[list[str] | None, option("--rule", "Only findings of this rule.", "RULE")] = None,
     subjects: Annotated[list[str] | None, option("--subject", "Only findings on this tool or prompt.", "NAME")] = None,
     reason: Annotated[str | None, option("--reason", "Why it is fine.", "TEXT")] = None,
-    report: Annotated[Path | None, option("--from", "A JSON report. Default: the last replay.", "REPORT")] = None,
+    report: Annotated[Path | None, option("--from", "A JSON report. Default: the last check.", "REPORT")] = None,
     store: p.Store = None,
     yes: p.Yes = False,
 ) -> None:
-    """Accept findings of the last replay, with a reason. A later, different change fails again."""
+    """Accept findings of the last check, with a reason. A later, different change fails again."""
     from upcanary.commands.accept import Choice, accept
     from upcanary.support.places import chosen_store, find_store
 
+    name, fingerprints = p.name_and_rest(words, name, "accept NAME [FINGERPRINT]...")
     accept(
         find_store(store),
         name,
         report,
-        Choice(fingerprints or (), rules or (), subjects or ()),
+        Choice(fingerprints, rules or (), subjects or ()),
         reason,
         Console(yes),
         is_chosen=bool(chosen_store(store)),

@@ -3,20 +3,21 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING
 
 from upcanary import report
-from upcanary.check.options import ReplayOptions
+from upcanary.check.options import Onlooker
 from upcanary.model.reports import Command, Report, Summary
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError, nearest
+from upcanary.support.threads import for_each
 
 if TYPE_CHECKING:
-    from upcanary.check.rehearsal import Rehearsal
+    from upcanary.check.definition import Check
 
 _EXTENSIONS = {
     ".txt": "terminal",
@@ -66,13 +67,13 @@ def summary_or_problem(command: Command, name: str | None, job: Callable[[], Sum
         return Summary((Report(command, name or "").ended_by(problem),))
 
 
-def deliver(summary: Summary, to: Destinations) -> int:
+def deliver(summary: Summary, to: Destinations, *, prints: bool = True) -> int:
     """Returns the exit status."""
-    if to.stdout == "terminal":
+    if prints and to.stdout == "terminal":
         from upcanary.report.terminal import show
 
         show(summary, verbose=to.verbose)
-    else:
+    elif prints:
         sys.stdout.write(report.render(summary, to.stdout, verbose=to.verbose))
     for format, path in to.files:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -87,57 +88,43 @@ def deliver(summary: Summary, to: Destinations) -> int:
     return summary.exit_code
 
 
-class Check(Protocol):
-    def verdicts(self) -> Summary: ...
-
-    def rehearsals(self) -> "list[Rehearsal]": ...
-
-
-def deliver_check(
-    name: str, check: Callable[[ReplayOptions], Check], options: ReplayOptions, console: Console, to: Destinations
-) -> int:
-    def job() -> Summary:
-        with attended(options, console) as own:
-            return check(own).verdicts()
-
-    return deliver(summary_or_problem("replay", name, job), to)
-
-
-def deliver_rehearsals(check: Check, to: Destinations) -> int:
+def deliver_dry_run(checks: "Callable[[], list[Check]]", to: Destinations) -> int:
     """A dry run gives no verdict, so it writes no report that could be taken for one."""
     if to.files or to.stdout not in ("terminal", "json"):
         raise UsageError("--dry-run prints a list, as text or with --format json. It takes no --output.")
-    rehearsals = check.rehearsals()
+    from upcanary.check.dry_run import dry_run
+
+    dry_runs = for_each(checks(), dry_run, threading.Event())
     if to.stdout == "json":
         from upcanary.report.json import VERSION, dumps
 
-        sys.stdout.write(dumps({"format": VERSION, "dry_run": True, "servers": list(map(asdict, rehearsals))}))
+        sys.stdout.write(dumps({"format": VERSION, "dry_run": True, "servers": list(map(asdict, dry_runs))}))
     else:
-        Console().say(*(line for each in rehearsals for line in each.lines()))
-    return min((each.exit_code for each in rehearsals), default=UsageError.exit_code)
+        Console().say(*(line for each in dry_runs for line in each.lines()))
+    return min((each.exit_code for each in dry_runs), default=UsageError.exit_code)
 
 
-@contextmanager
-def attended(options: ReplayOptions, console: Console) -> Iterator[ReplayOptions]:
-    """The options with a way to ask and a progress bar, where there is a terminal for them."""
-    shown: list[Any] = []  # the progress rows, if there are any
-    asking = threading.Lock()
+class Person(Onlooker):
+    """Someone at a terminal, who can be asked."""
 
-    def confirm(question: str) -> bool:
-        with asking:
-            for each in shown:
-                each.stop()
-            is_agreed = console.agrees(question)
-            for each in shown:
-                each.start()
-            return is_agreed
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self.can_ask, self._console, self._asking = console.can_ask, console, threading.Lock()
 
-    options = replace(options, confirm=confirm if console.can_ask else None)
+    def agrees(self, question: str) -> bool:
+        with self._asking, self._paused():
+            return self._console.agrees(question)
+
+    def _paused(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
+def watched(command: Command, name: str | None, job: Callable[[Onlooker], Summary], yes: bool) -> Summary:
+    """Runs checks with a way to ask and a progress bar, where there is a terminal for them."""
     if not sys.stderr.isatty():
-        yield options
-        return
-    from upcanary.cli.progress import ProgressRows
+        return summary_or_problem(command, name, lambda: job(Person(Console(yes))))
+    from upcanary.cli.progress import Watcher
 
-    with ProgressRows() as rows:
-        shown.append(rows)
-        yield replace(options, watch=rows.watch)
+    watcher = Watcher(Console(yes))
+    with watcher.rows:
+        return summary_or_problem(command, name, lambda: job(watcher))

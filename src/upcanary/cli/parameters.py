@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 from upcanary.cli import shared_options as shared
-from upcanary.commands.selecting import selection_of as selection_of
 from upcanary.commands.selecting import target_of as target_of
 from upcanary.report import FORMATS
+from upcanary.support.errors import UsageError
 from upcanary.support.places import chosen_store, find_store
 
 
@@ -27,12 +27,16 @@ def _names() -> list[str]:
     return sorted({*stored_names(find_store(None)), *(entry.name for entry in discover().entries)})
 
 
+def argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help, show_default=False, autocompletion=_names)
+
+
+NamesAndCommand = Annotated[list[str] | None, argument("[NAME]... [-- COMMAND]", "Servers; a stdio command.")]
 Name = Annotated[str, _shared(shared.NAME, autocompletion=_names)]
 OptionalName = Annotated[str | None, _shared(shared.NAME, autocompletion=_names)]
 Names = Annotated[
     list[str] | None, option("--name", "A server. Repeat it for several. Default: all.", "NAME", autocompletion=_names)
 ]
-PassEnv = Annotated[list[str] | None, option("--pass-env", "Give the server this variable of your shell too.", "NAME")]
 Store = Annotated[str | None, _shared(shared.STORE)]
 EnvFile = Annotated[str | None, _shared(shared.ENV_FILE)]
 Command = Annotated[list[str] | None, typer.Argument(metavar="-- COMMAND", help="A stdio server.", show_default=False)]
@@ -62,8 +66,6 @@ Outputs = Annotated[
     ),
 ]
 Verbose = Annotated[bool, option("--verbose", "List cosmetic findings and notes too.")]
-Strict = Annotated[bool, option("--strict", "Fail on warnings and cosmetic changes too.")]
-OnlyUsed = Annotated[bool, option("--only-used", "Lower contract breaks that hit no recorded call to warnings.")]
 ReleaseId = Annotated[str | None, option("--release", "The recorded release to use, as `status` names it.", "ID")]
 MaxCalls = Annotated[
     int, option("--max-calls", "Distinct calls for each tool; 0 for all.", "N", min=0, show_default=True)
@@ -74,3 +76,17 @@ def store_named(name: str, store: str | None) -> Path:
     from upcanary.servers.stores import store_with
 
     return store_with(name, find_store(store), bool(chosen_store(store)))
+
+
+def names_and_command(words: list[str] | None, names: list[str] | None) -> tuple[list[str], list[str]]:
+    """The words before -- are names. Beside --name they are a command, which then needs no --."""
+    words = words or []
+    at = words.index("--") if "--" in words else len(words)
+    return (names, words[:at] + words[at + 1 :]) if names else (words[:at], words[at + 1 :])
+
+
+def name_and_rest(words: list[str] | None, name: str | None, usage: str) -> tuple[str, list[str]]:
+    """The server's name is the first word, unless --name gives it."""
+    if not (words := [*([name] if name else []), *(words or ())]):
+        raise UsageError(f"Give the server's name: upcanary {usage}")
+    return words[0], words[1:]

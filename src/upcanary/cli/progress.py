@@ -4,41 +4,51 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 
-from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich import console as rich_console
+from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 
-from upcanary.check.options import OnCalls
+from upcanary.cli.output import Person
+from upcanary.support.console import Console
 from upcanary.support.display import clip, one_line
 
 _NAME_WIDTH = 40
 
 
-class ProgressRows(Progress):
-    """A row for each server, which has a count only while there is something to count."""
+class Watcher(Person):
+    """`rows` has one for each server, with a count only while there is something to count."""
 
-    def __init__(self) -> None:
+    def __init__(self, console: Console) -> None:
+        super().__init__(console)
         columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-        super().__init__(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        self.rows = Progress(*columns, console=rich_console.Console(stderr=True), transient=True, redirect_stdout=False)
+        self._tasks: dict[str, TaskID] = {}
 
     @contextmanager
-    def watch(self, server: str) -> Iterator[OnCalls]:
-        name = one_line(clip(server, _NAME_WIDTH))
-        task = self.add_task(f"{name}: getting the releases ready", total=None)
+    def _paused(self) -> Iterator[None]:
+        self.rows.stop()
+        yield
+        self.rows.start()
 
-        def begin(total: int) -> Callable[[], None]:
-            answered = count()
-
-            def advance() -> None:
-                done = next(answered)
-                self.update(
-                    task, description=f"{name}: " + (f"call {done + 1:,} of {total:,}" if done < total else "comparing")
-                )
-
-            advance()
-            self.refresh()
-            return advance
-
+    @contextmanager
+    def watching(self, server: str) -> Iterator[None]:
+        self._tasks[server] = task = self.rows.add_task(_row(server, "getting the releases ready"), total=None)
         try:
-            yield begin
+            yield
         finally:
-            self.remove_task(task)
+            self.rows.remove_task(task)
+
+    def counter(self, server: str, calls: int) -> Callable[[], None]:
+        answered, task = count(), self._tasks[server]
+
+        def advance() -> None:
+            done = next(answered)
+            step = f"call {done + 1:,} of {calls:,}" if done < calls else "comparing"
+            self.rows.update(task, description=_row(server, step))
+
+        advance()
+        self.rows.refresh()
+        return advance
+
+
+def _row(server: str, step: str) -> str:
+    return f"{one_line(clip(server, _NAME_WIDTH))}: {step}"

@@ -11,7 +11,7 @@ from upcanary.clients import catalog, git
 from upcanary.clients.catalog import CLAUDE_CODE
 from upcanary.clients.document import Document, literal
 from upcanary.clients.entries import Discovery, open_source, private_table
-from upcanary.clients.entry import Entry, Source
+from upcanary.clients.entry import ConfigFile, Entry
 from upcanary.clients.reading import OVERRIDE_MARK, URL_KEYS, read_entry, read_table
 from upcanary.clients.steps import Rewrite, Step
 from upcanary.clients.switches import claude_code_lists
@@ -28,13 +28,13 @@ class PrivateScope:
         self._discovery = discovery
 
     @cached_property
-    def _home(self) -> Source:
+    def _home(self) -> ConfigFile:
         [file] = catalog.user_files(CLAUDE_CODE)
         if known := next((entry.source for entry in self._discovery.entries if entry.file == file), None):
             return known
         if file.exists():
             return open_source(file, CLAUDE_CODE, None)
-        return Source(file, CLAUDE_CODE, None, Document("", str(file)))
+        return ConfigFile(file, CLAUDE_CODE, None, Document("", str(file)))
 
     @cached_property
     def _entries(self) -> list[Entry]:
@@ -101,7 +101,7 @@ def _root_above(file: Path) -> Path:
     return git.repository_root(file.parent) or file.parent
 
 
-def _is_turned_off(home: Source, table: JsonPath, name: str) -> bool:
+def _is_turned_off(home: ConfigFile, table: JsonPath, name: str) -> bool:
     lists = map(home.document.value, claude_code_lists(str(table[1])))
     return any(isinstance(names, list) and name in names for names in lists)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from upcanary.clients import catalog, git, switches
 from upcanary.clients.catalog import CLAUDE_CODE, CLIENTS, CODEX, GEMINI, PLUGIN, Client
 from upcanary.clients.document import Document
-from upcanary.clients.entry import Entry, Source
+from upcanary.clients.entry import ConfigFile, Entry
 from upcanary.clients.reading import URL_KEYS, read_table
 from upcanary.clients.settings_files import SettingsFiles, project_folders
 from upcanary.support import files
@@ -100,17 +100,17 @@ def _with_switches(entries: list[Entry]) -> list[Entry]:
     return [replace(entry, why_disabled=switches.why_disabled(entry, settings)) for entry in entries]
 
 
-def open_source(file: Path, dialect: Client, project: Path | None) -> Source:
+def open_source(file: Path, dialect: Client, project: Path | None) -> ConfigFile:
     document = Document(files.read_text(file), str(file), toml=dialect is CODEX)
     document.check()
     return _source(file, dialect, project, document)
 
 
-def _source(file: Path, dialect: Client, project: Path | None, document: Document) -> Source:
+def _source(file: Path, dialect: Client, project: Path | None, document: Document) -> ConfigFile:
     if dialect in (CLAUDE_CODE, PLUGIN) and file.name != ".claude.json":
         is_plugins = _is_flat(file, document) or "${CLAUDE_PLUGIN_ROOT}" in document.text
         dialect = PLUGIN if is_plugins else CLAUDE_CODE
-    return Source(file, dialect, project, document)
+    return ConfigFile(file, dialect, project, document)
 
 
 def _is_flat(file: Path, document: Document) -> bool:
@@ -122,7 +122,7 @@ def _is_flat(file: Path, document: Document) -> bool:
     return bool(servers) and (file.name.endswith("mcp.json") or servers == names)
 
 
-def _open_named(file: Path) -> Source:
+def _open_named(file: Path) -> ConfigFile:
     if known := catalog.recognise(file):
         source = open_source(file, *known)
         if any(map(source.document.span, source.dialect.tables)) or not source.project:
@@ -155,7 +155,7 @@ def private_table(folder: Path) -> JsonPath:
     return ("projects", folder.as_posix(), "mcpServers")
 
 
-def _read(source: Source, folders: list[Path]) -> list[Entry]:
+def _read(source: ConfigFile, folders: list[Path]) -> list[Entry]:
     entries = []
     if source.dialect is CLAUDE_CODE and not source.project:
         for folder in folders:

@@ -10,14 +10,14 @@ from upcanary.clients import git
 from upcanary.clients.catalog import CLAUDE_CODE, PLUGIN, SHELL_STYLE, Client
 from upcanary.clients.document import Document
 from upcanary.clients.placeholders import Scope, variable
-from upcanary.clients.wrapper import Mode, Wrapper, is_own_launcher
+from upcanary.clients.wrapper import Wrapper, WrapperKind, is_own_launcher
 from upcanary.model.servers import Target
 from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject, JsonPath
 
 
 @dataclass(frozen=True)
-class Source:
+class ConfigFile:
     """A config file as it was read."""
 
     file: Path
@@ -31,7 +31,7 @@ class Entry:
     name: str
     declared: Target = field(repr=False)  # as written, seen through the wrapper, placeholders not expanded
     why_disabled: str  # where the user declined it or turned it off; empty if they did not
-    source: Source
+    source: ConfigFile
     table: JsonPath  # where the file has its servers
     body: JsonPath  # from there to the object with the command or URL
     fields: JsonObject = field(repr=False)  # that object
@@ -72,7 +72,7 @@ class Entry:
         return f"{self.name!r} in {self.source.document.label}"
 
     @property
-    def wrapper(self) -> Mode | None:
+    def wrapper(self) -> WrapperKind | None:
         return self.wrapping.mode if self.wrapping else None
 
     @property

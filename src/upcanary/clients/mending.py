@@ -12,7 +12,7 @@ from upcanary.clients.copies import differs_from_committed, why_unwanted
 from upcanary.clients.entry import Entry
 from upcanary.clients.steps import Rewrite
 from upcanary.clients.stores import is_personal, written_store
-from upcanary.clients.wrapper import Mode, Wrapper, is_full_path
+from upcanary.clients.wrapper import Wrapper, WrapperKind, is_full_path
 from upcanary.support.places import has_vanished, is_project_store, user_store
 
 
@@ -72,7 +72,9 @@ def store_flaw(entry: Entry, store: Path, is_chosen: bool) -> str | None:
     return None
 
 
-def rewrite_wrapper(entry: Entry, wrapper: Wrapper, launcher: Sequence[str], mode: Mode, store: str | None) -> Rewrite:
+def rewrite_wrapper(
+    entry: Entry, wrapper: Wrapper, launcher: Sequence[str], mode: WrapperKind, store: str | None
+) -> Rewrite:
     """Gives the wrapper this launcher, mode and store, and keeps its other options and the server as they are."""
     words = rewriting.written_words(entry)
     end, kept = wrapper.mode_at + 1, []

@@ -13,9 +13,9 @@ from upcanary.clients.entries import Discovery
 from upcanary.clients.entry import Entry
 from upcanary.clients.mending import flaw_of, has_committed_paths, rewrite_wrapper, store_flaw
 from upcanary.clients.restoring import restoring
-from upcanary.clients.steps import LeftAlone, Plan, Rewrite, Step, edit_of, in_place, plan_of, removal
+from upcanary.clients.steps import EditPlan, LeftAlone, Rewrite, Step, edit_of, in_place, plan_of, removal
 from upcanary.clients.stores import store_for, written_store
-from upcanary.clients.wrapper import Mode, Wrapper, own_launcher
+from upcanary.clients.wrapper import Wrapper, WrapperKind, own_launcher
 from upcanary.install.specs import find_spec
 from upcanary.support.errors import UsageError
 
@@ -23,8 +23,8 @@ _CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGN
 
 
 def plan_wrap(
-    discovery: Discovery, names: Sequence[str], *, store: Path, mode: Mode, shared: bool, is_chosen: bool = False
-) -> Plan:
+    discovery: Discovery, names: Sequence[str], *, store: Path, mode: WrapperKind, shared: bool, is_chosen: bool = False
+) -> EditPlan:
     """With no names, covers every server. `is_chosen`: the user named the store."""
     scope = PrivateScope(discovery)
     return plan_of(scope.chosen(names), _Wrapping(scope, store, is_chosen, mode, shared).steps)
@@ -35,7 +35,7 @@ class _Wrapping:
     scope: PrivateScope
     store: Path
     is_chosen: bool
-    mode: Mode
+    mode: WrapperKind
     shared: bool
 
     def steps(self, entry: Entry) -> Iterator[Step]:
@@ -113,12 +113,12 @@ class _Wrapping:
             kept = None
         return kept or store_for(replace(entry, wrapping=None), self.store.absolute(), is_chosen=self.is_chosen)
 
-    def _mode_for(self, entry: Entry, flaw: str | None) -> Mode:
+    def _mode_for(self, entry: Entry, flaw: str | None) -> WrapperKind:
         """Mending never takes a guard away."""
         return "guard" if flaw and entry.wrapper == "guard" else self.mode
 
 
-def _wrap(entry: Entry, mode: Mode, store: Path | None) -> Rewrite:
+def _wrap(entry: Entry, mode: WrapperKind, store: Path | None) -> Rewrite:
     """Without a store, the wrapper has no path of this machine."""
     words = [*rewriting.MODE_WORDS[mode], "--name", entry.name]
     prefix = [*own_launcher(entry.declared.env), *words, "--store", str(store)] if store else ["upcanary", *words]
@@ -141,7 +141,7 @@ def _if_login_is_open(entry: Entry) -> Entry | None:
     return entry
 
 
-def plan_unwrap(discovery: Discovery, names: Sequence[str], *, shared: bool) -> Plan:
+def plan_unwrap(discovery: Discovery, names: Sequence[str], *, shared: bool) -> EditPlan:
     """With no names, covers every wrapped server."""
     entries = PrivateScope(discovery).chosen(names)
 

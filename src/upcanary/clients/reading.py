@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from upcanary.clients.catalog import CODEX, Client
-from upcanary.clients.entry import Entry, Source
+from upcanary.clients.entry import ConfigFile, Entry
 from upcanary.clients.wrapper import Wrapper, find_wrapper
 from upcanary.model.servers import Target
 from upcanary.support.json_values import JsonObject, JsonPath
@@ -21,7 +21,7 @@ class _Malformed(Exception):
     """Holds the key, and what its value must be."""
 
 
-def read_table(source: Source, table: JsonPath) -> list[Entry]:
+def read_table(source: ConfigFile, table: JsonPath) -> list[Entry]:
     document = source.document
     if not document.is_object(table):
         if document.value(table):
@@ -31,7 +31,7 @@ def read_table(source: Source, table: JsonPath) -> list[Entry]:
     return [entry for name in names if (entry := read_entry(source, table, name))]
 
 
-def read_entry(source: Source, table: JsonPath, name: str) -> Entry | None:
+def read_entry(source: ConfigFile, table: JsonPath, name: str) -> Entry | None:
     """None for what has neither command nor URL, such as a server that an editor's extension provides."""
     settings = source.document.value((*table, name))
     if not isinstance(settings, dict):

@@ -11,7 +11,7 @@ from upcanary.clients.catalog import CODEX, GEMINI, SHELL_STYLE
 from upcanary.clients.document import Document, literal
 from upcanary.clients.entry import Entry
 from upcanary.clients.reading import URL_KEYS, headers_from_variables, is_command_line, program_key, url_key
-from upcanary.clients.wrapper import Mode, Wrapper
+from upcanary.clients.wrapper import Wrapper, WrapperKind
 from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonPath
 
@@ -190,7 +190,7 @@ def _codex_variable(entry: Entry, header: str, value: str) -> str | None:
     return match[2] if match and fits else None
 
 
-def switch_mode(document: Document, table: JsonPath, entry: Entry, wrapper: Wrapper, mode: Mode) -> Document:
+def switch_mode(document: Document, table: JsonPath, entry: Entry, wrapper: Wrapper, mode: WrapperKind) -> Document:
     words = _word_paths((*table, *entry.body), entry)
     path = words[wrapper.mode_at]
     for flag in reversed(words[wrapper.mode_at + 1 : wrapper.server_at]):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from upcanary.clients.document import Document
 from upcanary.clients.edits import Change, Edit
-from upcanary.clients.entry import Entry, Source
+from upcanary.clients.entry import ConfigFile, Entry
 from upcanary.clients.reading import read_entry
 from upcanary.support.json_values import JsonPath
 
@@ -18,7 +18,7 @@ Rewrite = Callable[[Document, JsonPath], Document]
 class Step:
     """What is to happen to one name in one table."""
 
-    source: Source
+    source: ConfigFile
     table: JsonPath
     name: str
     summary: str
@@ -29,7 +29,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Plan:
+class EditPlan:
     files: tuple[list[Step], ...]  # the steps for each file
     remarks: tuple[str, ...]
 
@@ -50,7 +50,7 @@ def removal(copy: Entry, reason: str = "") -> Step:
     return Step(copy.source, copy.table, copy.name, summary, was=copy)
 
 
-def plan_of(entries: Iterable[Entry], steps_for: Callable[[Entry], Iterable[Step]]) -> Plan:
+def plan_of(entries: Iterable[Entry], steps_for: Callable[[Entry], Iterable[Step]]) -> EditPlan:
     """The steps that come before a `LeftAlone` count."""
     by_file: dict[Path, list[Step]] = {}
     remarks = []
@@ -65,7 +65,7 @@ def plan_of(entries: Iterable[Entry], steps_for: Callable[[Entry], Iterable[Step
                 by_file.setdefault(step.source.file.resolve(), []).append(step)
         except LeftAlone as reason:
             remarks.append(reason.remark(entry))
-    return Plan(tuple(by_file.values()), tuple(remarks))
+    return EditPlan(tuple(by_file.values()), tuple(remarks))
 
 
 def edit_of(steps: Sequence[Step]) -> Edit:

@@ -11,7 +11,7 @@ from typing import Literal
 
 from upcanary.support.places import program_name
 
-Mode = Literal["record", "guard"]
+WrapperKind = Literal["record", "guard"]
 
 # Python then takes no module from the server's variables or its working directory.
 SHIELDED_MODULE = ("-E", "-P", "-m", "upcanary")
@@ -22,7 +22,7 @@ _VALUED = ("--name", "--store", "--url", "--transport", "--header", "--header-en
 
 @dataclass(frozen=True)
 class Wrapper:
-    mode: Mode
+    mode: WrapperKind
     launcher: tuple[str, ...]  # the words that start upcanary
     mode_at: int  # positions in the whole command line
     server_at: int

@@ -12,7 +12,7 @@ from upcanary.judge.rules import RULES
 from upcanary.model.reports import Finding
 from upcanary.report.saved import saved_report
 from upcanary.report.terminal import show_findings
-from upcanary.servers.stores import store_of_report
+from upcanary.servers.stores import store_of_report, store_with_last_check
 from upcanary.store import layout
 from upcanary.store.settings import read_settings
 from upcanary.store.settings_edits import append_tables
@@ -79,9 +79,9 @@ def accept(
     saved = saved_report(files.read_text(report), name, report) if report else None
     is_diff = bool(saved and saved.command == "diff")
     store = store_of_report(name, store, is_chosen, saved.config if saved else None, is_diff)
-    last = layout.last_report_file(store, name)
+    last = layout.last_report_file(store_with_last_check(name, store, is_chosen), name)
     if report is None and not last.exists():
-        raise UsageError(f"{name!r} has no replay in {store} yet. Run one, or give a report with --from.")
+        raise UsageError(f"{name!r} has no check in {store} yet. Run one, or give a report with --from.")
     known = {entry.fingerprint for entry in read_settings(store, name).accepted if entry.server in (name, "*")}
     findings = (saved or saved_report(files.read_text(last), name, last)).findings
     acceptable = (found for found in findings if found.level != "note" and found.rule not in _BEYOND_ACCEPTING)

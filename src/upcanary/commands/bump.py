@@ -2,30 +2,28 @@
 
 import math
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from upcanary.answers.storing import storable
-from upcanary.check.baselines import Baseline, earlier_entry, no_baseline
-from upcanary.check.modes import in_its_mode, modes_on_offer
-from upcanary.check.options import ReplayOptions
-from upcanary.check.upgrade import Checked
-from upcanary.check.verify import verify_server
+from upcanary.check.definition import Check, OldEntry, in_its_mode, make_check, mode_of, target_in_mode
+from upcanary.check.options import Onlooker, Options
 from upcanary.clients import edits
 from upcanary.clients.entries import discover
-from upcanary.clients.entry import Entry
 from upcanary.clients.plans import plan_bump
 from upcanary.commands.freeze import write_suite
 from upcanary.commands.pin import pin_servers
+from upcanary.commands.selecting import selection_of
 from upcanary.install.latest import latest
-from upcanary.install.specs import PackageSpec, find_spec
+from upcanary.install.specs import find_spec, spec_of
+from upcanary.lock.approved_entries import is_refused
 from upcanary.model.calls import Outcome, StoredCall
-from upcanary.model.runs import Corpus, Run
-from upcanary.model.servers import Target
+from upcanary.model.releases import Source
+from upcanary.model.reports import Report
+from upcanary.model.runs import Run
 from upcanary.redaction.redactor import Redactor
-from upcanary.servers.selection import Selection, server_of
+from upcanary.servers.selection import server_of
 from upcanary.store import layout
 from upcanary.store.lock import read_lock
 from upcanary.store.recordings import open_recordings
@@ -33,53 +31,44 @@ from upcanary.store.sample import MAX_CALLS
 from upcanary.suite.omissions import Wishes
 from upcanary.suite.teammates import offered_by
 from upcanary.support.console import Console
-from upcanary.support.errors import UnsetVariable, UsageError
+from upcanary.support.errors import UsageError
 
 
-@dataclass(frozen=True)
-class Attempt:
-    """A version that was tried, and what came of it."""
-
-    entry: Entry
-    version: str
-    is_current: bool
-    checked: Checked
-    is_offline: bool
-
-
-def spec_of(entry: Entry, target: Target) -> PackageSpec:
-    if spec := find_spec(target.command):
-        return spec
-    raise UsageError(
-        f"{entry.label} does not start a package with a launcher such as npx, uvx or docker run, so there is no "
-        f"version to bump. Give the candidate yourself: upcanary replay --name {entry.recorded_as} -- COMMAND"
+def bump_check(name: str, version: str | None, options: Options, onlooker: Onlooker) -> Check:
+    """With no recording, the old release gets the dependencies of when its config was written."""
+    selection = selection_of(options, [name])
+    entry = discover(selection.config).find(name)
+    server = in_its_mode(server_of(entry, selection), options)
+    if mode_of(server, options) == "skip":
+        raise UsageError(f"The mode of {server.name} is skip. To try a version, add --mode live, offline or contract.")
+    pinned = target_in_mode(server)
+    if not (spec := find_spec(pinned.command)):
+        raise UsageError(
+            f"{entry.label} does not start a package with a launcher such as npx, uvx or docker run, so there is no "
+            f"version to bump. Give the candidate yourself: upcanary replay {server.name} -- COMMAND"
+        )
+    if version in (None, "latest") and not is_refused(server):
+        version = latest(pinned, spec)
+    candidate = replace(pinned, command=spec.with_version(version)) if version else pinned
+    return make_check(
+        server,
+        options,
+        onlooker,
+        old=OldEntry(entry.file.stat().st_mtime),
+        new=Source(candidate),
+        is_untried=True,
+        explores=not options.no_baseline,
+        recordings="needed" if options.no_baseline else "optional",
     )
 
 
-def try_version(selection: Selection, version: str | None, options: ReplayOptions, at: float = 0) -> Attempt:
-    """With no recording, the old release gets the dependencies of `at`, or else of when its config was written."""
-    entry = discover(selection.config).find(selection.name or "")
-    selection, server, options = in_its_mode(selection, server_of(entry, selection), options)
-    if options.mode == "skip":
-        raise UsageError(f"The mode of {server.name} is skip. To try a version, add --mode live, offline or contract.")
-    try:
-        pinned = server.target()
-    except UnsetVariable as unset:
-        raise UsageError(f"{unset}\n{modes_on_offer(server.name)}") from None
-    spec = spec_of(entry, pinned)
-    version = version if version and version != "latest" else latest(pinned, spec)
-    candidate = replace(pinned, command=spec.with_version(version))
-    server = replace(server, target=lambda: candidate)
+def tried_version(check: Check) -> str:
+    return spec_of(check.candidate.target.command).version
 
-    def find_baseline(corpus: Corpus, candidate: Target) -> Iterator[Baseline | str]:
-        return earlier_entry(pinned, lambda: at or entry.file.stat().st_mtime, corpus, candidate)
 
-    lock = read_lock(server.lock_store, server.name)
-    if options.runs_baseline:
-        checked = verify_server(server, replace(options, probes=True, recordings="optional"), lock, find_baseline)
-    else:
-        checked = verify_server(server, options, lock, no_baseline)
-    return Attempt(entry, version, version == spec.version, checked, selection.is_offline)
+def is_current(check: Check) -> bool:
+    """Whether the entry has that version already."""
+    return tried_version(check) == spec_of(check.server.target().command).version
 
 
 def _renew_suite(store: Path, name: str, live: Run, redactor: Redactor, console: Console) -> None:
@@ -108,28 +97,30 @@ def _renew_suite(store: Path, name: str, live: Run, redactor: Redactor, console:
         write_suite(store, name, recordings, renewed, MAX_CALLS, console, Wishes(include=["*"]))
 
 
-def write_bump(selection: Selection, attempt: Attempt, timeout: float | None, console: Console) -> int:
-    report, live = attempt.checked.report, attempt.checked.candidate
-    if report.exit_code or live is None:
+def write_bump(check: Check, report: Report, console: Console) -> int:
+    live, entry, selection, version = report.run, check.server.entry, check.server.selection, tried_version(check)
+    if report.exit_code or not (live and entry):
         console.say("The config was not changed.")
         return report.exit_code
-    if attempt.is_current:
-        console.say(f"{report.name} is at {attempt.version} already.")
+    if is_current(check):
+        console.say(f"{report.name} is at {version} already.")
         return 0
-    edit = plan_bump(attempt.entry, attempt.version)
+    edit = plan_bump(entry, version)
     console.say("", *edit.preview().splitlines())
-    if not console.confirm(f"Move {report.name} to {attempt.version}?"):
+    if not console.confirm(f"Move {report.name} to {version}?"):
         return 0
     console.say(f"Updated {edit.path}. Backup: {edits.apply(edit)}", "")
     found = discover(selection.config)
-    if any(entry.is_outdated_copy and entry.name == attempt.entry.name for entry in found.entries):
+    if any(other.is_outdated_copy and other.name == entry.name for other in found.entries):
         console.say("Your client still runs an outdated private copy of this entry. Renew it with: upcanary wrap", "")
-    server = server_of(found.find(attempt.entry.name), selection)
-    if attempt.is_offline:
+    server = server_of(found.find(entry.name), selection)
+    if check.server.makes_up_variables:
         console.say("It was not run live, so the suite stays as it is. If the server is pinned, run: upcanary pin")
         return 0
     exit_code = (
-        pin_servers([server], server.lock_store, timeout, console) if read_lock(server.lock_store, server.name) else 0
+        pin_servers([server], server.lock_store, check.options.timeout, console)
+        if read_lock(server.lock_store, server.name)
+        else 0
     )
     _renew_suite(server.recordings_store, server.name, live, Redactor(server.target(), server.patterns), console)
     return exit_code

@@ -1,67 +1,83 @@
 """`compare`: the verdict on two releases, with or without recordings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import replace
 
-from upcanary.check.baselines import one_of
-from upcanary.check.options import ReplayOptions
-from upcanary.check.rehearsal import Rehearsal
-from upcanary.check.verify import Job, rehearse_server, verify_server
-from upcanary.install.installed import installed_package
-from upcanary.install.sides import default_name, sides_of
-from upcanary.install.specs import find_spec, normal_name
-from upcanary.model.reports import Summary
+from upcanary.check.definition import Check, OldNamed, in_its_mode, make_check, target_in_mode
+from upcanary.check.options import Onlooker, Options
+from upcanary.check.run import run_check
+from upcanary.commands.selecting import expanded, selection_of
+from upcanary.install.command_line import CommandLine
+from upcanary.install.sides import default_name, typed_side
+from upcanary.install.specs import find_spec
+from upcanary.lock.approved_entries import is_refused
+from upcanary.model.releases import Source
+from upcanary.model.reports import Remark, Summary
 from upcanary.model.servers import Target
-from upcanary.servers.selection import Selection, configured_setup, select
-from upcanary.store.settings import read_settings
+from upcanary.servers.selection import Server, configured_server, typed_server
+from upcanary.support.errors import UsageError
 from upcanary.support.words import listed
 
-_Result = TypeVar("_Result")
+
+def compare(
+    old: str, new: str, arguments: Sequence[str], name: str | None, options: Options, onlooker: Onlooker
+) -> Summary:
+    check = compare_check(old, new, arguments, name, options, onlooker)
+    report, configured = run_check(check), check.settings.configured
+    if configured and not (name or report.is_unverifiable or report.name in configured):
+        remark = Remark(f"To use the settings of {listed(sorted(configured), 3)} in config.toml, add --name.")
+        report = replace(report, remarks=(*report.remarks, remark))
+    return Summary((report,))
 
 
-def _package_of(target: Target) -> str:
-    if spec := find_spec(target.command):
-        return normal_name(spec.ecosystem, spec.package)
-    return package.name if (package := installed_package(target)) else ""
+def compare_check(
+    old: str, new: str, arguments: Sequence[str], name: str | None, options: Options, onlooker: Onlooker
+) -> Check:
+    """`old` and `new` are the sides as they were typed."""
+    if options.only_used and not name:
+        raise UsageError("--only-used needs the --name of a server with recordings.")
+    url = next((side for side in (new, old) if _is_url(side)), None)
+    selection = selection_of(replace(options, url=url), [name] if name else [])
+    texts = [expanded(side, selection.env) if _is_url(side) else side for side in (old, new)]
+    was, now = _sides(*texts, arguments=arguments, base=selection.target or Target(env=selection.env))
+    packages = {CommandLine(side.target).package for side in (was, now)}
+
+    server = configured_server(name, selection) if name else None
+    # No other code than the entry's own package gets its secrets.
+    if server and packages == {_fetched_package(server)}:
+        if not is_refused(server):
+            setup = entry_setup(in_its_mode(server, options))
+            was, now = _sides(*texts, arguments=arguments or setup.command, base=setup)
+    else:
+        server = typed_server(name or default_name(now.target), selection)
+    return make_check(
+        server,
+        options,
+        onlooker,
+        old=OldNamed(was),
+        new=now,
+        is_untried=any(packages),
+        explores=True,
+        recordings="optional" if name else "unused",
+    )
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """Two sides as they were typed. `selection.target` has what is given for a URL, such as its headers."""
+def _is_url(side: str) -> bool:
+    return side.lower().startswith(("http://", "https://"))
 
-    old: str
-    new: str
-    arguments: Sequence[str]
-    selection: Selection
-    options: ReplayOptions
 
-    def _sides(self, base: Target, arguments: Sequence[str]) -> tuple[list[Target | str], Target]:
-        *_, new = sides_of(self.new, arguments, base, is_old=False)
-        assert isinstance(new, Target)
-        return list(sides_of(self.old, arguments, replace(base, url=new.url), is_old=True)), new
+def _sides(old: str, new: str, *, arguments: Sequence[str], base: Target) -> tuple[Source, Source]:
+    now = typed_side(new, arguments, base)
+    return typed_side(old, arguments, replace(base, url=now.target.url)), now
 
-    def _run(self, job: Job[_Result]) -> _Result:
-        selection, name = self.selection, self.selection.name
-        base = selection.target or Target(env=selection.env)
-        olds, new = self._sides(base, self.arguments)
-        setup, spec = configured_setup(selection)
-        packages = {_package_of(each) for each in (*olds, new) if isinstance(each, Target)}
-        if spec and packages == {normal_name(spec.ecosystem, spec.package)}:  # no other code gets its secrets
-            olds, new = self._sides(setup, self.arguments or setup.command)
-        shell = selection.shell if any(packages) else None
-        [server], _ = select(replace(selection, names=[name or default_name(new)], target=new, shell=shell))
-        options = replace(self.options, probes=True, recordings="optional" if name else "unused")
-        return job(server, options, None, one_of(olds))
 
-    def verdicts(self) -> Summary:
-        report = self._run(verify_server).report
-        if not (self.selection.name or report.is_unverifiable):
-            configured = read_settings(self.selection.store, report.name).configured
-            if configured and report.name not in configured:
-                remark = f"To use the settings of {listed(sorted(configured), 3)} in config.toml, add --name."
-                report = replace(report, remarks=(*report.remarks, remark))
-        return Summary((report,))
+def _fetched_package(server: Server) -> str | None:
+    target = replace(server, makes_up_variables=True).target()
+    return CommandLine(target).package if find_spec(target.command) else None
 
-    def rehearsals(self) -> list[Rehearsal]:
-        return [self._run(rehearse_server)]
+
+def entry_setup(server: Server) -> Target:
+    """An entry's variables and folder, with its package's arguments as the command."""
+    target = target_in_mode(server)
+    spec = find_spec(target.command)
+    return replace(target, command=spec.arguments if spec else (), url="")

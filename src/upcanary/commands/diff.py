@@ -10,7 +10,7 @@ from upcanary.install.specs import find_spec
 from upcanary.judge.contract.drift import client_dependence, drift, floating, shared_names, unwanted_tools
 from upcanary.judge.policy import FAILING, Policy, settle
 from upcanary.lock.approved_entries import unapproved
-from upcanary.model.reports import LEVELS, Coverage, Finding, Report, Summary
+from upcanary.model.reports import LEVELS, Coverage, Finding, Remark, Report, Summary
 from upcanary.model.servers import Approval
 from upcanary.observe.procedure import Procedure
 from upcanary.observe.snapshot import approval_from, take_snapshot
@@ -58,7 +58,7 @@ def _compare(seen: _Seen, approval: Approval, options: DiffOptions, stop: thread
         from upcanary.lock.approved_bytes import check_bytes
 
         refusal, remark = check_bytes(server.name, target, approval.package)
-        seen.report = replace(seen.report, remarks=(*seen.report.remarks, *filter(None, [remark])))
+        seen.report = replace(seen.report, remarks=(*seen.report.remarks, *map(Remark, filter(None, [remark]))))
         if refusal:
             seen.drift.append(refusal)
             return
@@ -78,8 +78,13 @@ def _compare(seen: _Seen, approval: Approval, options: DiffOptions, stop: thread
 
 
 def _look(server: Server, lock: Mapping[str, Approval] | None, options: DiffOptions, stop: threading.Event) -> _Seen:
-    store = server.lock_store
+    store, mode = server.lock_store, read_settings(server.recordings_store, server.name).mode
+    server = replace(server, makes_up_variables=mode != "live")
     started, seen = time.monotonic(), _Seen(server, Report("diff", server.name, config=server.config))
+    if server.entry and mode == "skip":
+        return _Seen(
+            server, replace(seen.report, skipped=True, remarks=(Remark("Its mode is skip, so it was not started."),))
+        )
     if (spec := server.entry and find_spec(server.entry.declared.command)) and spec.floating:
         seen.acceptable.append(floating(server.name, spec.package, spec.version))
     if refusal := unapproved(server, lock):
@@ -89,9 +94,8 @@ def _look(server: Server, lock: Mapping[str, Approval] | None, options: DiffOpti
     except UsageError as missing:
         return _Seen(server, seen.report.ended_by(missing))
     reference = version_of(approval.contract.server, approval.target)
-    remarks = tuple(
-        map(SEEN_IN_USE.format, drift_from(layout.traces_folder(server.recordings_store, server.name), approval))
-    )
+    drifts = drift_from(layout.traces_folder(server.recordings_store, server.name), approval)
+    remarks = tuple(Remark(SEEN_IN_USE.format(drift)) for drift in drifts)
     seen.report = replace(seen.report, reference=reference, release=str(layout.lock_file(store)), remarks=remarks)
     try:
         _compare(seen, approval, options, stop)

@@ -16,7 +16,7 @@ from upcanary.store.settings import Settings, read_settings
 from upcanary.store.shape_changes import shape_changes
 from upcanary.store.suite_preview import preview
 from upcanary.store.suites import Suite, lines_of
-from upcanary.store.withholding import Checkout
+from upcanary.store.withholding import WorkingCopy
 from upcanary.suite.clones import Clone
 from upcanary.suite.freezing import Freezer
 from upcanary.suite.omissions import Omissions, Wishes
@@ -63,7 +63,7 @@ def write_suite(
     earlier = old.calls if old else []
     is_upgrade = old is not None and old.since != corpus.since and old.version != corpus.version
     corpus = with_teammates(corpus, old, recordings.releases, is_upgrade) if old else corpus
-    freezer = Freezer(corpus, settings, Checkout(store))
+    freezer = Freezer(corpus, settings, WorkingCopy(store))
     omissions = Omissions(wishes := wishes.added_to(old), Clone(store), Classes(corpus.tools, settings.classes))
     wanted = omissions.not_excluded(_carried_over(corpus, old, is_upgrade, console))
     frozen_ids = {call_id(outcome.call.key) for outcome in earlier}

@@ -1,40 +1,39 @@
 """`history`: walks the published releases of a package."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from upcanary.check.baselines import BaselineFinder, no_baseline, one_of
-from upcanary.check.options import ReplayOptions
-from upcanary.check.stages import NO_SANDBOX, first_look
-from upcanary.check.upgrade import Checked
-from upcanary.check.verify import recordings_for, stages_for
-from upcanary.install import past_releases, registries
+from upcanary.check.definition import OldNamed, Recorded, in_its_mode, make_check, mode_of
+from upcanary.check.options import Onlooker, Options
+from upcanary.check.run import run_check
+from upcanary.commands.compare import entry_setup
+from upcanary.commands.selecting import selection_of
+from upcanary.install import registries
+from upcanary.install.dated import of_its_day
 from upcanary.install.launchers import Ecosystem
 from upcanary.install.registries import PublishedRelease
+from upcanary.install.sides import package_command
+from upcanary.install.specs import find_spec
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.validity import invalid_definitions
 from upcanary.judge.policy import Policy, settle
 from upcanary.launch.environment import WITHHELD
-from upcanary.launch.launcher import Launch
-from upcanary.model.reports import Finding, Report
-from upcanary.model.runs import Corpus
+from upcanary.lock.approved_entries import unapproved
+from upcanary.model.releases import Source
+from upcanary.model.reports import Finding, Report, Summary
 from upcanary.model.servers import Contract, Target
-from upcanary.observe.procedure import Procedure
-from upcanary.observe.snapshot import take_snapshot
 from upcanary.redaction.personal import without_personal_data
-from upcanary.servers.selection import Selection, configured_setup
-from upcanary.servers.stores import store_with
-from upcanary.store.settings import read_settings
+from upcanary.servers.selection import Server, configured_server, typed_server
+from upcanary.store.lock import read_lock
+from upcanary.store.recordings import NoCorpus, open_recordings
 from upcanary.support.console import Console
 from upcanary.support.errors import Incomplete, Problem, UsageError
-from upcanary.support.places import file_name
 from upcanary.support.words import count, listed
-from upcanary.wire.connection import OWN_OPENING
 
 _ECOSYSTEMS: tuple[Ecosystem, ...] = ("npm", "pypi")
 _RELEASES = 10
-_REPLAY_WORDS = {0: "safe", 1: "BREAKS", 3: "inconclusive"}
+_REPLAY_WORDS = ("safe", "BREAKS", "inconclusive", "inconclusive")
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,6 @@ class Package:
     ecosystem: Ecosystem
     name: str
     releases: list[PublishedRelease]
-
-    def install(self, release: PublishedRelease) -> tuple[str, ...]:
-        """Returns the command that starts it."""
-        folder = past_releases.releases_folder(self.ecosystem) / file_name(self.name) / file_name(release.version)
-        return past_releases.install(self.ecosystem, self.name, release, folder)
 
 
 def find_package(spec: str, likely: Ecosystem | None = None) -> Package:
@@ -91,7 +85,7 @@ def _contract_word(findings: Sequence[Finding]) -> str:
 def _probe_word(report: Report, behaviour: Sequence[Finding]) -> str:
     if behaviour:
         return "SUSPICIOUS" if report.is_suspicious else "BREAKS"
-    return "inconclusive" if report.exit_code == 3 else "safe" if report.coverage.tools_replayed else "no data"
+    return "inconclusive" if report.exit_code > 1 else "safe" if report.coverage.tools_replayed else "no data"
 
 
 def _conclusion(verdicts: list[tuple[str, int]], recorded: str, published: list[str]) -> list[str]:
@@ -115,102 +109,142 @@ def _say_row(release: PublishedRelease, summary: str, details: Iterable[str], co
 
 @dataclass
 class _Walk:
-    """Goes from release to release. Each is probed against the last one that started."""
+    """Goes from release to release. Each is checked against the last one that started."""
 
     package: Package
+    server: Server
     base: Target
-    selection: Selection
-    store: Path
-    corpus: Corpus | None  # what --name asks to replay
-    options: ReplayOptions
+    replays: bool
+    options: Options
+    onlooker: Onlooker
     console: Console
-    previous: tuple[Target, Contract] | None = None
+    first: Source | None = None
+    previous: tuple[Source, Contract] | None = None
+    reports: list[Report] = field(default_factory=list)
     replayed: list[tuple[str, int]] = field(default_factory=list)  # versions with their exit statuses
     breaking: list[str] = field(default_factory=list)
-    remarks: dict[str, None] = field(default_factory=dict)  # an ordered set
     hints: tuple[str, ...] = (WITHHELD,)  # said once
 
-    def _check(self, corpus: Corpus, target: Target, options: ReplayOptions, find: BaselineFinder) -> Checked:
-        name = self.selection.name or self.package.name
-        return stages_for(name, self.store, corpus, target, self.selection.launch, options).run(find)
+    def _source(self, release: PublishedRelease) -> Source:
+        request, base = f"{self.package.name}@{release.version}", replace(self.base, command=())
+        target = package_command(self.package.ecosystem, request, self.base.command, base, may_guess=True)
+        return of_its_day(target)
 
-    def _probed(self, target: Target) -> tuple[Contract, Report | None]:
-        """Raises a Problem if it does not start."""
-        if not self.previous:
-            procedure = Procedure(timeout=self.options.timeout)
-            launch: Launch = self.selection.launch
-            if self.options.sandbox == "alone":
-                settings = read_settings(self.store, self.selection.name or self.package.name)
-                launch = first_look(launch, self.store, settings, self.options, target)
-            return take_snapshot(target, OWN_OPENING, procedure, launch).contract, None
-        options = replace(self.options, probes=True, only_used=False)
-        checked = self._check(Corpus.blank(OWN_OPENING), target, options, one_of([self.previous[0]]))
-        self.remarks.update(dict.fromkeys(each for each in checked.report.remarks if each.startswith(NO_SANDBOX)))
-        report, seen = checked.report, checked.candidate
-        if not (seen and seen.offers and seen.offers[0].refusal is None):
-            raise Incomplete(next((found.now for found in report.findings if found.failing), report.problem))
-        return seen.contract, report
+    def _run(self, old: Source, new: Source, options: Options, recordings: Recorded) -> Report:
+        """The evidence that stays is that of the first release that fails."""
+        check = make_check(
+            self.server,
+            options,
+            self.onlooker,
+            old=OldNamed(old),
+            new=new,
+            is_untried=True,
+            explores=True,
+            recordings=recordings,
+            keeps_evidence=all(report.exit_code != 1 for report in self.reports),
+        )
+        return run_check(check)
+
+    def _probed(self, new: Source) -> tuple[Contract, Report]:
+        """The first release is only listed. Raises a Problem if it does not start."""
+        options = replace(self.options, only_used=False)
+        if self.previous:
+            report = self._run(self.previous[0], new, options, "unused")
+            self.reports.append(report)
+        else:
+            report = self._run(new, new, replace(options, exclude=("*",), min_coverage=0), "unused")
+        if not (report.run and report.run.offers and report.run.offers[0].refusal is None):
+            failure = next((found.now or found.message for found in report.findings if found.failing), report.problem)
+            raise Incomplete(failure)
+        return report.run.contract, report
+
+    def _replayed(self, new: Source) -> Report:
+        """The answers are compared with the recording. The first release is the control in the sandbox."""
+        self.reports.append(
+            report := self._run(self.first or new, new, replace(self.options, no_baseline=True), "needed")
+        )
+        return report
 
     def step(self, release: PublishedRelease) -> None:
         try:
-            target = replace(self.base, command=(*self.package.install(release), *self.base.command))
-            contract, probed = self._probed(target)
+            contract, probed = self._probed(source := self._source(release))
         except Problem as problem:
             first, *rest = (line.strip()[:100] for line in without_personal_data(str(problem)).splitlines() or [""])
             _say_row(release, f"does not start: {first}", [*rest[-1:], *self.hints], self.console)
             self.hints = ()
             return
-        changes = _contract_changes(self.package.name, self.previous[1], contract) if self.previous else ()
-        columns = [f"contract: {_contract_word(changes) if probed else count(len(contract.named('tools')), 'tool')}"]
-        is_suspicious = bool(probed and probed.is_suspicious)
-        # What a suspicious release does must stay new in the next one.
-        details, self.previous = _gist(changes), self.previous if is_suspicious else (target, contract)
-        if probed:
-            behaviour = [
-                each for each in probed.findings if each.failing and each.rule not in {f.rule for f in changes}
-            ]
-            columns.append(f"probes: {_probe_word(probed, behaviour)}")
-            details |= _gist(behaviour)
-            self.breaking += [release.version] * (probed.exit_code == 1)
-        if self.corpus and is_suspicious:
+        columns, details = [f"contract: {count(len(contract.named('tools')), 'tool')}", ""], {}
+        if self.previous:
+            changes = _contract_changes(self.package.name, self.previous[1], contract)
+            of_the_contract = {found.rule for found in changes}
+            behaviour = [found for found in probed.findings if found.failing and found.rule not in of_the_contract]
+            columns = [f"contract: {_contract_word(changes)}", f"probes: {_probe_word(probed, behaviour)}"]
+            details = _gist(changes) | _gist(behaviour)
+            self.breaking += [release.version] if probed.exit_code == 1 else []
+        if not probed.is_suspicious:  # what a suspicious release does must stay new in the next one
+            self.first, self.previous = self.first or source, (source, contract)
+        if self.replays and probed.is_suspicious:
             self.replayed.append((release.version, 1))
-        elif self.corpus and self.options.sandbox != "alone":
-            report = self._check(self.corpus, target, replace(self.options, sandbox="off"), no_baseline).report
+        elif self.replays:
+            report = self._replayed(source)
             self.replayed.append((release.version, report.exit_code))
-            columns += [""] * (not probed) + [f"replay: {_REPLAY_WORDS[report.exit_code]}"]
+            columns.append(f"replay: {_REPLAY_WORDS[report.exit_code]}")
             details |= _gist([found for found in report.findings if found.failing])
         summary = "".join(column.ljust(width) for column, width in zip(columns, (32, 22, 0), strict=False)).rstrip()
         _say_row(release, summary, (f"{rule}: {names}" for rule, names in sorted(details.items())), self.console)
 
-    def run(self, last: int | None) -> int:
+    def run(self, last: int | None, recorded: str) -> Summary:
         published = [release.version for release in self.package.releases]
-        own = self.corpus.version if self.corpus else ""
         if last is None:
-            last = len(published) - published.index(own) if own in published else _RELEASES
+            last = len(published) - published.index(recorded) if recorded in published else _RELEASES
         for release in self.package.releases[-last:]:
             self.step(release)
         if self.previous:
             self.console.say("", f"Releases that break the one before: {', '.join(self.breaking) or 'none'}")
-        closing = [*(_conclusion(self.replayed, own, published) if self.replayed else ()), *list(self.remarks)[:1]]
-        if closing:
+        no_sandbox = [each.text for report in self.reports for each in report.remarks if each.kind == "no-sandbox"]
+        if closing := [*(_conclusion(self.replayed, recorded, published) if self.replayed else ()), *no_sandbox[:1]]:
             self.console.say(*closing)
-        return 0 if self.previous else 3
+        return Summary(tuple(self.reports), every_server=True, own_exit_code=0 if self.previous else 3)
+
+
+def _recorded_version(server: Server) -> str | None:
+    try:
+        with open_recordings(server.recordings_store, server.name) as recordings:
+            return recordings.current().version
+    except NoCorpus:
+        return None
 
 
 def history(
-    spec: str,
+    what: str,
+    name: str | None,
     last: int | None,
     arguments: Sequence[str],
-    selection: Selection,
-    options: ReplayOptions,
+    options: Options,
+    onlooker: Onlooker,
     console: Console,
-) -> int:
-    base, configured = configured_setup(selection)
-    base, name = replace(base, command=tuple(arguments) or base.command), selection.name
-    store = store_with(name, selection.store, selection.is_store_chosen) if name else selection.store
-    with recordings_for(store, name or "", replace(options, recordings="optional" if name else "unused")) as recordings:
-        corpus = recordings.current() if recordings.releases or recordings.suite else None
-        if name and not corpus:
-            console.say(f"Nothing is recorded for {name}, so only probes are sent.", "")
-        package = find_package(spec, configured and configured.ecosystem)
-        return _Walk(package, base, selection, store, corpus, options, console).run(last)
+) -> Summary:
+    """`what` is a package or, with no `name`, a configured server that starts one. The table goes to `console`."""
+    selection = selection_of(options, [name or what])
+    server = configured_server(name or what, selection) if name or ":" not in what else None
+    spec = find_spec(server.entry.declared.command) if server and server.entry else None
+    if not name and spec and spec.ecosystem != "docker" and not spec.is_git:
+        name, what = what, f"{spec.ecosystem}:{spec.package}"
+    elif not name:
+        server, spec = None, None
+    if server and (refusal := unapproved(server, read_lock(server.lock_store, server.name))):
+        raise UsageError(f"{server.name}: {refusal.message}. Review it with: upcanary pin {shlex.quote(server.name)}")
+
+    package = find_package(what, spec.ecosystem if spec else None)
+    server = in_its_mode(server or typed_server(name or package.name, selection), options)
+    if (mode := mode_of(server, options)) == "skip":
+        raise UsageError(
+            f"The mode of {server.name} is skip. To try its releases, add --mode live, offline or contract."
+        )
+    base = entry_setup(server)
+    base = replace(base, command=tuple(arguments) or base.command)
+    recorded = _recorded_version(server) if name else None
+    if name and recorded is None:
+        console.say(f"Nothing is recorded for {name}, so only probes are sent.", "")
+    replays = recorded is not None and mode == "live" and not options.offline
+    return _Walk(package, server, base, replays, options, onlooker, console).run(last, recorded or "")

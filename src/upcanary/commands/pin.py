@@ -26,6 +26,7 @@ from upcanary.store import layout
 from upcanary.store.drift import SEEN_IN_USE, drift_from
 from upcanary.store.lock import approved_names, read_lock, write_lock
 from upcanary.store.releases import read_releases
+from upcanary.store.settings import read_settings
 from upcanary.support.console import Console
 from upcanary.support.errors import Problem, UsageError
 from upcanary.support.grouping import grouped
@@ -180,12 +181,19 @@ def pin(selection: Selection, timeout: float | None, console: Console) -> int:
     servers, broken = select(selection)
     if not servers:
         raise UsageError("\n".join(["No server is configured. Name one: upcanary pin --name N -- COMMAND", *broken]))
+    if not selection.names:
+        skipped = [server for server in servers if read_settings(server.recordings_store, server.name).mode == "skip"]
+        for server in skipped:
+            console.say(f"{server.name} is left out, since its mode is skip. To pin it, give its name.")
+            servers.remove(server)
     by_store = grouped(
         servers, lambda each: store_for(each.entry, selection.store, is_chosen=selection.is_store_chosen)
     )
     is_chosen = selection.is_store_chosen
-    exit_code = max(
-        pin_servers(group, store, timeout, console, is_chosen=is_chosen) for store, group in by_store.items()
+    exit_code = (
+        max(pin_servers(group, store, timeout, console, is_chosen=is_chosen) for store, group in by_store.items())
+        if by_store
+        else 0
     )
     if broken:
         console.say(*broken)

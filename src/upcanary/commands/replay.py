@@ -1,68 +1,52 @@
 """`replay`: the verdict on a candidate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
 
-from upcanary.check.base_revision import is_left_alone
-from upcanary.check.baselines import finder, has_changed, no_baseline
-from upcanary.check.modes import in_its_mode
-from upcanary.check.options import ReplayOptions
-from upcanary.check.rehearsal import Rehearsal
-from upcanary.check.verify import Job, rehearse_server, verify_server
+from upcanary.check.baselines import has_changed
+from upcanary.check.definition import Check, Old, OldRecorded, OldRevision, OldTyped, Recorded, in_its_mode, make_check
+from upcanary.check.options import Onlooker, Options
+from upcanary.check.run import run_check
+from upcanary.commands.selecting import selection_of
 from upcanary.model.reports import Summary
-from upcanary.servers.selection import (
-    Selection,
-    Server,
-    read_locks,
-    select,
-    summary_of_all,
-    summary_of_named,
-    unused_suites,
-)
+from upcanary.servers.selection import Selection, Server, select, summary_of_all, summary_of_named, unused_suites
+from upcanary.support.errors import UsageError
 from upcanary.support.threads import for_each
 
-_Result = TypeVar("_Result")
+
+def replay(names: Sequence[str], command: Sequence[str], options: Options, onlooker: Onlooker) -> Summary:
+    selection, checks, broken = replay_checks(names, command, options, onlooker)
+    reports = for_each(checks, run_check, onlooker.stop)
+    if selection.name:
+        return Summary(tuple(reports))
+    if selection.names:
+        return summary_of_named(reports)
+    unused = unused_suites(selection, [check.server for check in checks])
+    return summary_of_all("replay", [*reports, *unused], broken)
 
 
-@dataclass(frozen=True)
-class Replay:
-    """The servers of one command line, and where their old releases come from."""
+def replay_checks(
+    names: Sequence[str], command: Sequence[str], options: Options, onlooker: Onlooker
+) -> tuple[Selection, list[Check], Sequence[str]]:
+    """A check for each server that is meant, and a message for each client config that could not be read."""
+    if options.baseline is not None and (options.baseline_ref or len(set(names)) != 1):
+        raise UsageError("--baseline needs one --name, and excludes --baseline-ref.")
+    selection = selection_of(options, names, command)
+    servers, broken = select(selection)
+    return selection, for_each(servers, lambda server: _check(server, options, onlooker), onlooker.stop), broken
 
-    selection: Selection
-    options: ReplayOptions
-    baseline: str | None = None
-    git_ref: str | None = None
 
-    def _each(self, job: Job[_Result]) -> tuple[list[Server], list[_Result], Sequence[str]]:
-        selection, options, git_ref = self.selection, self.options, self.git_ref
-        servers, broken = select(selection)
-        locks = read_locks(selection, servers)
-        if not selection.name:
-            options = replace(options, covers_every_server=True)
-
-        def run(server: Server) -> _Result:
-            its_selection, server, own = in_its_mode(selection, server, options)
-            is_unchanged = bool(git_ref and is_left_alone(server, git_ref, own.mode == "offline"))
-            own = replace(own, base_ref=git_ref, is_unchanged=is_unchanged)
-            if not options.runs_baseline:
-                return job(server, own, locks[server.lock_store], no_baseline)
-            # Among all servers, one without recordings is probed only if its entry changed.
-            may_probe = self.baseline is not None or (git_ref and (selection.names or has_changed(server, git_ref)))
-            own = replace(own, recordings="optional") if may_probe else own
-            with finder(its_selection, server, self.baseline, git_ref) as find:
-                return job(server, own, locks[server.lock_store], find)
-
-        return servers, for_each(servers, run, options.stop), broken
-
-    def verdicts(self) -> Summary:
-        servers, checked, broken = self._each(verify_server)
-        reports = [each.report for each in checked]
-        if self.selection.name:
-            return Summary(tuple(reports))
-        if self.selection.names:
-            return summary_of_named(reports)
-        return summary_of_all("replay", [*reports, *unused_suites(self.selection, servers)], broken)
-
-    def rehearsals(self) -> list[Rehearsal]:
-        return self._each(rehearse_server)[1]
+def _check(server: Server, options: Options, onlooker: Onlooker) -> Check:
+    old: Old = OldRecorded()
+    may_probe = False
+    if options.baseline is not None:
+        old, may_probe = OldTyped(options.baseline), True
+    elif git_ref := options.baseline_ref:
+        # Among all servers, one without recordings is probed only if its entry changed.
+        old, may_probe = (
+            OldRevision(git_ref),
+            bool(server.selection.names) or has_changed(in_its_mode(server, options), git_ref),
+        )
+    recordings: Recorded = "optional" if may_probe and not options.no_baseline else "needed"
+    return make_check(
+        server, options, onlooker, old=old, recordings=recordings, is_one_of_many=not server.selection.name
+    )

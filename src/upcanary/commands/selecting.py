@@ -12,6 +12,7 @@ from upcanary.support.errors import UsageError
 from upcanary.support.places import chosen_store, find_store
 
 if TYPE_CHECKING:
+    from upcanary.check.options import Options
     from upcanary.servers.selection import Selection
 
 
@@ -63,28 +64,17 @@ def target_of(
     return Target(url=expanded(url, env), headers=given, transport=transport, env=env)
 
 
-def selection_of(
-    names: Sequence[str] | None,
-    store: str | None,
-    config: Path | None,
-    env_file: str | None,
-    command: Sequence[str] | None = None,
-    url: str | None = None,
-    headers: Sequence[str] | None = None,
-    header_variables: Sequence[str] | None = None,
-    transport: Literal["auto", "sse"] = "auto",
-    *,
-    no_isolation: bool,
-    passed: Sequence[str] | None = None,
-    offline: bool = False,
-) -> "Selection":
-    """Given `passed`, servers get a minimal environment with those variables, and not the whole shell's."""
-    from upcanary.launch.environment import minimal_environment
+def selection_of(options: "Options", names: Sequence[str] = (), command: Sequence[str] = ()) -> "Selection":
     from upcanary.servers.selection import Selection
     from upcanary.support.env_file import read_env_file
 
-    env = read_env_file(Path(env_file)) if env_file else {}
-    target = target_of(command, url, headers, header_variables, transport, env)
-    shell = None if passed is None else minimal_environment(os.environ, passed)
-    names, is_chosen = [*dict.fromkeys(names or ())], bool(chosen_store(store))
-    return Selection(find_store(store), names, target, config, env, not no_isolation, shell, is_chosen, offline)
+    env = read_env_file(Path(options.env_file)) if options.env_file else {}
+    return Selection(
+        find_store(options.store),
+        [*dict.fromkeys(names)],
+        target_of(command, options.url, options.headers, options.header_env, options.transport, env),
+        Path(options.config) if options.config else None,
+        env,
+        is_isolated=not options.no_isolation,
+        is_store_chosen=bool(chosen_store(options.store)),
+    )

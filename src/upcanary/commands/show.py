@@ -1,5 +1,6 @@
 """`show`: the values behind the findings of a server's last check."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from upcanary.report import wording
 from upcanary.report.exhibits import exhibit_lines, subject_lines
 from upcanary.report.saved import saved_report
 from upcanary.report.terminal import show_findings, show_lines
-from upcanary.servers.stores import store_of_report
+from upcanary.servers.stores import store_of_report, store_with_last_check
 from upcanary.store import layout
 from upcanary.store.evidence import read_evidence
 from upcanary.support import files
@@ -22,6 +23,7 @@ from upcanary.support.errors import UsageError, nearest
 from upcanary.support.grouping import grouped
 
 _MOST_RESOURCES = 10
+_KEPT = "This verdict was kept from an earlier run, without its values. For those: upcanary bump {} --offline"
 _GAP = ("", "")
 
 
@@ -35,7 +37,7 @@ class LastCheck:
 
     @classmethod
     def read(cls, store: Path, name: str, *, is_chosen: bool) -> "LastCheck":
-        store = store_of_report(name, store, is_chosen, None, False)
+        store = store_with_last_check(name, store_of_report(name, store, is_chosen, None, False), is_chosen)
         if not (path := layout.last_report_file(store, name)).exists():
             known = nearest(name, layout.checked_names(store))
             raise UsageError(f"{name!r} has no check in {store} yet. Run replay, compare or bump first. {known}")
@@ -85,7 +87,8 @@ class LastCheck:
         lines += (line for exhibit in exhibits for line in (_GAP, *exhibit_lines(exhibit, subject)))
         if not exhibits and subject != report.name:
             is_lost = self.evidence.is_partial and subject not in self.evidence.exhibits
-            lines += [_GAP, ("dim", "There was no room for its values." if is_lost else "No call to it was compared.")]
+            absence = "There was no room for its values." if is_lost else "No call to it was compared."
+            lines += [_GAP, ("dim", _KEPT.format(shlex.quote(report.name)) if self.evidence.is_kept else absence)]
         return show_lines(lines)
 
     def repro(self, subject: str | None) -> str:

@@ -9,8 +9,8 @@ from upcanary.clients.copies import PrivateScope
 from upcanary.clients.entries import Discovery, discover
 from upcanary.clients.entry import Entry
 from upcanary.clients.plans import plan_unwrap, plan_wrap
-from upcanary.clients.steps import LeftAlone, Plan, Step, edit_of
-from upcanary.clients.wrapper import Mode
+from upcanary.clients.steps import EditPlan, LeftAlone, Step, edit_of
+from upcanary.clients.wrapper import WrapperKind
 from upcanary.commands.moving import copy_into_project, move_out_of_project, store_to_leave
 from upcanary.store import layout
 from upcanary.store.lock import read_lock
@@ -19,7 +19,7 @@ from upcanary.support.errors import Problem, UsageError
 from upcanary.support.places import find_store, is_project_store, remember_store
 
 
-def _carry_out(plan: Plan, found: Discovery, console: Console, prepare: Callable[[Step], bool] = bool) -> int:
+def _carry_out(plan: EditPlan, found: Discovery, console: Console, prepare: Callable[[Step], bool] = bool) -> int:
     """`prepare` runs only once the user has agreed, and says whether its step can still be taken."""
     for steps in plan.files:
         shown = edit_of(steps)
@@ -44,7 +44,7 @@ def _why_not_reached(entry: Entry) -> str | None:
     return f"it needs a login of upcanary's own; run `upcanary login --name {shlex.quote(entry.name)}`, then wrap again"
 
 
-def _check_pinned(plan: Plan, store: Path) -> None:
+def _check_pinned(plan: EditPlan, store: Path) -> None:
     """Without a lock entry, guard would not start the server at all."""
     unpinned = set()
     for step in (step for steps in plan.files for step in steps):
@@ -59,7 +59,7 @@ def wrap(
     names: Sequence[str], config: Path | None, chosen_store: Path | None, console: Console, *, guard: bool, shared: bool
 ) -> int:
     found, store = discover(config), find_store(chosen_store)
-    mode: Mode = "guard" if guard else "record"
+    mode: WrapperKind = "guard" if guard else "record"
     plan = plan_wrap(found, names, store=store, mode=mode, shared=shared, is_chosen=bool(chosen_store))
     if guard:
         _check_pinned(plan, store)

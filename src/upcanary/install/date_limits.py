@@ -1,22 +1,15 @@
 """Makes a launcher's command install what its registry held on an earlier day."""
 
-import hashlib
 import re
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
-import platformdirs
-
-from upcanary.install.dependencies import preinstalled
 from upcanary.install.installed import environment_of
 from upcanary.install.registries import timestamp
-from upcanary.install.settings import npm_project, npm_settings, text_of
 from upcanary.install.shells import program_start
 from upcanary.install.specs import PackageSpec
 from upcanary.model.servers import Target
-from upcanary.support.errors import Incomplete
 
 DATED_LAUNCHERS = ("npx", "uvx", "pipx")
 _AGE = re.compile(r"(\d{1,5}(?:\.\d+)?) ?([wdh])", re.IGNORECASE)
@@ -47,63 +40,19 @@ def moment_of(limit: str, spec: PackageSpec) -> datetime | None:
     return None
 
 
-def cache_path(kind: str, *key: object) -> Path:
-    """The place in upcanary's own cache for whatever `key` stands for."""
-    return platformdirs.user_cache_path("upcanary") / kind / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
-
-
-def npm_folder(spec: PackageSpec, limit: str, project: Path) -> Path:
-    """npx would reuse one install for every date, so each date gets an npm cache of its own."""
-    return cache_path("npm", spec.package, limit, project)
-
-
 def limited(target: Target, spec: PackageSpec, limit: str) -> Target:
     """`target`, whose command is that of `spec`, with `limit` in place of any date limit of its own."""
-    if spec.launcher == "uvx":  # uv keys an environment by what it resolved to, so dates cannot mix
-        return _with_settings(
-            target, spec, {"--exclude-newer": f"--exclude-newer={limit}"}, {"UV_EXCLUDE_NEWER": limit}
-        )
+    if spec.launcher == "uvx":
+        return with_settings(target, spec, {"--exclude-newer": f"--exclude-newer={limit}"}, {"UV_EXCLUDE_NEWER": limit})
     if spec.launcher == "pipx":  # it counts in whole days, and keys an environment by them
         cooldown = f"--cooldown={max((datetime.now(UTC) - datetime.fromisoformat(limit).astimezone()).days, 0)}"
         added = () if spec.values_of("--cooldown") else (cooldown,)
-        return _with_settings(target, spec, {"--cooldown": cooldown}, {}, added)
-    project = npm_project(target, spec)
-    folder = npm_folder(spec, limit, project)
-    options = {
-        "--before": f"--before={limit}",
-        "--min-release-age": f"--before={limit}",
-        "--cache": f"--cache={folder}",
-    }
-    variables = {"npm_config_before": limit, "npm_config_cache": str(folder)}
-    return past_installs(target, spec, folder, options, variables)
+        return with_settings(target, spec, {"--cooldown": cooldown}, {}, added)
+    options = dict.fromkeys(("--before", "--min-release-age"), f"--before={limit}")
+    return with_settings(target, spec, options, {"npm_config_before": limit})
 
 
-def past_installs(
-    target: Target, spec: PackageSpec, folder: Path, options: dict[str, str], variables: dict[str, str]
-) -> Target:
-    """An npx command with other settings, and blind to any copy of its package that it would start instead."""
-    project = npm_project(target, spec)
-    if not (preinstalled(target, spec) or _holds(project, spec.package)):
-        return _with_settings(target, spec, options, variables)
-    # Only another prefix hides an existing install from npx. It also moves two config files, which must still apply.
-    prefix = folder / "project"
-    try:
-        prefix.mkdir(parents=True, exist_ok=True)
-        if (project / ".npmrc").is_file() and not (prefix / ".npmrc").is_symlink():
-            (prefix / ".npmrc").symlink_to(project / ".npmrc")  # a copy would spread its tokens
-    except OSError as error:
-        raise Incomplete(f"Cannot prepare {prefix} for npx: {error.strerror}.") from None
-    variables["npm_config_globalconfig"] = npm_settings(target, spec)["globalconfig"]
-    return _with_settings(target, spec, options, variables, (f"--prefix={prefix}",))
-
-
-def _holds(project: Path, package: str) -> bool:
-    """npx also makes do with the project itself, or with a nested copy, and then starts whatever has that name."""
-    files = (project / "package.json", project / "node_modules/.package-lock.json")
-    return bool(re.search(rf'(?:"name"\s*:\s*"|node_modules/){re.escape(package)}"', text_of(files)))
-
-
-def _with_settings(
+def with_settings(
     target: Target, spec: PackageSpec, options: dict[str, str], variables: dict[str, str], added: tuple[str, ...] = ()
 ) -> Target:
     """Replaces those of `options` that the command has, in place, and sets `variables` in every spelling in use."""

@@ -5,29 +5,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from upcanary.install.date_limits import DATED_LAUNCHERS, limit_at, limited, npm_folder
-from upcanary.install.dependencies import version_started
+from upcanary.install.date_limits import DATED_LAUNCHERS, limit_at, limited, moment_of
 from upcanary.install.installed import (
     InstalledPackage,
-    environment_of,
     installed_package,
     npm_programs,
     read_manifest,
     runs_own_code,
 )
+from upcanary.install.questions import asker_for
 from upcanary.install.registries import NoUploadTimes, cutoff_after, find_tool, publication_time
+from upcanary.install.release_facts import exact_version, facts_of
 from upcanary.install.settings import (
     has_registry_unknown_to_npm,
-    npm_project,
-    npm_settings,
+    limit_of,
     pip_indexes_for_uv,
     standing_limit,
     uv_run_sees_project,
 )
 from upcanary.install.shells import program_start
 from upcanary.install.specs import PackageSpec, find_spec, normal_name, spec_of
+from upcanary.model.releases import Source
 from upcanary.model.servers import Target
-from upcanary.support.errors import Incomplete, Problem
+from upcanary.support.errors import Incomplete
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,17 @@ class RecordedPackage:
     date_limit: str = ""
 
 
-def old_releases(candidate: Target, recorded: RecordedPackage) -> Iterator[Target]:
-    """Commands that may start the recorded release, best guess first. Raises a Problem to say why there is no more."""
+def old_releases(candidate: Target, recorded: RecordedPackage) -> Iterator[Source]:
+    """What may be the recorded release, best guess first. Raises a Problem to say why there is no more."""
     launched = through_launcher(candidate)
     spec = _at_recorded_version(spec_of(launched.command), recorded)
     old = replace(launched, command=spec.rewritten(spec.command))
     if spec.is_git or not spec.is_self_contained:
         # A date may have no effect here, so only another exact version is sure to be other code.
         _require_other_version(old, spec, candidate)
-        yield from _dated(old, spec, recorded) if spec.launcher in DATED_LAUNCHERS and not spec.is_git else [old]
+        yield from (
+            _dated(old, spec, recorded) if spec.launcher in DATED_LAUNCHERS and not spec.is_git else [Source(old)]
+        )
         return
     if spec.launcher in DATED_LAUNCHERS:
         yield from _dated(old, spec, recorded)
@@ -57,7 +59,7 @@ def old_releases(candidate: Target, recorded: RecordedPackage) -> Iterator[Targe
         return
     # What is left is an image, a launcher that takes no date, or a pipx too old to take one.
     _require_other_version(old, spec, candidate)
-    yield old
+    yield Source(old, is_published=True)
 
 
 def _require_other_version(old: Target, spec: PackageSpec, candidate: Target) -> None:
@@ -67,33 +69,32 @@ def _require_other_version(old: Target, spec: PackageSpec, candidate: Target) ->
         raise Incomplete(f"{spec.launcher} cannot fetch {spec.package} with the dependencies of an earlier day.")
 
 
-def _dated(old: Target, spec: PackageSpec, recorded: RecordedPackage) -> Iterator[Target]:
+def _dated(old: Target, spec: PackageSpec, recorded: RecordedPackage) -> Iterator[Source]:
     then = datetime.fromtimestamp(recorded.at, UTC)
     limit = limit_at(recorded.date_limit or standing_limit(old, spec), then)
-    if spec.launcher == "npx":
-        _refuse_mirror_without_times(old, spec, limit)
-    yield (first := limited(old, spec, limit))
+    yield Source(old, limit)
     if spec.launcher == "pipx":
         return
     # What the user ran may have been installed long before it was recorded.
-    version = version_started(first)
-    asker = Target(env=environment_of(old) | {"UV_EXCLUDE_NEWER": ""}, cwd=old.cwd)
-    cutoff = cutoff_after(publication_time(spec, version.lstrip("=v"), asker), then)
-    if version and cutoff < limit:
-        pinned = replace(old, command=spec.with_version(version)) if spec.floating else old
-        yield limited(pinned, spec_of(pinned.command), cutoff)
+    first = limited(old, spec, limit)
+    version = exact_version(spec_of(first.command), asker_for(first, spec))
+    cutoff = cutoff_after(publication_time(spec, version, asker_for(old, spec)), then)
+    if cutoff < limit:
+        yield Source(replace(old, command=spec.with_version(version)) if spec.floating else old, cutoff)
 
 
-def _refuse_mirror_without_times(old: Target, spec: PackageSpec, limit: str) -> None:
-    """Without times uv fails, but npm installs today's packages and says nothing. Its default registry has them."""
-    is_installed = (npm_folder(spec, limit, npm_project(old, spec)) / "_npx").exists()
-    if not is_installed and any(name.endswith("registry") for name in npm_settings(old, spec)):
-        try:
-            publication_time(spec, "", old)
-        except NoUploadTimes:
-            raise
-        except Problem:  # the start will show whether the registry is in reach
-            pass
+def of_its_day(launched: Target) -> Source:
+    """The release that a launcher starts now, with the dependencies of the day after its publication."""
+    if (spec := spec_of(launched.command)).launcher not in DATED_LAUNCHERS:
+        raise Incomplete(f"{spec.launcher} cannot fetch {spec.package} with the dependencies of an earlier day.")
+    asker = asker_for(launched, spec)
+    version = exact_version(spec, asker)
+    if not (published := facts_of(spec, version, asker).published):
+        raise NoUploadTimes(spec.package)
+    # Not capped at the present, so that a release of today keeps its install from one run to the next.
+    latest = moment_of(limit_of(launched, spec), spec) or datetime.max.replace(tzinfo=UTC)
+    exact = replace(launched, command=spec.with_version(version))
+    return Source(exact, cutoff_after(datetime.fromisoformat(published), latest))
 
 
 def _at_recorded_version(spec: PackageSpec, recorded: RecordedPackage) -> PackageSpec:

@@ -1,22 +1,17 @@
 """Which packages a command runs with, and which of them differ between two commands."""
 
-import hashlib
 import os
 import re
 from contextlib import suppress
-from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
 from upcanary.install.installed import date_limit, environment_of, installed_package, read_manifest, site_packages
-from upcanary.install.registries import run_tool
+from upcanary.install.registries import CannotInstall
 from upcanary.install.settings import npm_project, npm_settings, uv_tools
-from upcanary.install.shells import program_start
 from upcanary.install.specs import PYPI_NAME, PackageSpec, find_spec, normal_name
+from upcanary.model.releases import Release
 from upcanary.model.servers import Target
-from upcanary.support.errors import Incomplete, Problem
-
-_UV_FETCHES_ANEW = ("--refresh", "--reinstall", "--upgrade", "-U")
 
 
 class Dependencies(dict[str, str]):
@@ -25,36 +20,19 @@ class Dependencies(dict[str, str]):
     direct: frozenset[str] = frozenset()  # those that the server itself asks for
 
 
-def dependencies_of(target: Target) -> dict[str, str] | None:
-    """What a command runs with, or None if that cannot be told.
-
-    Only for one that has been started outside a sandbox: uvx runs the `.pth` files of an environment that it opens.
-    """
-    spec = find_spec(target.command)
-    if spec and (spec.is_git or not spec.is_self_contained):
-        return None
-    try:
-        if spec and spec.launcher == "npx":
-            return _node_dependencies(preinstalled(target, spec) or npx_install(target, spec))
-        if spec and spec.launcher == "uvx":
-            return _uv_tool_dependencies(target, spec) or _uvx_dependencies(target, spec)
-        if package := installed_package(target):
-            is_npm = package.ecosystem == "npm"
-            return (
-                _node_dependencies(package.folder) if is_npm else _python_dependencies(package.name, [package.folder])
-            )
-    except (Problem, OSError, ValueError, LookupError, TypeError):  # not installed, or a malformed manifest
-        pass
+def dependencies_of(release: Release) -> dict[str, str] | None:
+    """What a release runs with, or None if that cannot be told."""
+    spec = find_spec(release.source.target.command)
+    with suppress(OSError, ValueError, LookupError, TypeError):  # a malformed manifest
+        if spec and release.package:
+            if spec.ecosystem == "npm":
+                return _node_dependencies(release.package)
+            return _python_dependencies(spec.package, site_packages(release.package))
+        if package := installed_package(release.target):
+            if package.ecosystem == "npm":
+                return _node_dependencies(package.folder)
+            return _python_dependencies(package.name, [package.folder])
     return None
-
-
-def version_started(target: Target) -> str:
-    """The version of the package that a command started, or ""."""
-    if (spec := find_spec(target.command)) and not spec.floating:
-        return spec.version
-    if not spec:
-        return package.version if (package := installed_package(target)) else ""
-    return (dependencies_of(target) or {}).get(normal_name(spec.ecosystem, spec.package), "").partition(",")[0]
 
 
 def moved(old: dict[str, str], new: dict[str, str]) -> list[str]:
@@ -101,13 +79,6 @@ def _place_of_change(old: str, new: str) -> int:
     return 2 if pairs and min(pairs[0]) > 1900 else min(place, 2)
 
 
-def npx_install(target: Target, spec: PackageSpec) -> Path:
-    """Since npm 7, npx names the folder of an install after the specs as they were written."""
-    specs = spec.values_of("-p", "--package") or [spec.command[spec.position]]
-    key = hashlib.sha512("\n".join(sorted(specs, key=str.lower)).encode()).hexdigest()[:16]
-    return Path(target.cwd or "", npm_settings(target, spec)["cache"], "_npx", key, "node_modules", spec.package)
-
-
 def _node_dependencies(root: Path) -> Dependencies:
     """Follows the manifests as Node would, so that a project's other packages stay out."""
     found = Dependencies()
@@ -131,35 +102,19 @@ def _node_dependencies(root: Path) -> Dependencies:
     return found
 
 
-def installed_tool(target: Target, spec: PackageSpec) -> Path | None:
-    """The environment of `uv tool install` that uvx starts in place of fetching one."""
-    with suppress(Problem, LookupError):
-        if spec.launcher == "uvx" and _uv_tool_dependencies(target, spec):
-            return uv_tools(target) / normal_name("pypi", spec.package)
-    return None
-
-
-def _uv_tool_dependencies(target: Target, spec: PackageSpec) -> Dependencies | None:
-    """A plain uvx starts what `uv tool install` left, if that fits. Asked with builds forbidden, it would hide this."""
-    python = uv_tools(target) / normal_name("pypi", spec.package) / "bin/python"
+def installed_tool(target: Target, spec: PackageSpec) -> tuple[Path, str] | None:
+    """The environment of `uv tool install` that a plain uvx starts in place of fetching one, and its version."""
+    name = normal_name("pypi", spec.package)
     is_plain = all(option.name == "--from" for option in spec.options) and "--isolated" not in spec.command
-    if not is_plain or date_limit(spec.command, environment_of(target)) or not (folders := site_packages(python)):
+    if spec.launcher != "uvx" or not is_plain or date_limit(spec.command, environment_of(target)):
         return None
-    found = _python_dependencies(spec.package, folders)
-    if spec.floating and spec.version not in ("", "latest"):
-        raise Incomplete(f"Only uv knows whether the installed {spec.package} fits {spec.version}.")
-    return found if spec.version in ("", found[normal_name("pypi", spec.package)]) else None
-
-
-def _uvx_dependencies(target: Target, spec: PackageSpec) -> Dependencies:
-    """Asks uv for the same environment, from its cache alone, with nothing built and no program of it started."""
-    start = program_start(spec.command)
-    program, *options = (word for word in spec.command[start : spec.program_position] if word not in _UV_FETCHES_ANEW)
-    source = () if spec.values_of("--from") else ("--from", spec.command[spec.position])
-    question = ("python", "-I", "-S", "-c", "import sys; print(sys.executable)")
-    asker = replace(target, env={**target.env, "UV_OFFLINE": "1", "UV_NO_BUILD": "1"})
-    python = run_tool(program, *(word for word in options if word != "--"), *source, *question, asker=asker)
-    return _python_dependencies(spec.package, site_packages(Path(python.strip())))
+    folders = site_packages(environment := uv_tools(target) / name)
+    installs = metadata.distributions(name=name, path=[str(folder) for folder in folders])
+    if not (version := next((install.version for install in installs), "")) or spec.version == "latest":
+        return None
+    if spec.floating and spec.version:
+        raise CannotInstall(f"only uv knows whether the installed {spec.package} fits {spec.version}")
+    return (environment, version) if spec.version in ("", version) else None
 
 
 def _python_dependencies(package: str, folders: list[Path]) -> Dependencies:

@@ -10,7 +10,7 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from upcanary.install.questions import asker_for, options_for
+from upcanary.install.questions import asker_for, options_for, without_date_limit
 from upcanary.install.registries import resolve_for, run_tool
 from upcanary.install.release_facts import with_fitting_python
 from upcanary.install.settings import has_registry_unknown_to_npm
@@ -66,7 +66,7 @@ def _wheels(spec: PackageSpec, asker: Target, *, of_every_platform: bool) -> dic
     seconds = str(_SILENT_SECONDS)
     impatient = {"UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": seconds, "UV_HTTP_CONNECT_TIMEOUT": seconds}
     asker = replace(asker, env={**asker.env, **impatient, "UV_NO_CACHE": "1", "UV_PYTHON_DOWNLOADS": "never"})
-    options = [*options_for(spec, asker, with_date=False), "--exclude-newer", "false"]
+    asker, options = without_date_limit(spec, asker)
     options += ["--universal"] * (of_every_platform and "--python-platform" not in options)
 
     def resolve(python: str) -> Any:

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from upcanary.install.launchers import Ecosystem
 from upcanary.install.shells import program_start
-from upcanary.install.specs import SOURCE_FILE, find_spec, inline_variables, normal_name
+from upcanary.install.specs import find_spec, inline_variables, normal_name
 from upcanary.model.servers import Target
+from upcanary.support.file_kinds import is_script
 from upcanary.support.places import program_name
 
 # These packages start others, so their version says nothing about the server.
@@ -63,7 +64,7 @@ def date_limit(command: Sequence[str], environment: Mapping[str, str]) -> str:
 
 def runs_own_code(arguments: Sequence[str], cwd: str | None) -> bool:
     """Whether a package is given a source file, as in `tsx server.ts`. The server is then that file."""
-    return any(re.search(SOURCE_FILE, word) and not os.path.isdir(Path(cwd or "", word)) for word in arguments)
+    return any(is_script(word) and not os.path.isdir(Path(cwd or "", word)) for word in arguments)
 
 
 def installed_package(target: Target) -> InstalledPackage | None:
@@ -86,10 +87,8 @@ def npm_programs(package: str, manifest: Any) -> dict[str, str]:
     return {package.split("/")[-1]: programs} if isinstance(programs, str) else programs
 
 
-def site_packages(executable: Path) -> list[Path]:
-    """Those of the Python environment whose `bin` or `Scripts` folder holds `executable`."""
-    prefix = executable.parent.parent
-    return [*prefix.glob("lib/python*/site-packages"), *prefix.glob("Lib/site-packages")]
+def site_packages(environment: Path) -> list[Path]:
+    return [*environment.glob("lib/python*/site-packages"), *environment.glob("Lib/site-packages")]
 
 
 def _behind(target: Target) -> InstalledPackage | None:
@@ -162,7 +161,7 @@ def _module_package(python: Path, module: str, arguments: tuple[str, ...], cwd: 
 
 def _distributions(executable: Path, likely_name: str) -> list[Path]:
     """The `.dist-info` folders of an environment, with the likely one first so that few are opened."""
-    found = (info for folder in site_packages(executable) for info in folder.glob("*.dist-info"))
+    found = (info for folder in site_packages(executable.parent.parent) for info in folder.glob("*.dist-info"))
     return sorted(
         found, key=lambda info: not normal_name("pypi", info.name).startswith(normal_name("pypi", likely_name))
     )

@@ -7,10 +7,12 @@ from itertools import pairwise
 
 from upcanary.install.questions import asker_for, options_for
 from upcanary.install.registries import find_tool, npm_view, publication_time, resolve_for, run_tool
-from upcanary.install.settings import has_registry_unknown_to_npm
+from upcanary.install.settings import has_registry_unknown_to_npm, npm_settings
 from upcanary.install.specs import PackageSpec
 from upcanary.model.servers import Target
 from upcanary.support.errors import Incomplete, Problem, UsageError
+
+_MOST_SOURCE_RELEASES = 100
 
 
 class StepBack(UsageError):
@@ -22,15 +24,16 @@ class StepBack(UsageError):
 
 
 def latest(target: Target, spec: PackageSpec) -> str:
-    """The version that the entry's launcher would start if its command named none."""
+    """The version that the entry's launcher would start for its usual tag, which is `latest`."""
     if spec.ecosystem == "docker" or spec.is_git:
         raise UsageError(f"{spec.package} has no latest version to ask for. Name the tag to try.")
     asker = asker_for(target, spec)
     if spec.ecosystem == "npm" and spec.launcher not in ("npx", "deno") and has_registry_unknown_to_npm(asker):
         raise UsageError(f"{spec.launcher} has a registry that npm cannot ask. Name the version to try.")
-    picked, current = pick(spec, asker, ""), spec.version.lstrip("=v")
+    tag = npm_settings(asker, spec).get("tag", "latest") if spec.ecosystem == "npm" else "latest"
+    picked, current = pick(spec, asker, tag), spec.version.lstrip("=v")
     if spec.floating:
-        current = picked if spec.version in ("", "latest") else _pick_within_range(spec, asker) or picked
+        current = picked if follows_latest(spec) and tag == "latest" else _pick_within_range(spec, asker) or picked
     if _order(picked) == _order(current):
         return picked if spec.floating else spec.version
     if _is_step_back(spec, asker, current, picked):
@@ -40,6 +43,11 @@ def latest(target: Target, spec: PackageSpec) -> str:
             f"{current}. Name the version to try.",
         )
     return picked
+
+
+def follows_latest(spec: PackageSpec) -> bool:
+    """For a bare name, npm passes over a release that is deprecated or wants another Node. It takes a tag as it is."""
+    return spec.version == "latest" or (spec.ecosystem != "npm" and not spec.version)
 
 
 def pick(spec: PackageSpec, asker: Target, wanted: str) -> str:
@@ -52,10 +60,25 @@ def pick(spec: PackageSpec, asker: Target, wanted: str) -> str:
             run_tool("npm", "pack", "--dry-run", "--json", "--ignore-scripts", *options, request, asker=asker)
         )
         return str((packed[0] if isinstance(packed, list) else packed[spec.package])["version"])
+    wanted = "" if wanted == "latest" else wanted
     pip = find_tool("pip", asker) or find_tool("pip3", asker)
     if pip and not wanted and (spec.launcher == "pipx" or not find_tool("uv", asker)):
         return _pick_of_pip(pip, spec.package, options, asker)
-    return str(resolve_for(spec, "==" * wanted[:1].isalnum() + wanted, asker, options)["version"])
+    return _pick_of_uv(spec, f"=={wanted}" if wanted[:1].isalnum() else wanted, options, asker)
+
+
+def _pick_of_uv(spec: PackageSpec, limits: str, options: list[str], asker: Target) -> str:
+    """uv is asked for wheels alone, so that it builds nothing. uvx would take a newer release that has only source."""
+    version = str(resolve_for(spec, limits, asker, options)["version"])
+    for _ in range(_MOST_SOURCE_RELEASES):
+        try:
+            resolve_for(spec, f">{version},{limits}".rstrip(","), asker, options)
+            break  # a pre-release, which uv takes only where nothing else fits
+        except Incomplete as error:
+            if not (newer := re.search(r"[>=]=([\d.]+(?:post\d+)?)\s+has\s+no\s+usable\s+wheels", str(error))):
+                break
+            version = newer[1]
+    return version
 
 
 def _pick_within_range(spec: PackageSpec, asker: Target) -> str:

@@ -24,7 +24,8 @@ def _one_of(options: str) -> Callable[[str], bool]:
 
 _NPM_VALUED = """-p --package -c --call -w --workspace -C --prefix --registry --cache --userconfig --globalconfig
     --loglevel --before --node-options --script-shell --shell --tag --scope --proxy --https-proxy --noproxy --cafile
-    --omit --include --min-release-age --allow-build --reporter --dir"""
+    --omit --include --min-release-age --allow-build --reporter --dir --allow-scripts --allow-git --allow-remote
+    --allow-file --allow-directory --min-release-age-exclude"""
 _NPX = Launcher(
     "npm", lambda option: option in _NPM_VALUED.split() or option.endswith(":registry"), ("-p", "--package")
 )

@@ -7,12 +7,14 @@ from pathlib import Path
 from string import Template
 
 from upcanary.install.installed import environment_of
-from upcanary.install.settings import pip_indexes_for_uv
+from upcanary.install.settings import pip_indexes_for_uv, standing_limit
 from upcanary.install.specs import PackageSpec
 from upcanary.model.servers import Target
 from upcanary.support.words import word_set
 
-_NPM_EXEC_ONLY = word_set("-p --package -c --call -w --workspace --shell --script-shell --yes --no-install")
+_NPM_EXEC_ONLY = word_set(
+    "-p --package -c --call -w --workspace --shell --script-shell --yes --no-install --allow-scripts"
+)
 _UV_OPTIONS = word_set(
     """--index --default-index -i --index-url --extra-index-url -f --find-links --index-strategy --keyring-provider
     --allow-insecure-host --trusted-host --tls-ca-store --config-file --directory --project --cache-dir -p --python
@@ -48,3 +50,11 @@ def options_for(spec: PackageSpec, asker: Target, *, with_date: bool) -> list[st
     flags = [word for word in spec.command[: spec.program_position] if word in _UV_FLAGS and spec.launcher != "pipx"]
     kept = _UV_OPTIONS.union(_UV_DATES if with_date else ())
     return flags + [word for name, value in given if name in kept for word in (name, value)]
+
+
+def without_date_limit(spec: PackageSpec, asker: Target) -> tuple[Target, list[str]]:
+    """The asker and the options with which uv sees every release. Only a recent uv reads `--exclude-newer false`."""
+    options = options_for(spec, asker, with_date=False)
+    if standing_limit(asker, spec) or spec.values_of("--config-file"):
+        options += ["--exclude-newer", "2999-01-01"]
+    return replace(asker, env={**asker.env, "UV_EXCLUDE_NEWER": ""}), options

@@ -17,16 +17,22 @@ from typing import Any
 
 from upcanary.install.installed import environment_of
 from upcanary.install.launchers import Ecosystem
-from upcanary.install.questions import options_for
+from upcanary.install.questions import options_for, without_date_limit
+from upcanary.install.settings import npm_settings
 from upcanary.install.specs import NPM_NAME, PYPI_NAME, PackageSpec, normal_name
 from upcanary.model.servers import Target
 from upcanary.support.errors import Incomplete, UsageError
 from upcanary.wire.windows_commands import runnable
 
 _TIMEOUT_SECONDS = 600
+_SILENT_SECONDS = 8
 # Packages of one project are published over some hours, in any order.
 _GRACE = timedelta(days=1)
 _THIS_SHELL = Target()
+
+
+class CannotInstall(Incomplete):
+    """Only its launcher can start a release. The message completes "The sandbox cannot start it: ..."."""
 
 
 class NoUploadTimes(Incomplete):
@@ -60,9 +66,8 @@ def publication_time(spec: PackageSpec, version: str, asker: Target) -> datetime
         time = view.get("time", {}).get(version or view["dist-tags"]["latest"])
         times = [datetime.fromisoformat(time)] if time else []
     else:
-        times = upload_times(
-            resolve_for(spec, f"=={version}" * bool(version), asker, options_for(spec, asker, with_date=False))
-        )
+        undated, options = without_date_limit(spec, asker)
+        times = upload_times(resolve_for(spec, f"=={version}" if version else "", undated, options))
     if not times:
         raise NoUploadTimes(spec.package)
     return min(times)
@@ -124,10 +129,26 @@ def find_tool(tool: str, asker: Target = _THIS_SHELL) -> str | None:
 def run_tool(
     tool: str, *arguments: str, stdin: str = "", asker: Target = _THIS_SHELL, seconds: int = _TIMEOUT_SECONDS
 ) -> str:
+    """Returns what it printed. Raises Incomplete with its complaint."""
+    return finished_tool(tool, *arguments, stdin=stdin, asker=asker, seconds=seconds).stdout.decode(errors="replace")
+
+
+def _impatient(asker: Target) -> dict[str, str]:
+    """Settings that end the wait for a silent registry within seconds, where the user has none of their own."""
+    npm = {"fetch-retries": "1", "fetch-retry-mintimeout": "250", "fetch-timeout": str(_SILENT_SECONDS * 1000)}
+    own = npm_settings(asker)
+    variables = {f"npm_config_{name.replace('-', '_')}": value for name, value in npm.items() if name not in own}
+    variables |= dict.fromkeys(("UV_HTTP_TIMEOUT", "UV_HTTP_CONNECT_TIMEOUT", "PIP_TIMEOUT"), str(_SILENT_SECONDS))
+    return variables | {"UV_HTTP_RETRIES": "1", "PIP_RETRIES": "1"}
+
+
+def finished_tool(
+    tool: str, *arguments: str, stdin: str = "", asker: Target = _THIS_SHELL, seconds: int = _TIMEOUT_SECONDS
+) -> "subprocess.CompletedProcess[bytes]":
     if not (program := find_tool(tool, asker)):
         raise UsageError(f"This needs {tool}, which is not on the PATH. Install it and try again.")
     # An empty variable stands for none, so that an asker can lift one that the shell sets.
-    environment = {name: value for name, value in environment_of(asker).items() if value}
+    environment = _impatient(asker) | {name: value for name, value in environment_of(asker).items() if value}
     try:
         result = subprocess.run(
             runnable([program, *arguments], environment) if sys.platform == "win32" else [program, *arguments],
@@ -140,9 +161,10 @@ def run_tool(
     except subprocess.TimeoutExpired:
         raise Incomplete(f"{tool} {arguments[0]} did not finish in {seconds} s.") from None
     if result.returncode:
-        complaint = "\n".join(result.stderr.decode(errors="replace").strip().splitlines()[:20])
+        lines = result.stderr.decode(errors="replace").strip().splitlines()
+        complaint = "\n".join([line for line in lines if not line.lower().startswith("npm warn")][:20])
         raise Incomplete(f"{tool} {arguments[0]} failed:\n{complaint}")
-    return result.stdout.decode(errors="replace")
+    return result
 
 
 def _npm_view(package: str, options: Sequence[str] = (), asker: Target = _THIS_SHELL) -> Any:
@@ -190,7 +212,8 @@ def _pypi_releases(package: str) -> list[PublishedRelease]:
 
 def is_fetch_failure(last_words: str) -> bool:
     """Whether a launcher died before the server: the registry is out of reach, or lacks that version."""
-    npm = r"npm (?:error|ERR!) (?:network|code (?:ETARGET|E40[134]|E5\d\d|ENOTCACHED|ECONN\w+|ENOTFOUND|EAI_AGAIN))"
+    codes = r"ETARGET|E40[134]|E5\d\d|FETCH_ERROR|E\w*TIME\w*OUT|ENOTCACHED|ECONN\w+|ENOTFOUND|EAI_AGAIN"
+    npm = rf"npm (?:error|ERR!) (?:network|code (?:{codes}))"
     uv = (
         r"Failed to (?:fetch|download)|(?:here is|here are) no versions? of|not found in the (?:cache|package registry)"
     )

@@ -10,11 +10,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from upcanary.install.date_limits import cache_path
 from upcanary.install.installed import npm_programs
+from upcanary.install.kept_installs import cache_path
 from upcanary.install.latest import pick
-from upcanary.install.questions import options_for
-from upcanary.install.registries import npm_view, resolve_for, run_tool, timestamp, upload_times
+from upcanary.install.questions import without_date_limit
+from upcanary.install.registries import NoUploadTimes, finished_tool, npm_view, resolve_for, timestamp, upload_times
 from upcanary.install.settings import sources_of
 from upcanary.install.specs import PackageSpec, normal_name
 from upcanary.model.servers import Target
@@ -42,7 +42,7 @@ def exact_version(spec: PackageSpec, asker: Target) -> str:
     if not spec.floating:
         return spec.version.lstrip("=v")
     with explaining(spec):
-        return pick(spec, asker, "" if spec.version == "latest" else spec.version)
+        return pick(spec, asker, spec.version)
 
 
 def facts_of(spec: PackageSpec, version: str, asker: Target) -> ReleaseFacts:
@@ -64,9 +64,13 @@ def explaining(spec: PackageSpec) -> Iterator[None]:
         yield
     except Incomplete as error:
         complaint = " ".join(str(error).split())
+        if "has no upload date" in complaint or "missing an upload date" in complaint:
+            raise NoUploadTimes(spec.package) from None
         if "no usable wheels" in complaint:
             raise SourceOnly(f"{spec.package} is published as source only, and building it runs its code.") from None
-        if re.search(_NO_SUCH_RELEASE, complaint) and "network was disabled" not in complaint:
+        is_missing = re.search(_NO_SUCH_RELEASE, complaint) and "network was disabled" not in complaint
+        of_a_dependency = re.search(rf"No matching version found for (?!{re.escape(spec.package)}@)", complaint)
+        if is_missing and not of_a_dependency:
             raise UsageError(
                 f"The registry has no release {spec.version or 'at all'} of {spec.package}"
                 f"{' within your date limit' * bool(re.search('with a date before|exclude-newer', complaint))}. "
@@ -85,11 +89,15 @@ def with_fitting_python(attempt: Callable[[str], _Result]) -> _Result:
         return attempt(needed[1])
 
 
-def unpack_wheels(asker: Target, *arguments: str) -> None:
-    """`uv pip install` with no build, and with no compiling, for which uv would start the environment's Python."""
+def unpack_wheels(asker: Target, *arguments: str) -> str:
+    """`uv pip install` with no build, and with no compiling, for which uv would start the environment's Python.
+
+    Returns uv's warnings.
+    """
     unset = dict.fromkeys(("UV_COMPILE_BYTECODE", "UV_NO_BINARY", "UV_NO_BINARY_PACKAGE"), "")
     inert = ("--only-binary", ":all:", "--no-compile-bytecode")
-    run_tool("uv", "pip", "install", *inert, *arguments, asker=replace(asker, env={**asker.env, **unset}))
+    done = finished_tool("uv", "pip", "install", *inert, *arguments, asker=replace(asker, env={**asker.env, **unset}))
+    return done.stderr.decode(errors="replace")
 
 
 def _npm_facts(spec: PackageSpec, version: str, asker: Target) -> ReleaseFacts:
@@ -99,10 +107,10 @@ def _npm_facts(spec: PackageSpec, version: str, asker: Target) -> ReleaseFacts:
 
 def _pypi_facts(spec: PackageSpec, version: str, asker: Target) -> ReleaseFacts:
     def read(python: str) -> ReleaseFacts:
-        options = options_for(spec, asker, with_date=False) + ["--python-version", python] * bool(python)
-        options += ["--exclude-newer", "false"]
-        times = upload_times(resolve_for(spec, f"=={version}", asker, options))
-        programs = _wheel_programs(f"{spec.package}=={version}", options, asker)
+        undated, options = without_date_limit(spec, asker)
+        options += ["--python-version", python] if python else []
+        times = upload_times(resolve_for(spec, f"=={version}", undated, options))
+        programs = _wheel_programs(f"{spec.package}=={version}", options, undated)
         return ReleaseFacts(timestamp(min(times)) if times else "", programs)
 
     return with_fitting_python(read)

@@ -26,16 +26,16 @@ _OTHER_NPM_CLIENTS = (
 )
 
 
-def npm_project(target: Target, spec: PackageSpec) -> Path:
+def npm_project(target: Target, spec: PackageSpec | None = None) -> Path:
     """The folder whose `.npmrc` and `node_modules` npx goes by."""
     cwd = Path(target.cwd or "").absolute()
-    if given := spec.values_of("--prefix", "-C"):
+    if spec and (given := spec.values_of("--prefix", "-C")):
         return cwd / given[-1]
     marked = (at for at in (cwd, *cwd.parents) if (at / "package.json").exists() or (at / "node_modules").exists())
     return next(marked, cwd)
 
 
-def npm_settings(target: Target, spec: PackageSpec) -> dict[str, str]:
+def npm_settings(target: Target, spec: PackageSpec | None = None) -> dict[str, str]:
     """The command's options, over the variables, over the project's, the user's and the global `npmrc`."""
     environment, home = environment_of(target), _home(target)
     node = Path(shutil.which("node", path=environment.get("PATH")) or "node").resolve()
@@ -50,7 +50,8 @@ def npm_settings(target: Target, spec: PackageSpec) -> dict[str, str]:
 
     variables = {name.lower(): value for name, value in environment.items() if value}
     settings = {name[11:].replace("_", "-"): value for name, value in variables.items() if name[:11] == "npm_config_"}
-    settings |= {name.lstrip("-"): spec.command[at][skip:] for name, at, skip in spec.options}
+    if spec:
+        settings |= {name.lstrip("-"): spec.command[at][skip:] for name, at, skip in spec.options}
     settings = read(npm_project(target, spec) / ".npmrc") | settings
     settings = defaults | read(Path(target.cwd or "", (defaults | settings)["userconfig"])) | settings
     settings.setdefault("globalconfig", f"{settings['prefix']}/etc/npmrc")

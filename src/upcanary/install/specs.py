@@ -11,6 +11,7 @@ from upcanary.install.launchers import INDEX_OPTIONS, LAUNCHERS, Launcher, Optio
 from upcanary.install.launchers import Ecosystem as Ecosystem
 from upcanary.install.shells import Script, assignments, is_windows_shell, program_start, server_commands
 from upcanary.support.errors import Incomplete, UsageError
+from upcanary.support.file_kinds import is_script
 from upcanary.support.places import program_name
 
 NPM_NAME = r"(?:@\w[\w.-]*+/)?\w[\w.-]*+"
@@ -44,7 +45,6 @@ _GIT_SPECS: dict[Ecosystem, str] = {
 }
 # A commit, or what looks like a release's tag. Any other name may be a branch.
 _EXACT_REF = r"[0-9a-f]{7,64}|(?!semver:|.*\.x$)(?=.*\d\.\d).*"
-SOURCE_FILE = r"\.(?:py|[cm]?[jt]sx?)(?::\w+)?$"
 
 
 class PackageSpec(NamedTuple):
@@ -90,7 +90,7 @@ class PackageSpec(NamedTuple):
         words = self.command[self.program_position :]
         program = words[2] if words[1:2] == ("-m",) and words[2:] else words[0]
         name, package = normal_name("pypi", program), normal_name("pypi", self.package.split("/")[-1])
-        return f"{name}-".startswith(f"{package}-") and not re.search(SOURCE_FILE, program)
+        return f"{name}-".startswith(f"{package}-") and not is_script(program)
 
     def rewritten(self, words: Sequence[str], added: Sequence[str] = ()) -> tuple[str, ...]:
         """The whole command, with `words` in place of the launcher's, and `added` after its options."""
@@ -173,7 +173,7 @@ def _choose(specs: list[PackageSpec | None]) -> PackageSpec | None:
     last = specs[-1] if specs else None
     if last and last.launcher == "uv run":
         program = last.command[last.program_position]
-        if re.search(rf"^python[\d.]*$|[/\\]|{SOURCE_FILE}", program):
+        if re.search(r"^python[\d.]*$|[/\\]", program) or is_script(program):
             return None  # the packages are only libraries of the user's own code
     return last
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from upcanary.install.latest import StepBack, latest
+from upcanary.install.latest import StepBack, follows_latest, latest
 from upcanary.install.questions import asker_for
 from upcanary.install.registries import cutoff_after
 from upcanary.install.release_facts import SourceOnly, exact_version, explaining, facts_of
@@ -31,7 +31,7 @@ def _published(spec: PackageSpec, version: str, asker: Target) -> str:
 def versions_of(target: Target, spec: PackageSpec) -> Versions:
     """Raises a Problem if the registry is out of reach, or lacks the package."""
     with tempfile.TemporaryDirectory() as empty:
-        own = {"npm_config_fetch_retries": "0", "npm_config_update_notifier": "false"}
+        own = {"npm_config_update_notifier": "false"}
         # From its cache, npm would give yesterday's latest when the registry is down.
         if spec.ecosystem == "npm" and npm_settings(target, spec).get("offline") != "true":
             own["npm_config_cache"] = empty
@@ -40,7 +40,7 @@ def versions_of(target: Target, spec: PackageSpec) -> Versions:
         in_use = exact_version(spec, asker)
         try:
             with explaining(spec._replace(version="")):
-                newest = in_use if spec.version in ("", "latest") else latest(target, spec).lstrip("=v")
+                newest = in_use if follows_latest(spec) else latest(target, spec).lstrip("=v")
         except StepBack as step:
             return Versions(in_use, step.picked)
         if newest == in_use:

@@ -25,6 +25,8 @@ class Policy:
     max_ms: float | None = None
     text_is_value: Collection[str] = ()
     approval: Approval | None = None
+    min_coverage: float | None = None
+    is_unchanged: bool = False  # the base revision has the same entry, for one exact release
     portable: Callable[[bytes], bytes] = bytes  # makes fingerprints equal in every checkout
 
 

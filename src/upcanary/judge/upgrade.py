@@ -1,82 +1,133 @@
-"""The verdict on an upgrade, from two observations."""
+"""The verdict on an upgrade, from all the runs of a check."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import TYPE_CHECKING
 
-from upcanary.classify.calls import prepares_a_session
 from upcanary.judge import rules
-from upcanary.judge.answers.coverage import coverage_of, skip_findings
-from upcanary.judge.answers.differences import Assessor
-from upcanary.judge.answers.findings import AnswerFindings
-from upcanary.judge.answers.results import Result, results_of
-from upcanary.judge.contract.drift import needed_approvals
-from upcanary.judge.contract.mid_run import mid_run_findings
-from upcanary.judge.contract.offers import OfferChanges
-from upcanary.judge.contract.server import failed_listings, is_blameless, server_findings
-from upcanary.judge.policy import Policy, settle
-from upcanary.model.calls import Skip, StoredCall
-from upcanary.model.reports import LEVELS, Finding, Report
-from upcanary.model.runs import Noise, Run, Usage
-from upcanary.model.servers import NOUNS
-from upcanary.support.words import shortened
-from upcanary.wire.protocol import LIST_METHODS
+from upcanary.judge.pair import PairVerdict
+from upcanary.judge.policy import Policy
+from upcanary.model.releases import Source
+from upcanary.model.reports import LEVELS, Coverage, Finding, Remark, Report, Rule
+from upcanary.model.runs import Pair, Run
+from upcanary.support.words import count, listed
+from upcanary.wire.protocol import MODERN_REVISION
 
-CONTRACT_ONLY = "Judged on the contract only: no call could be replayed."
-_DECLINED = Skip("it asks for input, which replay declines")
+if TYPE_CHECKING:
+    from upcanary.judge.effects.stage import Sandboxed
+
+# These are about a limit or an approval of the user's, and not about a difference between two releases.
+_HOLD_ANYWAY = (rules.TOO_SLOW, rules.DIFFERS_FROM_LOCK)
+_SHOWN_MOVES = 5
+_ROUNDING = 1e-9
 
 
-def judge(old: Run, new: Run, noise: Noise | None = None, policy: Policy | None = None) -> Report:
-    """Compares the candidate, `new`, with its reference. The report may quote secrets until it is `redacted`."""
-    noise, policy = noise or Noise(), policy or Policy()
-    name, recording = policy.server, noise.recording or old
-    usage, assessor = recording.usage or _usage_of(recording), Assessor(old.tools, policy.text_is_value)
-    results, skipped = [], usage.skipped + Counter(_skips(old, new))
-    for result in results_of(assessor, old, new, noise):
-        if result.needs_a_person:
-            skipped[result.call.subject, _DECLINED] += 1
-        else:
-            results.append(result)
+@dataclass(frozen=True, kw_only=True)
+class CheckRuns:
+    """All that was run for one corpus."""
 
-    findings = list(server_findings(name, old, new, noise))
-    problems = []
-    is_listed = bool(new.offers) and new.offers[0].refusal is None
-    if is_listed:
-        unlisted = old.contract.named("resources").keys() - new.contract.named("resources").keys()
-        findings += AnswerFindings(assessor, policy, unlisted, _data_hint(noise, skipped)).of(results)
-        unreadable = {found.subject for found in findings if found.rule is rules.RESOURCE_REMOVED}
-        changes = OfferChanges(name, old, new, usage)
-        findings += changes.findings(unreadable, recording.volatile)
-        lost_prompts = old.contract.named("prompts").keys() - new.contract.named("prompts").keys()
-        findings += skip_findings(skipped, changes.misfits, assessor.tools.keys() - new.tools.keys() | lost_prompts)
-        problems = changes.problems
-        findings += mid_run_findings(old, new, recording)
-        findings += needed_approvals(name, policy.approval, new.contract) if policy.approval else ()
+    pair: Pair  # the live runs or, if there were none, the contracts as the sandbox saw them
+    is_live: bool = True
+    sandboxed: "Sandboxed | None" = None
+    newer_revision: Pair | None = None  # the same calls, over a revision that the candidate newly offers
+    old: Source | None = None  # if the old release ran
+    is_upgrade: bool = False  # it did, and it is other code than the candidate
+    moved: Sequence[str] = ()  # the dependencies that differ between two installs of one version
+    suite_version: str | None = None  # if the calls are those of the store's suite
+    remarks: Sequence[Remark] = ()
+    problem: str = ""
 
-    has_listing = is_listed and "tools" not in new.offers[0].listing_errors
-    tools = set(new.tools if has_listing else assessor.tools)
-    coverage = coverage_of(usage, results, skipped.total(), tools, assessor)
-    settled = settle(findings, policy)
-    return Report(
+
+def judge(runs: CheckRuns, policy: Policy, own_suite: CheckRuns | None = None) -> Report:
+    """The report may quote secrets until it is `redacted`.
+
+    With `own_suite`, `runs` are those of the base's suite, so that no edit to a suite hides a break. The minimum
+    coverage is asked of the suite that will be merged, since otherwise no new freeze could mend a stale one.
+    """
+    verdict = PairVerdict(runs.pair, policy, runs.sandboxed)
+    findings, problem, coverage = _findings(runs, verdict, policy), _problem(runs, verdict), verdict.coverage
+    if own_suite:
+        own = PairVerdict(own_suite.pair, policy, own_suite.sandboxed)
+        known = {_place(found) for found in findings if found.failing}
+        own_findings, own_problem = _findings(own_suite, own, policy), _problem(own_suite, own)
+        findings += (found for found in own_findings if found.failing and _place(found) not in known)
+        findings += () if own_problem else _too_little(own_findings, own.coverage, policy)
+        if own.coverage.inconclusive:
+            own_problem = own_problem or "Calls of the new suite were inconclusive."
+        is_all_stale = coverage.stale > 0 and not coverage.compared and not coverage.inconclusive
+        problem = own_problem if is_all_stale else problem or own_problem
+    elif not problem:
+        findings += _excused_for_a_stale_suite(_too_little(findings, coverage, policy), runs, policy)
+
+    old, new, recording = runs.pair.old, runs.pair.new, verdict.recording
+    report = Report(
         "replay",
-        name,
+        policy.server,
         target=new.target,
         reference=old.version,
         candidate=new.version,
         release=recording.source and f"{recording.source}, recorded from {recording.target}",
-        baseline=_dated(old) if noise.recording else "",
-        findings=settled,
+        baseline=_dated(old) if runs.pair.noise.recording else "",
+        findings=tuple(sorted(findings, key=lambda found: LEVELS.index(found.level))),
         coverage=coverage,
-        remarks=(*recording.remarks, *(_remarks(old, new, results, bool(noise.recording)) if is_listed else ())),
-        problem=next(iter([*_problems(old, new, noise, results, settled), *problems]), ""),
+        problem=problem,
+        run=new,
     )
+    remarks = (*map(Remark, _remarks(runs, verdict, policy)), *runs.remarks)
+    return replace(report, remarks=tuple(remark for remark in remarks if _explains(remark, report)))
 
 
-def _skips(old: Run, new: Run) -> Iterator[tuple[str, Skip]]:
-    """What a baseline that is newer than the recording keeps from being sent is not the candidate's doing."""
-    for key, (call, skip) in new.skipped.items():
-        is_known = skip.kind in ("now-writes", "forbidden") and old.skipped.get(key, (call, None))[1] == skip
-        yield call.subject, replace(skip, kind="left-over") if is_known else skip
+def _place(found: Finding) -> tuple[Rule, str, str]:
+    return found.rule, found.subject, found.path
+
+
+def _findings(runs: CheckRuns, verdict: PairVerdict, policy: Policy) -> list[Finding]:
+    findings = list(verdict.findings)
+    if runs.newer_revision:
+        known, suffix = (
+            set(map(_place, findings)),
+            f", over revision {MODERN_REVISION}, to which current clients switch",
+        )
+        for found in PairVerdict(runs.newer_revision, policy).findings:
+            if (found.failing or found.accepted) and _place(found) not in known:
+                findings.append(found.but(message=found.message + suffix))
+        findings.sort(key=lambda found: LEVELS.index(found.level))
+    if runs.moved and findings and findings[0].failing:
+        findings[0] = findings[0].but(hint=_moves(runs))
+    if policy.is_unchanged and runs.old and not runs.is_upgrade:  # so the change has broken nothing
+        return [
+            found.inherited("; the base runs the same code", "warning").but(failing=False)
+            if found.failing and found.rule not in _HOLD_ANYWAY
+            else found
+            for found in findings
+        ]
+    return findings
+
+
+def _moves(runs: CheckRuns) -> str:
+    return f"its dependencies moved: {listed(runs.moved, _SHOWN_MOVES)}"
+
+
+def _problem(runs: CheckRuns, verdict: PairVerdict) -> str:
+    of_the_sandbox = runs.sandboxed.problems_alone() if runs.sandboxed and not runs.is_live else ()
+    return next(chain(verdict.problems(), of_the_sandbox), runs.problem)
+
+
+def _remarks(runs: CheckRuns, verdict: PairVerdict, policy: Policy) -> Iterator[str]:
+    yield from verdict.remarks()
+    if runs.newer_revision:
+        yield f"The candidate offers revision {MODERN_REVISION}, so it was checked over that too."
+    if runs.moved:
+        yield f"The version is the same, and {_moves(runs)}."
+    if runs.sandboxed:
+        yield from runs.sandboxed.remarks(policy.server)
+
+
+def _explains(remark: Remark, report: Report) -> bool:
+    if remark.kind == "environment-hint":
+        return bool(report.exit_code or report.coverage.stale)
+    return bool(report.problem) if remark.kind == "offline-hint" else True
 
 
 def _dated(old: Run) -> str:
@@ -84,55 +135,25 @@ def _dated(old: Run) -> str:
     return f"{old.target} (dependencies as of {limit.partition('T')[0]})" if limit else old.target
 
 
-def _usage_of(old: Run) -> Usage:
-    usage = Usage(lambda: ((each.call, None) for each in old.answers.values() if not each.answer.failed))
-    for observed in old.answers.values():
-        usage.count(StoredCall.of(observed))
-    return usage
+def _too_little(findings: Sequence[Finding], seen: Coverage, policy: Policy) -> list[Finding]:
+    """No setting accepts or lowers this. A check that broke off, or a failed start, has its own cause to show."""
+    least = policy.min_coverage
+    if not least or seen.inconclusive or any(found.rule is rules.START_FAILS for found in findings):
+        return []
+    if recorded := seen.distinct - seen.generated:
+        done, total, noun = seen.recorded_compared, recorded, "recorded call"
+    else:
+        done, total, noun = seen.tools_replayed, seen.tools_listed, "tool"
+    if done + _ROUNDING >= least * max(total, 1):
+        return []
+    share = 100 * done // max(total, 1)
+    message = f"compared {done:,} of {count(total, noun)} ({share}%), and the minimum is {100 * least:g}%"
+    return [rules.COVERAGE_TOO_LOW.finding(policy.server, message, failing=True)]
 
 
-def _data_hint(noise: Noise, skipped: Iterable[tuple[str, Skip]]) -> str:
-    hint = "" if noise.recording else "if the data has changed since the recording, --baseline 'OLD COMMAND' shows it"
-    setup = sorted({name for name, skip in skipped if skip.kind == "write" and prepares_a_session(name)})
-    advice = f"it may need {', '.join(setup[:3])} first, which is not replayed; on a dev instance, --include sends it"
-    return ". Or ".join(filter(None, (hint, advice if setup else "")))
-
-
-def _remarks(old: Run, new: Run, results: list[Result], old_is_live: bool) -> Iterator[str]:
-    listings = new.contract.listings
-    if unknown := [f"{NOUNS[kind]}s" for kind in listings if listings[kind] and kind not in old.contract.listings]:
-        yield f"Your client never listed the {' or '.join(unknown)}, so their definitions were not compared."
-    if not results:
-        yield CONTRACT_ONLY
-    if not old_is_live and old.target == new.target and any(result.assessment.matters for result in results):
-        yield "The command is the recorded one, so look at its data and its dependencies too."
-
-
-def _problems(old: Run, new: Run, noise: Noise, results: list[Result], findings: Sequence[Finding]) -> Iterator[str]:
-    """Why there can be no verdict, unless something fails."""
-    if new.problem and not any(found.rule is rules.START_FAILS and found.failing for found in findings):
-        yield new.problem
-    for kind, error in (each for offer in new.offers for each in failed_listings(old.contract, offer).items()):
-        if is_blameless(error, noise):
-            yield f"{LIST_METHODS[kind]} failed for a cause outside the server: {shortened(error, 300)}"
-    if not results and any(found.rule is rules.HANDSHAKE_REFUSED and not found.failing for found in findings):
-        yield "The server refuses your client, so no call could be replayed."
-    tried = [result for result in results if not result.reference.answer.failed]
-    if tried and all(result.excuse is rules.STALE_DATA and result.answer.failed for result in tried):
-        yield (
-            "Not one call that once worked could be compared: the baseline fails them too.\n"
-            "Point both versions at data like the recorded data (--env-file), or record again."
-        )
-
-
-def with_new_revision(report: Report, other: Report, revision: str) -> Report:
-    """Adds what fails only in `other`, the same check over a revision that the candidate newly offers."""
-    known = {(found.rule, found.subject, found.path) for found in report.findings}
-    own = [
-        replace(found, message=f"{found.message}, over revision {revision}, to which current clients switch")
-        for found in other.findings
-        if (found.failing or found.accepted) and (found.rule, found.subject, found.path) not in known
-    ]
-    remark = f"The candidate offers revision {revision}, so it was checked over that too."
-    findings = sorted((*report.findings, *own), key=lambda found: LEVELS.index(found.level))
-    return replace(report, findings=tuple(findings), remarks=(*report.remarks, remark))
+def _excused_for_a_stale_suite(shortfall: list[Finding], runs: CheckRuns, policy: Policy) -> list[Finding]:
+    """A break that was accepted costs coverage only after its merge, which is no fault of the next change."""
+    if not policy.is_unchanged or runs.suite_version in (None, runs.pair.new.version):
+        return shortfall
+    why = f"; the suite is of {runs.suite_version}, so freeze again before the next bump"
+    return [found.lowered("warning", why).but(failing=False) for found in shortfall]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from upcanary.support.limits import MIB
+from upcanary.support.amounts import in_mib
 
 _LOOK_SECONDS = 0.1
 _PAUSE_PER_WALK = 20  # times what the last walk took
@@ -16,10 +16,6 @@ _BLOCK_BYTES = 512
 
 # Says what the server did, as in "wrote more than 9 files", or returns "" while it is within bounds.
 Gauge = Callable[[], str]
-
-
-def in_mib(size: int) -> str:
-    return f"{size // MIB:,} MiB"
 
 
 class DiskGauge:

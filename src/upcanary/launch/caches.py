@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from upcanary.install.command_line import Surroundings
 from upcanary.install.specs import find_spec
-from upcanary.launch.named_paths import Surroundings
 
 # The programs that use a cache, the variable that moves its base, the usual base, and the folder within that.
 _CACHES = (
@@ -30,7 +30,6 @@ _CACHES = (
     ("", "COREPACK_HOME", "{cache}/node/corepack", ""),
     # The rest of Deno's folder holds the databases of its programs.
     *(("deno", "DENO_DIR", "{cache}/deno", folder) for folder in ("npm", "remote", "gen")),
-    ("", "", "{cache}/upcanary", ""),
 )
 
 

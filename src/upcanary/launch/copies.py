@@ -9,18 +9,12 @@ from itertools import islice
 from pathlib import Path
 from urllib.parse import quote
 
+from upcanary.install.command_line import Mention, words_by_place
 from upcanary.launch.layers import LARGEST_COPY, SQLITE_SIDE_FILES, Layer, copy
-from upcanary.launch.named_paths import DATA_SUFFIXES, Mention, words_by_place
 from upcanary.model.servers import Target
+from upcanary.support.file_kinds import DATA_SUFFIXES, SETTINGS_SUFFIXES, start_of
 from upcanary.support.limits import MIB
-from upcanary.support.words import word_set
 
-# A program that is moved no longer finds its modules.
-_CODE_SUFFIXES = word_set(
-    ".py .pyz .js .mjs .cjs .jsx .ts .mts .cts .tsx .sh .ps1 .bat .cmd .exe .dll .so .dylib .jar .rb .php .pl .go .r "
-    ".lua .exs .csproj .whl .tgz"
-)
-_SETTINGS_SUFFIXES = word_set(".json .jsonc .yaml .yml .toml .ini .cfg .conf .xml")
 _SIDE_FILES = (*SQLITE_SIDE_FILES, ".wal")
 _MOST_NEIGHBOURS = 500
 
@@ -34,7 +28,7 @@ class Copies:
         for mention in filter(is_swappable, mentions):
             if not any(map(mention.overlaps, swapped)) and self._copy(mention.path):
                 swapped.append(mention)
-        for path in {mention.path for mention in swapped if mention.path.suffix.lower() in _SETTINGS_SUFFIXES}:
+        for path in {mention.path for mention in swapped if mention.path.suffix.lower() in SETTINGS_SUFFIXES}:
             stems = {mention.path.stem for mention in swapped if mention.path.parent == path.parent}
             self._link_neighbours(self.layers[path.parent], stems)
         self.target = self._with_copies(target, swapped)
@@ -89,16 +83,10 @@ class Copies:
 
 
 def is_swappable(mention: Mention) -> bool:
-    """Whether it is surely a file of data, and not a program or a word that happens to be a file's name."""
+    """Whether a path of data is surely a file, and not a word that happens to be a file's name."""
     path = mention.path
     if not mention.exists:
         return path.suffix.lower() in DATA_SUFFIXES and os.path.isdir(path.parent) and "=" not in mention.text
-    if not os.path.isfile(path) or path.suffix.lower() in _CODE_SUFFIXES:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return False
-    try:
-        with path.open("rb") as file:
-            start = file.read(16)
-    except OSError:
-        return False
-    is_program = start.startswith((b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"))
-    return start.startswith(b"SQLite format 3") or not (is_program or mention.text.isidentifier())
+    return not mention.text.isidentifier() or start_of(path, 16).startswith(b"SQLite format 3")

@@ -10,12 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from upcanary.install.command_line import CommandLine
 from upcanary.launch import outside
 from upcanary.launch.bounds import DiskGauge, bounded
 from upcanary.launch.layers import Layer, rewritten_file
-from upcanary.launch.named_paths import Mention, Surroundings, mentions, mentions_in_env_files
 from upcanary.launch.reach import Reach, reach_of
 from upcanary.launch.rotation import Rotations
+from upcanary.launch.steps import run_install_scripts
 from upcanary.launch.views import NoView, require_linux, view_of
 from upcanary.model.servers import Target
 from upcanary.support.errors import Incomplete, LimitExceeded
@@ -81,6 +82,8 @@ class IsolatedLauncher:
                 raise Incomplete("The check has ended, so its server is not started again.")
             if self.excess:
                 raise LimitExceeded(self.excess)
+            if not self._processes:
+                run_install_scripts(self._swapped_target, self._enter)
             try:
                 self._processes.append(_IsolatedProcess(self._swapped_target, self._enter, self._write_tokens_back))
             except subprocess.SubprocessError:
@@ -93,10 +96,10 @@ class IsolatedLauncher:
         return bool(self._enter and failure and re.search(_ERRORS_OF_A_VIEW, failure))
 
     def _prepare(self, project: Path, stack: ExitStack) -> None:
-        around = Surroundings.of(self.target)
-        named = mentions(self.target, around)
+        line = CommandLine(self.target)
+        named = line.data
         try:
-            uncovered = self._open_view(around, project, named, stack)
+            uncovered = self._open_view(line, project, stack)
             named = [each for each in named if not uncovered.keys().isdisjoint((each.path, *each.path.parents))]
             gaps = [f"No view can cover {_listed(uncovered)}, so back that up or move the data."] if uncovered else []
         except NoView as reason:
@@ -113,16 +116,14 @@ class IsolatedLauncher:
                 gaps = [f"{gaps[0].removesuffix('.')}; and no copy was made of {_listed(copies.uncovered)}."]
         self.kind, self.why_no_view = ("copies", gaps[0]) if gaps else ("view", "")
 
-    def _open_view(
-        self, around: Surroundings, project: Path, named: list[Mention], stack: ExitStack
-    ) -> dict[Path, str]:
+    def _open_view(self, line: CommandLine, project: Path, stack: ExitStack) -> dict[Path, str]:
         """Returns what it could not cover."""
         require_linux()
         if program := outside.privileged_program(self.target):
             raise NoView(
                 f"{program} cannot run in a throwaway view, so start the server without it or back up its data."
             )
-        named = named + mentions_in_env_files(self.target, around)
+        named, around = line.paths + line.paths_in_env_files, line.around
         view = stack.enter_context(
             view_of(reach_of(self.target.command, around, project, named, self.target.used_paths))
         )

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from upcanary.launch.steps import run_install_scripts
 from upcanary.model.servers import Target
 from upcanary.wire.connect import connect
 from upcanary.wire.peer import Peer
@@ -19,12 +20,16 @@ class Launcher(Protocol):
         """Raises Incomplete if the server cannot be started."""
 
 
-class PlainLauncher(NamedTuple):
+class PlainLauncher:
     """Starts a server as its client would, or connects to its URL."""
 
-    target: Target
+    def __init__(self, target: Target) -> None:
+        self.target, self._is_installed = target, False
 
     def start(self) -> Peer:
+        if not self._is_installed:
+            run_install_scripts(self.target)
+            self._is_installed = True
         return connect(self.target, keep_stderr=True)
 
 

@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from upcanary.install.command_line import Mention, Surroundings
 from upcanary.launch.caches import package_caches
-from upcanary.launch.named_paths import DATA_SUFFIXES, Mention, Surroundings
+from upcanary.support.file_kinds import DATA_SUFFIXES
 from upcanary.support.files import resolved
 
 # These may be served from another network namespace, and then the kernel's list lacks them.

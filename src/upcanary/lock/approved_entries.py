@@ -12,6 +12,7 @@ from upcanary.model.servers import Approval, Setup, Target
 from upcanary.redaction.public_values import without_matches
 from upcanary.redaction.redactor import Redactor
 from upcanary.servers.selection import Server
+from upcanary.store.lock import read_lock
 from upcanary.store.old_formats import convert_approved_target
 from upcanary.support.errors import UsageError
 
@@ -90,3 +91,8 @@ def unapproved_setup(entry: "Entry", approved: Approval, patterns: Sequence[re.P
     # A `[redact]` pattern may be newer than the approval.
     masked = {key: without_matches(value, patterns) for key, value in approved.setup.items()}
     return None if current in (approved.setup, masked) else setup_not_approved(entry.recorded_as, masked, current)
+
+
+def is_refused(server: Server) -> bool:
+    """Then not even npm or uv is run with its variables, since those can make them run any code."""
+    return unapproved(server, read_lock(server.lock_store, server.name)) is not None

@@ -7,6 +7,7 @@ from typing import Literal
 from upcanary.model.calls import Answer, Call
 from upcanary.model.runs import Offer
 
+MOST_BODY_BYTES = 1 << 20  # of a request
 SAMPLE_FILE = "/tmp/upc5a3f1e.txt"  # every sandbox has it, for a probe that must name a file to upload
 
 

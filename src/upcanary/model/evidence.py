@@ -59,3 +59,4 @@ class Evidence:
     exhibits: Mapping[str, Sequence[Exhibit]] = field(default_factory=dict)
     start: Start = Start()
     is_partial: bool = False  # there was no room for every subject
+    is_kept: bool = False  # the verdict is from the cache, which holds no values

@@ -1,10 +1,13 @@
 """What a check found."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from upcanary.support.errors import Incomplete, UsageError
 from upcanary.support.json_values import digest
+
+if TYPE_CHECKING:
+    from upcanary.model.runs import Run
 
 Level = Literal["breaking", "suspicious", "warning", "cosmetic", "note"]
 Command = Literal["replay", "diff", "outdated"]
@@ -140,6 +143,15 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class Remark:
+    """A sentence on how a check went. Code goes by its kind, and never by its text."""
+
+    text: str
+    # The two hints are shown only where they may explain the result.
+    kind: Literal["", "no-sandbox", "environment-hint", "offline-hint"] = ""
+
+
+@dataclass(frozen=True)
 class Report:
     """The result of `replay` or `diff` for one server. Findings are sorted worst first."""
 
@@ -153,11 +165,16 @@ class Report:
     baseline: str = ""  # the command or URL of the old release, if that was run
     findings: tuple[Finding, ...] = ()
     coverage: Coverage = Coverage()
-    remarks: tuple[str, ...] = ()  # sentences such as "contract only: ..." or "compared with itself"
+    remarks: tuple[Remark, ...] = ()
     problem: str = ""  # why there is no verdict, with the next step; may span lines
     is_unverifiable: bool = False  # the problem is bad usage, or that there is nothing to verify
     skipped: bool = False  # its mode leaves it out, and a remark says why; it fails nothing, and has no verdict
     seconds: float = 0.0
+    run: "Run | None" = field(default=None, compare=False, repr=False)  # what was seen of the candidate; never stored
+
+    @property
+    def remark_texts(self) -> tuple[str, ...]:
+        return tuple(remark.text for remark in self.remarks)
 
     @property
     def exit_code(self) -> int:
@@ -206,9 +223,14 @@ class Summary:
     reports: tuple[Report, ...]
     every_server: bool = False
     standings: tuple[Standing, ...] = ()
+    own_exit_code: int | None = None  # of a command that only tells of failures, as `history` does
 
     @property
     def exit_code(self) -> int:
+        return self._worst_exit_code if self.own_exit_code is None else self.own_exit_code
+
+    @property
+    def _worst_exit_code(self) -> int:
         codes = {report.exit_code for report in self.reports}
         return next((code for code in (1, 3, 0) if code in codes), 0 if self.standings else 2)
 
@@ -216,4 +238,4 @@ class Summary:
     def verdict(self) -> str:
         if not any(report.verdict != "unknown" for report in self.reports):
             return "unknown"
-        return verdict_of(self.exit_code, any(report.findings for report in self.reports))
+        return verdict_of(self._worst_exit_code, any(report.findings for report in self.reports))

@@ -128,3 +128,12 @@ class Noise:
     old_again: Run | None = None  # the baseline after the candidate, on whatever differed
     is_same_release: bool = False  # the two sides run the same code
     touches: Mapping[bytes, Sequence[Touch]] = field(default_factory=dict)  # of the writes that were not sent, by read
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two runs that are to be compared."""
+
+    old: Run
+    new: Run
+    noise: Noise = field(default_factory=Noise)

@@ -30,6 +30,7 @@ class Target:
     cwd: str | None = None
     config: str = ""  # the client config that it came from
     used_paths: tuple[str, ...] = ()  # the absolute paths in the calls that it is about to get
+    install_scripts: tuple[str, ...] = ()  # a command that is run where the server will, before its first start
 
     @property
     def environment(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from upcanary.support.json_values import JsonObject
 
 VERSION = 1
 _ESCAPE = "upcanary-json-escape"
-_INTERNAL = ("is_unverifiable", "former_fingerprint", "breaks", "is_inherited")
+_INTERNAL = ("is_unverifiable", "former_fingerprint", "breaks", "is_inherited", "run")
 
 
 def _escaped(error: UnicodeError) -> tuple[str, int]:
@@ -40,6 +40,7 @@ def _server(report: Report) -> JsonObject:
     head = {"format": VERSION, "name": report.name, "verdict": report.verdict, "exit_code": report.exit_code}
     findings = [_public(found) | {"rule": found.rule.id} for found in report.findings]
     filled = {"findings": findings, "coverage": report.coverage, "seconds": round(report.seconds, 3)}
+    filled["remarks"] = report.remark_texts
     return head | {"semver": semver_of(report)} | _public(report) | filled
 
 

@@ -24,7 +24,7 @@ def _run_case(report: Report, summary: Summary) -> Element:
     outcome = "error" if wording.is_unfinished(report) else ""
     if report.skipped or (wording.is_idle(report, summary) and summary.exit_code != 2):
         outcome = "skipped"
-    facts = (report.problem, *report.remarks, *wording.coverage(report, None), wording.conclusion(report))
+    facts = (report.problem, *report.remark_texts, *wording.coverage(report, None), wording.conclusion(report))
     message = report.problem.partition("\n")[0] or wording.conclusion(report)
     return _case(report, "(run completed)", outcome, message, "\n".join(filter(None, facts)))
 

@@ -41,7 +41,7 @@ def _paragraphs(report: Report, room: Room, heading: str) -> Iterator[str]:
     for label, counts in folded:
         yield f"**{label.capitalize()}** {counts} (`--verbose` lists them)"
     sources = [f"{name}: {value}" for name, value in wording.sources(report)]
-    if facts := [*report.remarks, *wording.coverage(report, room.items), *sources]:
+    if facts := [*report.remark_texts, *wording.coverage(report, room.items), *sources]:
         yield "**Coverage**"
         yield _code("\n".join(clip(fact, room.characters) for fact in facts))
 

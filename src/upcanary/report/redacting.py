@@ -62,6 +62,6 @@ def redacted(report: Report, redactor: Redactor) -> Report:
         report,
         findings=tuple(map(cleaned, report.findings)),
         coverage=replace(report.coverage, subjects=subjects),
-        remarks=tuple(map(quoted, report.remarks)),
+        remarks=tuple(replace(remark, text=quoted(remark.text)) for remark in report.remarks),
         problem=quoted(report.problem),
     )

@@ -44,11 +44,9 @@ def table_lines(summary: Summary) -> list[str]:
 
 
 def next_step(report: Report) -> tuple[str, str]:
-    """`outdated` leaves the last replay as it is, so `accept` needs a file."""
     name = shlex.quote(report.name)
     if report.exit_code == 1:
-        saving = f"upcanary outdated --name {name} --output r.json"
-        return "To allow one:", f"{saving}; upcanary accept --name {name} --from r.json"
+        return "To allow one:", f"upcanary accept --name {name}"
     if report.exit_code == 0:
         return "To check it in full and move:", f"upcanary bump --name {name} {shlex.quote(report.candidate)} --write"
     return "", ""

@@ -91,7 +91,7 @@ def _paragraphs(report: Report, room: Room) -> Iterator[list[_Row]]:
         first, *rest = report.problem.rstrip("\n").split("\n")
         yield [_Row(first, "problem"), *(_Row(line, indented=True) for line in rest)]
     yield [
-        *(_Row(remark) for remark in report.remarks),
+        *(_Row(remark) for remark in report.remark_texts),
         *(_Row(clip(sentence, room.characters)) for sentence in wording.coverage(report, room.items and _FEW)),
         *map(_Row, wording.needed_version(report)),
         *(_Row(line) for line in wording.where_to_look(report)),

@@ -10,7 +10,7 @@ from upcanary.support.errors import UsageError
 
 def logged(store: Path, report: Report, *, kept: bytes = b"") -> Report:
     """Bad usage, or nothing to verify, is no verdict, unless its report is kept as the last one, as `kept`."""
-    if kept or report.exit_code != UsageError.exit_code:
+    if kept or not (report.skipped or report.exit_code == UsageError.exit_code):
         rendered = kept or render(Summary((report,)), "json").encode()
         append_verdict(store, report.name, report.command, report.verdict, rendered)
     return report

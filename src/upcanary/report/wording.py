@@ -173,7 +173,7 @@ def next_step(report: Report) -> tuple[str, str]:
 def where_to_look(report: Report) -> list[str]:
     """For a check that fails, and that left its evidence on this machine."""
     worst = next((found for found in report.findings if found.failing), None)
-    if worst is None or report.command != "replay" or worst.rule in (*rules.NEED_A_PIN, rules.COVERAGE_TOO_LOW):
+    if worst is None or report.command == "diff" or worst.rule in (*rules.NEED_A_PIN, rules.COVERAGE_TOO_LOW):
         return []
     is_typable = worst.subject.isprintable() and len(worst.subject) <= 100 and not worst.subject.startswith("-")
     command = shlex.join(["upcanary", "show", "--name", report.name, *[worst.subject] * is_typable])
@@ -194,7 +194,7 @@ def is_idle(report: Report, summary: Summary) -> bool:
 
 
 def why_idle(report: Report) -> str:
-    return " ".join(report.remarks) if report.skipped else report.problem
+    return " ".join(report.remark_texts) if report.skipped else report.problem
 
 
 def idle_lines(summary: Summary) -> list[str]:

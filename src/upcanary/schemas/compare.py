@@ -9,7 +9,7 @@ from upcanary.schemas.constraints import Difference, Kind, Reach, listed
 from upcanary.schemas.document import Document
 from upcanary.schemas.forms import Schemas, value_key
 from upcanary.schemas.keywords import assertions, ignores_ref_siblings
-from upcanary.schemas.pairing import Pair, Pairing
+from upcanary.schemas.pairing import Pairing, SchemaPair
 from upcanary.schemas.paths import ABSENT, Steps, Variant, display, select
 from upcanary.schemas.references import too_deep
 from upcanary.support import limits
@@ -72,8 +72,8 @@ class Comparison:
 
     def occurrences(self, value: Any) -> Iterator[Occurrence]:
         """Deep in a recursive value, a narrowing counts under the nearest path at which it is reported."""
-        seen: set[tuple[Pair, JsonPath]] = set()
-        pending: list[tuple[Pair, Steps, JsonPath, Any]] = [(self._root, (), (), value)]
+        seen: set[tuple[SchemaPair, JsonPath]] = set()
+        pending: list[tuple[SchemaPair, Steps, JsonPath, Any]] = [(self._root, (), (), value)]
         while pending:
             pair, steps, where, value = pending.pop()
             if value is ABSENT or (pair, where) in seen or self._gravity[pair] < _GRAVITY["narrowed"]:
@@ -87,12 +87,12 @@ class Comparison:
             for more, child in self._children(pair):
                 pending += [(child, steps + more, where + below, found) for below, found in select(value, more)]
 
-    def _children(self, pair: Pair) -> list[tuple[Steps, Pair]]:
+    def _children(self, pair: SchemaPair) -> list[tuple[Steps, SchemaPair]]:
         return [min(pair.children, key=lambda child: self._gravity[child[1]])] if pair.choice else pair.children
 
     def _reachable(self) -> Iterator[tuple[Steps, bool, Difference]]:
-        visits: Counter[Pair] = Counter()
-        pending: deque[tuple[Pair, Steps, tuple[Pair, ...]]] = deque([(self._root, (), ())])
+        visits: Counter[SchemaPair] = Counter()
+        pending: deque[tuple[SchemaPair, Steps, tuple[SchemaPair, ...]]] = deque([(self._root, (), ())])
         while pending:
             pair, steps, above = pending.popleft()
             if len(steps) > limits.NESTING:
@@ -115,9 +115,9 @@ def _as_object(schema: Any) -> Schemas:
     return (schema,) if isinstance(schema, dict) and schema.get("type") == "object" else (_OBJECT, schema)
 
 
-def _gravities(root: Pair) -> dict[Pair, int]:
+def _gravities(root: SchemaPair) -> dict[SchemaPair, int]:
     """The gravest change at or below each pair. Values only ever rise, so recursion settles."""
-    parents: dict[Pair, list[Pair]] = {root: []}
+    parents: dict[SchemaPair, list[SchemaPair]] = {root: []}
     pairs = [root]
     for pair in pairs:
         for _, child in pair.children:

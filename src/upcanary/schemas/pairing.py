@@ -19,9 +19,9 @@ _NOTHING = (False,)
 
 
 @dataclass(eq=False)
-class Pair:
+class SchemaPair:
     differences: list[Difference] = field(default_factory=list)
-    children: list[tuple[Steps, "Pair"]] = field(default_factory=list)
+    children: list[tuple[Steps, "SchemaPair"]] = field(default_factory=list)
     choice: bool = False  # the children are rival counterparts, and only the best one counts
     keys: bool = False  # the children are about an object's keys
 
@@ -47,28 +47,28 @@ def _variant_text(form: Form, tags: Tags) -> str:
 class Pairing:
     def __init__(self, old: Document, new: Document) -> None:
         self._old, self._new = old, new
-        self._pairs: dict[tuple[Any, ...], Pair] = {}
+        self._pairs: dict[tuple[Any, ...], SchemaPair] = {}
         self._pending: list[Callable[[], None]] = []
         self._shares: list[Form] = []  # kept alive, because pairs go by identity
 
-    def graph(self, old: Schemas, new: Schemas) -> Pair:
+    def graph(self, old: Schemas, new: Schemas) -> SchemaPair:
         root = self._schemas(old, new)
         while self._pending:
             self._pending.pop()()
         return root
 
-    def _pair(self, fill: Callable[..., None], old: Any, new: Any, *options: bool) -> Pair:
+    def _pair(self, fill: Callable[..., None], old: Any, new: Any, *options: bool) -> SchemaPair:
         key = (id(old), id(new), *options)
         if key not in self._pairs:
             self._old.spend(1)
-            pair = self._pairs[key] = Pair()
+            pair = self._pairs[key] = SchemaPair()
             self._pending.append(lambda: fill(pair, old, new, *options))
         return self._pairs[key]
 
-    def _schemas(self, old: Schemas, new: Schemas, ignore_null: bool = False) -> Pair:
+    def _schemas(self, old: Schemas, new: Schemas, ignore_null: bool = False) -> SchemaPair:
         return self._pair(self._unions, self._old.forms(old), self._new.forms(new), ignore_null)
 
-    def _unions(self, pair: Pair, old: list[Form], new: list[Form], ignore_null: bool) -> None:
+    def _unions(self, pair: SchemaPair, old: list[Form], new: list[Form], ignore_null: bool) -> None:
         self._old.weigh(old + new)
         if ignore_null:
             old, new = ([form for form in forms if form.type != "null"] for forms in (old, new))
@@ -90,7 +90,7 @@ class Pairing:
             self._values(pair, was_forms, now_forms)
             self._branches(pair, was_forms, now_forms)
 
-    def _values(self, pair: Pair, old: list[Form], new: list[Form]) -> None:
+    def _values(self, pair: SchemaPair, old: list[Form], new: list[Form]) -> None:
         """Compares the forms that list their values."""
         self._old.spend(sum(form.values is not None for form in old + new) * (len(old) + len(new) - 2))
         lost = {}
@@ -118,7 +118,7 @@ class Pairing:
         if gained:
             pair.note("widened", f"now also accepts {listed(gained.values())}", sorted(map(bytes.decode, gained)))
 
-    def _branches(self, pair: Pair, every_old: list[Form], every_new: list[Form]) -> None:
+    def _branches(self, pair: SchemaPair, every_old: list[Form], every_new: list[Form]) -> None:
         """Compares the forms that do not list their values."""
         old, new = ([form for form in forms if form.values is None] for forms in (every_old, every_new))
         if old and not new:
@@ -134,7 +134,7 @@ class Pairing:
         elif old:
             self._match(pair, old, new)
 
-    def _match(self, pair: Pair, old: list[Form], new: list[Form]) -> None:
+    def _match(self, pair: SchemaPair, old: list[Form], new: list[Form]) -> None:
         new_tags = {form: self._new.tags(form) for form in new}
         twins: dict[Any, list[Form]] = {}
         for form, tags in new_tags.items():
@@ -152,7 +152,7 @@ class Pairing:
                 self._split(pair, form, name, tags[name], {rival: new_tags[rival][name] for rival in rivals})
             elif rivals:
                 options = [(steps, self._pair(self._forms, form, rival)) for rival in rivals]
-                pair.children.append(((), Pair(children=options, choice=True)))
+                pair.children.append(((), SchemaPair(children=options, choice=True)))
             else:
                 text = f"may no longer be {_variant_text(form, tags)}"
                 pair.differences.append(Difference("narrowed", text, _look_state(form, tags), steps, "below"))
@@ -164,7 +164,7 @@ class Pairing:
             pair.note("widened", f"may now also be another kind of {new[0].type}", [len(old), len(new)])
 
     def _split(
-        self, pair: Pair, form: Form, name: str, values: dict[bytes, Any], heirs: dict[Form, dict[bytes, Any]]
+        self, pair: SchemaPair, form: Form, name: str, values: dict[bytes, Any], heirs: dict[Form, dict[bytes, Any]]
     ) -> None:
         """One object became a union. Each branch answers for its own values of the discriminator."""
         pair.note("unclassified", f"is now split into variants by {name}", [sorted(heir.properties) for heir in heirs])
@@ -188,7 +188,7 @@ class Pairing:
         ]
         return sorted(possible, key=lambda other: len(form.properties.keys() ^ other.properties.keys()))
 
-    def _forms(self, pair: Pair, old: Form, new: Form) -> None:
+    def _forms(self, pair: SchemaPair, old: Form, new: Form) -> None:
         self._old.weigh((old, new))
         pair.differences += constraints.differences(old, new)
         if old.type == "array":
@@ -197,22 +197,22 @@ class Pairing:
             self._properties(pair, old, new)
             self._undeclared(pair, old, new)
 
-    def _items(self, pair: Pair, old: Form, new: Form) -> None:
+    def _items(self, pair: SchemaPair, old: Form, new: Form) -> None:
         fixed = max(len(old.prefix), len(new.prefix))
         for index in range(fixed + 1):
             if index < min(old.high[0], new.high[0]):
                 was, now = (form.prefix[index] if index < len(form.prefix) else form.rest for form in (old, new))
                 pair.children.append(((index if index < fixed else Items(fixed),), self._schemas(was, now)))
 
-    def _undeclared(self, pair: Pair, old: Form, new: Form) -> None:
+    def _undeclared(self, pair: SchemaPair, old: Form, new: Form) -> None:
         if old.names or new.names:
             names = self._schemas((_STRING, *old.names), (_STRING, *new.names))
-            pair.children.append(((), Pair(children=[((), names)], keys=True)))
+            pair.children.append(((), SchemaPair(children=[((), names)], keys=True)))
         if _is_map(old, self._old) or _is_map(new, self._new):
             was, now = (_NOTHING if form.closed else form.rest for form in (old, new))
             pair.children.append(((Others(frozenset(old.properties | new.properties)),), self._schemas(was, now)))
 
-    def _properties(self, pair: Pair, old: Form, new: Form) -> None:
+    def _properties(self, pair: SchemaPair, old: Form, new: Form) -> None:
         was_needed, now_needed = self._old.needed(old), self._new.needed(new)
         removed = sorted(old.properties.keys() - new.properties.keys())
         added = sorted(new.properties.keys() - old.properties.keys())
@@ -236,7 +236,9 @@ class Pairing:
             elif name not in now_needed and name not in heirs:
                 pair.note("widened", "is new and optional", _gist(self._new.forms(now)), name)
 
-    def _property(self, pair: Pair, name: str, old: Schemas, new: Schemas, was_needed: bool, needed: bool) -> None:
+    def _property(
+        self, pair: SchemaPair, name: str, old: Schemas, new: Schemas, was_needed: bool, needed: bool
+    ) -> None:
         took_null = any(form.type == "null" for form in self._old.forms(old))
         ignore_null = not was_needed or not (needed or took_null)
         pair.children.append(((name,), self._schemas(old, new, ignore_null)))

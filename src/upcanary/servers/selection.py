@@ -1,15 +1,14 @@
 """Which servers a command is about: the one on the command line, one from a client config, or all of those."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upcanary.launch.isolation import isolated
-from upcanary.launch.launcher import Launch, Launcher, plainly
+from upcanary.launch.launcher import Launcher, plainly
 from upcanary.model.reports import Command, Report, Summary
 from upcanary.model.servers import Approval, Target
 from upcanary.servers.stores import lock_store_of, store_of, store_with
@@ -21,12 +20,11 @@ from upcanary.support.places import project_root
 
 if TYPE_CHECKING:
     from upcanary.clients.entry import Entry
-    from upcanary.install.specs import PackageSpec
 
 
 @dataclass(frozen=True)
 class Selection:
-    """What the command line says."""
+    """What the command line says about which servers are meant."""
 
     store: Path
     names: Sequence[str] = ()
@@ -34,55 +32,69 @@ class Selection:
     config: Path | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     is_isolated: bool = True
-    shell: Mapping[str, str] | None = None  # what a server gets of the shell's environment, if not all
     is_store_chosen: bool = False
-    is_offline: bool = False  # no server gets a real secret, so an entry's unset variables are made up
 
     @property
     def name(self) -> str | None:
         """If the command is about exactly one server."""
         return self.names[0] if len(self.names) == 1 else None
 
+
+@dataclass(frozen=True)
+class Server:
+    """One server that a command is about: an entry of a client config, or else the selection's own target."""
+
+    name: str
+    selection: Selection
+    lock_store: Path
+    recordings_store: Path
+    patterns: tuple[re.Pattern[str], ...]
+    entry: "Entry | None" = None
+    makes_up_variables: bool = False  # those that are unset, since it is to get no real secret anyway
+
+    @property
+    def config(self) -> str:
+        return str(self.entry.file) if self.entry else ""
+
+    def target(self) -> Target:
+        """Raises a UsageError if its entry's placeholders do not expand, which concerns only this server."""
+        return self.target_of(self.entry) if self.entry else self.selection.target or Target(env=self.selection.env)
+
     def target_of(self, entry: "Entry") -> Target:
-        env = dict(self.env)
+        env = dict(self.selection.env)
         while True:
             try:
                 return entry.target(env)
             except UnsetVariable as unset:
-                if not self.is_offline or unset.name in env or unset.name in entry.declared.url:
+                if not self.makes_up_variables or unset.name in env or unset.name in entry.declared.url:
                     raise
                 from upcanary.launch.sandbox.unset_variables import made_up
 
                 env[unset.name] = made_up(unset.name)
 
     def launch(self, target: Target) -> AbstractContextManager[Launcher]:
-        target = replace(target, shell=self.shell)
-        return isolated(target, project_root(self.store)) if self.is_isolated else plainly(target)
-
-
-@dataclass(frozen=True)
-class Server:
-    """One server that a command is about."""
-
-    name: str
-    target: Callable[[], Target]  # an entry's placeholders may fail to expand, which concerns only that server
-    patterns: tuple[re.Pattern[str], ...]
-    launch: Launch
-    lock_store: Path
-    recordings_store: Path
-    entry: "Entry | None" = None
-
-    @property
-    def config(self) -> str:
-        return str(self.entry.file) if self.entry else ""
+        return isolated(target, project_root(self.selection.store)) if self.selection.is_isolated else plainly(target)
 
 
 def server_of(entry: "Entry", selection: Selection) -> Server:
     lock_store = lock_store_of(entry, selection.store, selection.is_store_chosen)
     recordings_store = store_of(entry, selection.store, selection.is_store_chosen)
     patterns = _patterns(lock_store, recordings_store)
-    target = partial(selection.target_of, entry)
-    return Server(entry.recorded_as, target, patterns, selection.launch, lock_store, recordings_store, entry)
+    return Server(entry.recorded_as, selection, lock_store, recordings_store, patterns, entry)
+
+
+def typed_server(name: str, selection: Selection) -> Server:
+    stores = selection.store, store_with(name, selection.store, selection.is_store_chosen)
+    return Server(name, selection, *stores, _patterns(*stores))
+
+
+def configured_server(name: str, selection: Selection) -> Server | None:
+    from upcanary.clients.entries import NoSuchEntry, discover
+
+    try:
+        return server_of(discover(selection.config).find(name), selection)
+    except NoSuchEntry:
+        return None
 
 
 def _patterns(*stores: Path) -> tuple[re.Pattern[str], ...]:
@@ -93,29 +105,15 @@ def select(selection: Selection) -> tuple[list[Server], Sequence[str]]:
     """The servers, and a message for each client config that could not be read."""
     if (target := selection.target) is not None:
         if not selection.name:
-            word = f" If {target.command[0]} is its name, write --name before it." if len(target.command) == 1 else ""
-            raise UsageError(f"A server on the command line needs one --name.{word}")
-        stores = selection.store, store_with(selection.name, selection.store, selection.is_store_chosen)
-        return [Server(selection.name, lambda: target, _patterns(*stores), selection.launch, *stores)], ()
+            word = f" If {target.command[0]} is its name, write it before --." if len(target.command) == 1 else ""
+            raise UsageError(f"A server on the command line needs one --name, or its name before --.{word}")
+        return [typed_server(selection.name, selection)], ()
     from upcanary.clients.entries import discover
 
     found = discover(selection.config)
     if selection.names:
         return [server_of(found.find(name), selection) for name in selection.names], ()
     return [server_of(entry, selection) for entry in found.unique()], found.broken
-
-
-def configured_setup(selection: Selection) -> tuple[Target, "PackageSpec | None"]:
-    """The named entry's variables and folder, with its package's arguments as the command, and that package."""
-    from upcanary.clients.entries import NoSuchEntry, discover
-    from upcanary.install.specs import find_spec
-
-    with suppress(NoSuchEntry):
-        if selection.name:
-            target = selection.target_of(discover(selection.config).find(selection.name))
-            spec = find_spec(target.command)
-            return replace(target, command=spec.arguments if spec else (), url=""), spec
-    return Target(env=selection.env), None
 
 
 def read_locks(selection: Selection, servers: Sequence[Server]) -> dict[Path, dict[str, Approval] | None]:

@@ -78,3 +78,9 @@ def store_of_report(name: str, store: Path, is_chosen: bool, config: str | None,
     reports = {each: layout.last_report_file(each, name) for each in stores}
     times = {each: report.stat().st_mtime_ns for each, report in reports.items() if report.exists()}
     return max(times, key=times.__getitem__, default=usual)
+
+
+def store_with_last_check(name: str, store: Path, is_chosen: bool) -> Path:
+    """A check from before `init` is in the user's own store, until the project has one of that name."""
+    has_own = is_chosen or layout.last_report_file(store, name).exists()
+    return store if has_own or not layout.last_report_file(user_store(), name).exists() else user_store()

@@ -39,6 +39,6 @@ def read_evidence(store: Path, name: str, report: bytes) -> Evidence | None:
             return None
         stored = document["evidence"]
         exhibits = {subject: list(map(_exhibit, own)) for subject, own in stored["exhibits"].items()}
-        return Evidence(exhibits, Start(**stored["start"]), stored["is_partial"])
+        return Evidence(exhibits, Start(**stored["start"]), stored["is_partial"], stored.get("is_kept", False))
     except (OSError, ValueError, LookupError, TypeError, AttributeError, LimitExceeded):
         return None

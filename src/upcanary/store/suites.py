@@ -16,7 +16,7 @@ from upcanary.store.releases import RecordedRelease
 from upcanary.store.suite_clients import Clients, listings_in
 from upcanary.store.suite_lines import FORMAT, SuiteLines
 from upcanary.store.traces import parse_origin
-from upcanary.store.withholding import Checkout, short_command
+from upcanary.store.withholding import WorkingCopy, short_command
 from upcanary.support import codec, files
 from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject
@@ -26,7 +26,7 @@ from upcanary.support.json_values import JsonObject
 class Suite:
     """What replay needs of one release, without the values of its answers."""
 
-    checkout: Checkout
+    checkout: WorkingCopy
     target: str  # shortened, since format 2
     since: float
     origin: Origin
@@ -133,7 +133,7 @@ def lines_of(suite: Suite) -> list[str]:
     return [*(committed(codec.dumps(line)) for line in _head(suite)), *sorted(set(map(committed, calls)))]
 
 
-def _start(lines: SuiteLines, header: JsonObject, checkout: Checkout) -> Suite:
+def _start(lines: SuiteLines, header: JsonObject, checkout: WorkingCopy) -> Suite:
     with lines.reading(header):
         if not set(header["listed"]) <= NAME_KEYS.keys():
             raise ValueError("an unknown kind of listing")
@@ -142,7 +142,7 @@ def _start(lines: SuiteLines, header: JsonObject, checkout: Checkout) -> Suite:
         return Suite(checkout, target, int(header["since"]), parse_origin(header), offers, [])
 
 
-def _withheld(lines: SuiteLines, checkout: Checkout) -> Withheld | None:
+def _withheld(lines: SuiteLines, checkout: WorkingCopy) -> Withheld | None:
     if not (patterns := {str(header.get("patterns", "")) for header in lines["suite"] if header["format"] != 1}):
         return None
     return replace(
@@ -163,7 +163,7 @@ def read_suite(store: Path, name: str) -> Suite | None:
 
 
 def suite_from(text: str, store: Path, name: str) -> Suite:
-    path, checkout = layout.suite_file(store, name), Checkout(store)
+    path, checkout = layout.suite_file(store, name), WorkingCopy(store)
     lines = SuiteLines(path, text, checkout.anchors)
     remarks = convert_suite(lines)
     starts = [(_start(lines, header, checkout), header) for header in lines.in_order("suite")]

@@ -2,17 +2,17 @@
 
 import json
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from upcanary.judge.rules import RULES
-from upcanary.model.reports import Coverage, Finding, Report, Rule, ToolCoverage, Unreached
+from upcanary.model.reports import Coverage, Finding, Remark, Report, Rule, ToolCoverage, Unreached
 from upcanary.support import files
 from upcanary.support.json_values import JsonObject
 
-_PARTS: dict[str, Any] = {part.__name__: part for part in (Report, Finding, Coverage, ToolCoverage, Unreached)}
+_PARTS: dict[str, Any] = {part.__name__: part for part in (Report, Finding, Remark, Coverage, ToolCoverage, Unreached)}
 
 
 def _plain(part: Any) -> JsonObject:
@@ -42,7 +42,7 @@ def read_verdict(path: Path) -> Report | None:
 
 
 def keep_verdict(path: Path, report: Report) -> None:
-    body = json.dumps(report, default=_plain).encode()
+    body = json.dumps(replace(report, run=None), default=_plain).encode()
     with suppress(OSError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         files.replace(path, _seal(path, body) + b"\n" + body, 0o600, durable=False)

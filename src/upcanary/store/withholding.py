@@ -22,7 +22,7 @@ from upcanary.support.places import program_name
 _SUBCOMMANDS = {"pipx": "run", "docker": "run", "podman": "run", "pnpm": "dlx", "yarn": "dlx", "bun": "x"}
 
 
-class Checkout:
+class WorkingCopy:
     """This copy of a project: where it is, and what its settings redact. Its hashes are those of any other copy."""
 
     def __init__(self, store: Path) -> None:

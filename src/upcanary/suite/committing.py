@@ -6,7 +6,7 @@ from dataclasses import replace
 from upcanary.model.runs import Corpus, Offer
 from upcanary.model.servers import NAME_KEYS, OTHER_RESOURCES, Contract, Opening, Withheld, bare_resource, identity
 from upcanary.store.later_patterns import SHORTENED, LaterPatterns
-from upcanary.store.withholding import Checkout, signal_labels
+from upcanary.store.withholding import WorkingCopy, signal_labels
 from upcanary.support.json_values import JsonObject, strings
 
 
@@ -38,7 +38,7 @@ def has_hidden_root(opening: Opening, patterns: LaterPatterns) -> bool:
     return bool(patterns.found_in(str(root.get("uri")) for root in opening.roots if isinstance(root, dict)))
 
 
-def withheld_of(corpus: Corpus, checkout: Checkout) -> Withheld:
+def withheld_of(corpus: Corpus, checkout: WorkingCopy) -> Withheld:
     """Hashes that an earlier freeze made stay, unless the patterns have changed and they can be made again."""
     contract, fresh = corpus.contract, checkout.nothing_withheld()
     old = contract.withheld or fresh

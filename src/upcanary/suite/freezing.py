@@ -19,7 +19,7 @@ from upcanary.store.own_writes import touches_of
 from upcanary.store.sample import sample, variety_of
 from upcanary.store.settings import Settings
 from upcanary.store.suites import Suite
-from upcanary.store.withholding import Checkout, short_command
+from upcanary.store.withholding import WorkingCopy, short_command
 from upcanary.suite.committing import bare_contract, bare_opening, has_hidden_root, left_out, withheld_of
 from upcanary.support import codec
 from upcanary.support.grouping import grouped
@@ -33,7 +33,7 @@ def _has_a_number(value: Any, patterns: LaterPatterns) -> bool:
 
 
 class Freezer:
-    def __init__(self, corpus: Corpus, settings: Settings, checkout: Checkout) -> None:
+    def __init__(self, corpus: Corpus, settings: Settings, checkout: WorkingCopy) -> None:
         self._corpus, self._assessor = corpus, Assessor(corpus.tools, settings.text_is_value)
         self._classes = Classes(self._assessor.tools, settings.classes)
         self._vocabularies = {

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from upcanary.support.errors import UsageError
+from upcanary.support.limits import MIB
 
 _BYTES = {"b": 1, "byte": 1, "bytes": 1} | {
     letter + ending: base**power
@@ -42,3 +43,7 @@ def bytes_in(text: str, option: str) -> int:
 
 def seconds_in(text: str, option: str) -> int:
     return _amount(text, _SECONDS, option, "an age with its unit, such as 90min, 12h, 30d, 2w or 6mo")
+
+
+def in_mib(size: int) -> str:
+    return f"{size // MIB:,} MiB"

@@ -18,10 +18,9 @@ import pytest
 from stub_network import network, unshared
 
 from upcanary.launch.sandbox.stub.connections import MOST_CONNECTIONS
-from upcanary.launch.sandbox.stub.exchanges import MOST_BODY_BYTES
 from upcanary.launch.sandbox.stub.journal import MOST_PER_TAKE
 from upcanary.launch.sandbox.stub.sockets import ports_named
-from upcanary.model.effects import Effects, Route
+from upcanary.model.effects import MOST_BODY_BYTES, Effects, Route
 from upcanary.model.servers import Target
 
 ADDRESS = "203.0.113.7"

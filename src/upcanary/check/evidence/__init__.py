@@ -8,10 +8,10 @@ from itertools import chain, islice
 from upcanary.check.evidence.answers import answer_exhibits
 from upcanary.check.evidence.definitions import definition_exhibits
 from upcanary.check.evidence.writing import Writer
-from upcanary.check.upgrade import Checked
 from upcanary.install.installed import installed_package
+from upcanary.judge.upgrade import CheckRuns
 from upcanary.model.evidence import Evidence, Exhibit, Start
-from upcanary.model.reports import Finding
+from upcanary.model.reports import Finding, Report
 from upcanary.model.servers import Target
 from upcanary.redaction.personal import without_personal_data
 from upcanary.redaction.redactor import Redactor
@@ -43,17 +43,17 @@ def _worst_first(calls: list[Exhibit], definitions: list[Exhibit], findings: Seq
     )
 
 
-def evidence_of(checked: Checked, candidate: Target, settings: Settings) -> Evidence:
+def evidence_of(report: Report, runs: CheckRuns, candidate: Target, settings: Settings) -> Evidence:
     """The subjects of the worst findings get the room first."""
-    report, targets = checked.report, [candidate, *(each.old_target for each in checked.compared if each.old_target)]
-    writer = Writer([Redactor(each, settings.patterns) for each in targets[:2]], report.reference, report.candidate)
-    calls = answer_exhibits(checked.compared, settings, writer)
-    definitions = definition_exhibits(report.name, checked.compared[0], writer) if checked.compared else {}
+    targets = [candidate, runs.old.target] if runs.old else [candidate]
+    writer = Writer([Redactor(each, settings.patterns) for each in targets], report.reference, report.candidate)
+    calls = answer_exhibits([runs.pair, *filter(None, [runs.newer_revision])], settings, writer)
+    definitions = definition_exhibits(report.name, runs.pair, writer)
     effects = {}
-    if checked.conducts:
+    if runs.sandboxed:
         from upcanary.check.evidence.effects import effect_exhibits
 
-        effects = effect_exhibits(report.name, checked.conducts, writer)
+        effects = effect_exhibits(report.name, runs.sandboxed.runs, writer)
     findings = grouped(report.findings, lambda found: found.subject)
     places = {subject: place for place, subject in enumerate(findings)}
     names = {name: without_personal_data(name) for name in sorted({*calls, *effects, *definitions})}

@@ -8,7 +8,6 @@ from typing import Any
 
 from upcanary.answers.abridging import abridged
 from upcanary.check.evidence.writing import Source, Writer, fitted, value_lines
-from upcanary.check.upgrade import Compared
 from upcanary.classify.calls import Classes
 from upcanary.judge import rules
 from upcanary.judge.answers.differences import SAME, Assessor
@@ -17,6 +16,7 @@ from upcanary.judge.answers.results import Result, results_of
 from upcanary.model.calls import Answer
 from upcanary.model.evidence import Exhibit
 from upcanary.model.reports import Finding, Rule
+from upcanary.model.runs import Pair
 from upcanary.redaction.redactor import MASK
 from upcanary.shapes.builder import shape_lines
 from upcanary.shapes.concealment import DataSteps
@@ -74,7 +74,7 @@ def _body(answer: Answer) -> Any:
 class _Maker:
     """Makes the exhibits of one comparison."""
 
-    compared: Compared
+    compared: Pair
     assessor: Assessor
     classes: Classes
     writer: Writer
@@ -157,7 +157,7 @@ def _exhibits(calls: Sequence[tuple[_Maker, list[bytes]]], findings: Sequence[Fi
         yield maker.exhibit(result, [rule.id for rule in shown(result)])
 
 
-def answer_exhibits(comparisons: Sequence[Compared], settings: Settings, writer: Writer) -> dict[str, Source]:
+def answer_exhibits(comparisons: Sequence[Pair], settings: Settings, writer: Writer) -> dict[str, Source]:
     calls: dict[str, list[tuple[_Maker, list[bytes]]]] = {}
     for compared in comparisons:
         tools, answers = compared.old.tools, compared.new.answers

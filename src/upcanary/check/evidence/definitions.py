@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from upcanary.answers.abridging import abridged
 from upcanary.check.evidence.writing import Source, Writer, fitted, value_lines
-from upcanary.check.upgrade import Compared
 from upcanary.model.evidence import Exhibit
 from upcanary.model.reports import Finding
+from upcanary.model.runs import Pair
 from upcanary.model.servers import NOUNS, Contract
 from upcanary.support import codec, limits
 from upcanary.support.json_values import differs
@@ -50,7 +50,7 @@ def _pairs(old: Contract, new: Contract, *, is_mid_run: bool = False) -> Iterato
             yield name, _Pair(NOUNS[kind], was.get(name), now.get(name), is_mid_run)
 
 
-def definition_exhibits(server: str, compared: Compared, writer: Writer) -> dict[str, Source]:
+def definition_exhibits(server: str, compared: Pair, writer: Writer) -> dict[str, Source]:
     pairs: dict[str, list[_Pair]] = {}
     for offer in (each for each in compared.new.offers if each.refusal is None and compared.old.offers):
         old = compared.old.offer_to(offer.opening).contract

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from upcanary.check.revision.checkout import Checkout
-from upcanary.check.revision.files import LOCKS, folders_up, is_code, project_of
+from upcanary.check.revision.files import folders_up, is_code, project_of
 from upcanary.check.revision.reading import Reading
 from upcanary.install.registries import run_tool
+from upcanary.model.releases import Checkout
 from upcanary.model.servers import Target
 from upcanary.support.errors import Problem
+from upcanary.support.file_kinds import LOCKS
 from upcanary.support.places import program_name
 
 OWN_ENVIRONMENT = {"UV_PROJECT_ENVIRONMENT": ".venv"}  # never one of the user's

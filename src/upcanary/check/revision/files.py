@@ -5,39 +5,15 @@ import re
 from itertools import islice
 from pathlib import Path
 
-from upcanary.support.words import word_set
+from upcanary.support.file_kinds import LOCKS, MANIFESTS, is_program
 
-_SOURCE = word_set("""
-    .py .pyc .pyz .pyd .js .jsx .mjs .cjs .ts .tsx .mts .cts .sh .bash .ps1 .cmd .bat .rb .php .pl .lua .go .rs .java
-    .kt .cs .csproj .swift .ex .exs .jar .class .dll .exe .so .dylib .node .wasm
-""")
-MANIFESTS = word_set("""
-    package.json pyproject.toml setup.py requirements.txt deno.json go.mod Cargo.toml Gemfile composer.json pom.xml
-""")
-LOCKS = word_set("""
-    package-lock.json npm-shrinkwrap.json pnpm-lock.yaml yarn.lock bun.lock deno.lock uv.lock poetry.lock pdm.lock
-    Pipfile.lock go.sum Cargo.lock Gemfile.lock composer.lock
-""")
 _BUILD_SETTINGS = r"[jt]sconfig.*\.json|Makefile|fastmcp\.json"
-_PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _MOST_SEARCHED = 5000
-
-
-def start_of(file: Path, size: int = 4096) -> bytes:
-    try:
-        if not file.is_file():
-            return b""
-        with file.open("rb") as content:
-            return content.read(size)
-    except OSError:
-        return b""
 
 
 def is_code(file: Path) -> bool:
     """Whether a file is a program, or says how one is built. It need not exist."""
-    if file.suffix in _SOURCE or file.name in MANIFESTS | LOCKS or re.fullmatch(_BUILD_SETTINGS, file.name):
-        return True
-    return os.access(file, os.X_OK) and start_of(file, 4).startswith(_PROGRAM_STARTS)
+    return is_program(file) or file.name in MANIFESTS | LOCKS or bool(re.fullmatch(_BUILD_SETTINGS, file.name))
 
 
 def holds_code(path: Path) -> bool:

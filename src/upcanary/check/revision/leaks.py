@@ -9,14 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from upcanary.check.revision.checkout import Checkout
-from upcanary.check.revision.files import folders_up, is_code, is_own, project_of, start_of
+from upcanary.check.revision.files import folders_up, is_code, is_own, project_of
 from upcanary.check.revision.reading import Reading
 from upcanary.clients import git
 from upcanary.install.installed import site_packages
 from upcanary.install.registries import run_tool
+from upcanary.model.releases import Checkout
 from upcanary.model.servers import Target
 from upcanary.support.errors import Problem
+from upcanary.support.file_kinds import start_of
 from upcanary.support.files import resolved
 
 _LIST_BYTES = 256 << 10
@@ -43,7 +44,7 @@ def pythons_of(programs: Iterable[Path], search: str | None) -> list[Path]:
 def sites_of(pythons: Iterable[Path], cwd: Path) -> Iterator[Path]:
     """Their site-packages. A Python with no environment of its own is asked, since it may be a shim."""
     for python in pythons:
-        yield from site_packages(python)
+        yield from site_packages(python.parent.parent)
         is_sealed = re.search(r"site-packages *= *false", _text(python.parent.parent / "pyvenv.cfg"))
         if not is_sealed and python.name.startswith("python") and python.exists():
             with suppress(Problem, OSError):

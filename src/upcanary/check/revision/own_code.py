@@ -8,18 +8,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from upcanary.check.revision import dependencies
-from upcanary.check.revision.checkout import Checkout, checked_out
-from upcanary.check.revision.files import LOCKS, MANIFESTS, is_code, project_of, start_of
+from upcanary.check.revision.checkout import borrow, checked_out
+from upcanary.check.revision.files import is_code, project_of
 from upcanary.check.revision.leaks import entry_modules, installed_from, leaks, pythons_of, sites_of
 from upcanary.check.revision.reading import Reading
 from upcanary.clients import git
+from upcanary.install.command_line import CommandLine
 from upcanary.install.installed import site_packages
 from upcanary.install.shells import server_commands
 from upcanary.install.specs import find_spec
 from upcanary.launch import outside
-from upcanary.launch.named_paths import Surroundings, mentions
+from upcanary.model.releases import Checkout
 from upcanary.model.servers import Target
 from upcanary.support.errors import Incomplete
+from upcanary.support.file_kinds import LOCKS, MANIFESTS, start_of
 from upcanary.support.files import resolved
 from upcanary.support.places import program_name
 
@@ -37,9 +39,7 @@ def _repositories(target: Target) -> Iterator[Path]:
     """The one that the revision is meant for. Only where there is none does the place of the code decide."""
     places = [Path.cwd(), *(Path(each) for each in (target.cwd, os.path.dirname(target.config)) if each)]
     if not any(git.repository_root(resolved(each)) for each in places):
-        places = [
-            each.path for each in mentions(replace(target, command=("", *target.command)), Surroundings.of(target))
-        ]
+        places = [each.path for each in CommandLine(replace(target, command=("", *target.command))).paths]
     yield from dict.fromkeys(filter(None, (git.repository_root(resolved(each)) for each in places)))
 
 
@@ -50,7 +50,9 @@ def own_code(target: Target) -> "OwnCode | None":
     for root in _repositories(target):
         reading = Reading(target, root)
         entries, pythons = entry_modules(reading), pythons_of(reading.programs, target.environment.get("PATH"))
-        sites = [site for python in pythons for site in site_packages(python)]  # nothing may be started yet
+        sites = [
+            site for python in pythons for site in site_packages(python.parent.parent)
+        ]  # nothing may be started yet
         reading.code += [each for _, modules in installed_from(sites, root) for each in modules if each.stem in entries]
         is_fetched = find_spec(target.command) is not None  # then a manifest is only something for it to read
         if any(not (is_fetched and path.name in MANIFESTS | LOCKS) for path in reading.code):
@@ -95,7 +97,7 @@ class OwnCode:
         manifests: tuple[str, ...] = ("pyproject.toml", "requirements.txt") if is_python and not project else ()
         if not self._speaks(_PYTHON) and not dependencies.install_moved(reading, checkout):
             manifests += ("package.json",)
-        environments = checkout.borrow(environments=not project)
+        environments = borrow(checkout, environments=not project)
         folder = checkout.place_of(reading.cwd)
         pythons = self._pythons(project, environments) if is_python else []
         sites = list(sites_of(pythons, folder if folder.is_dir() else checkout.folder))

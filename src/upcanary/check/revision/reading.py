@@ -11,9 +11,9 @@ from string import Template
 from typing import NamedTuple
 
 from upcanary.check.revision.files import holds_code, is_code, is_own
+from upcanary.install.command_line import RUNNERS, CommandLine, Surroundings
 from upcanary.install.shells import server_commands
 from upcanary.install.specs import find_spec
-from upcanary.launch.named_paths import Surroundings, mentions
 from upcanary.model.servers import Target
 from upcanary.support.files import resolved
 from upcanary.support.places import program_name
@@ -21,7 +21,6 @@ from upcanary.support.words import word_set
 
 # These run whatever the project in the current folder defines.
 _PROJECT_RUNNERS = word_set("npm pnpm yarn bun deno uv poetry pdm hatch pipenv cargo go dotnet make just mvn gradle")
-_RUNNERS = r"python[\d.]*|py|node(?:js)?|npx|bunx?|deno|tsx|ts-node|uvx|run|exec"
 _MOVES = word_set("cd pushd --directory --cwd --dir --prefix -C")
 _CODE_OPTIONS = _MOVES | word_set("--project --from --spec --with --with-editable --package --app-dir -cp -classpath")
 _SEARCH_PATHS = word_set("PATH PYTHONPATH NODE_PATH CLASSPATH RUBYLIB PERL5LIB UV_PROJECT CLAUDE_PLUGIN_ROOT")
@@ -91,7 +90,7 @@ class Reading:
             if named := re.match(r"(--?[\w-]+|[A-Za-z_]\w*)=", word.text):
                 before, word = named[1], word._replace(start=word.start + named.end(), text=word.text[named.end() :])
             path = self._locate(word.text)
-            follows_launcher = before in _CODE_OPTIONS or re.fullmatch(_RUNNERS, program_name(lead))
+            follows_launcher = before in _CODE_OPTIONS or re.fullmatch(f"{RUNNERS}|run|exec", program_name(lead))
             if named and before[0] != "-":
                 self._read_variable(before, word)
             elif word.text[:1] in ("-", ""):
@@ -152,7 +151,7 @@ class Reading:
                 self._edits.append((word, whole, False))
             return
         end = 0
-        named = (each for each in mentions(Target(("", word.text)), self._around) if each.exists)
+        named = (each for each in CommandLine(Target(("", word.text)), self._around).paths if each.exists)
         for each in sorted(named, key=lambda each: (each.span.start, -len(each.span))):
             part = word._replace(start=word.start + each.span.start, text=each.text)
             is_a_name = re.fullmatch(r"[\w-]+", each.text) and holds_code(each.path)  # such as a subcommand's

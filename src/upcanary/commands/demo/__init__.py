@@ -10,14 +10,13 @@ from pathlib import Path
 import anyio
 from mcp import Client, StdioServerParameters
 
-from upcanary.check.options import ReplayOptions
-from upcanary.commands.compare import Comparison
-from upcanary.commands.replay import Replay
+from upcanary.check.options import Onlooker, Options
+from upcanary.commands.compare import compare
+from upcanary.commands.replay import replay
 from upcanary.launch.sandbox.launcher import why_no_sandbox
 from upcanary.model.reports import Summary
 from upcanary.model.servers import Target
 from upcanary.report import terminal
-from upcanary.servers.selection import Selection
 from upcanary.support.console import Console
 from upcanary.support.errors import Incomplete
 
@@ -43,12 +42,12 @@ async def _work(store: str, console: Console) -> None:
 
 
 def _replay(store: Path, version: str) -> Summary:
-    return Replay(Selection(store, ["shop"], Target(_shop(version))), ReplayOptions(runs_baseline=False)).verdicts()
+    return replay(["shop"], _shop(version), Options(store=store, no_baseline=True), Onlooker())
 
 
 def _compare(store: Path, version: str) -> Summary:
     old, new = (shlex.join(_shop(each)) for each in ("1.0.0", version))
-    return Comparison(old, new, (), Selection(store, ["shop"]), ReplayOptions(sandbox="alone")).verdicts()
+    return compare(old, new, (), "shop", Options(store=store, offline=True), Onlooker())
 
 
 _REPLAY, _COMPARE = "replay --name shop -- SERVER", "compare OLD NEW --offline"

@@ -1,14 +1,15 @@
 """Counts what a check compared, and says why it left out the rest."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from upcanary.judge import rules
 from upcanary.judge.answers.differences import Assessor
 from upcanary.judge.answers.messages import declared_words
 from upcanary.judge.answers.results import Result
 from upcanary.model.calls import RESOURCES, Skip
-from upcanary.model.reports import Coverage, Finding, ToolCoverage
+from upcanary.model.reports import Coverage, Finding, ToolCoverage, Unreached
 from upcanary.model.runs import Usage
 from upcanary.shapes.builder import BLOCK_LISTS, Shape, shape_lines, steps, union
 from upcanary.shapes.concealment import DataSteps
@@ -21,7 +22,7 @@ def _median(values: list[float]) -> float | None:
     return round(sorted(values)[len(values) // 2], 2) if values else None
 
 
-def _subject(name: str, distinct: int, results: list[Result], assessor: Assessor) -> ToolCoverage:
+def _subject(name: str, distinct: int, results: list[Result], in_sandbox: int, assessor: Assessor) -> ToolCoverage:
     answered = [result for result in results if result.answer.ending == "answered"]
     telling = [each for each in answered if each.assessment.differences][:_SHOWN_SHAPES] + answered[:_SHOWN_SHAPES]
     was = [assessor.shape(each.call, each.reference.answer) for each in telling]
@@ -30,7 +31,7 @@ def _subject(name: str, distinct: int, results: list[Result], assessor: Assessor
     return ToolCoverage(
         name,
         distinct,
-        len(results),
+        len(results) + in_sandbox,
         _median([result.reference.answer.ms for result in answered]),
         _median([result.answer.ms for result in answered]),
         shape_lines(union(map(private.shape, was))),
@@ -55,23 +56,37 @@ def _is_compared(result: Result, assessor: Assessor) -> bool:
     return any(map(_has_structure, (shape.get(".structuredContent", {}), *(each.get(".text", {}) for each in blocks))))
 
 
-def coverage_of(usage: Usage, results: Sequence[Result], skipped: int, tools: set[str], assessor: Assessor) -> Coverage:
+@dataclass
+class SandboxCoverage:
+    """What the sandbox compared. The counts are by subject, of the calls that were not also sent live."""
+
+    recorded: Counter[str] = field(default_factory=Counter)
+    probes: Counter[str] = field(default_factory=Counter)
+    tools: Collection[str] | None = None  # those whose effects were compared, if it ran
+    not_covered: Mapping[str, str] = field(default_factory=dict)  # why, for the others
+
+
+def coverage_of(
+    usage: Usage, results: Sequence[Result], skipped: int, sandbox: SandboxCoverage, tools: set[str], assessor: Assessor
+) -> Coverage:
     conclusive = (result for result in results if not result.assessment.inconclusive)
     replayed = grouped(sorted(conclusive, key=lambda result: result.call.at), lambda result: result.call.subject)
     covering = [result for result in results if result.covers]
-    checked = {result.call.subject for result in covering}
+    unchecked = sorted(tools.difference((result.call.subject for result in covering), sandbox.tools or ()))
     compared = [each.call for each in covering if _is_compared(each, assessor)]
-    subjects = usage.probes.copy()
+    probes, in_sandbox = usage.probes + sandbox.probes, sandbox.recorded + sandbox.probes
+    subjects = probes.copy()
     for (_, name), number in usage.distinct.items():
         subjects[name] += number
-    distinct, done = subjects.total(), sum(map(len, replayed.values()))
+    distinct, done = subjects.total(), sum(map(len, replayed.values())) + in_sandbox.total()
+    why = sandbox.not_covered
     return Coverage(
         recorded=max(usage.recorded, usage.distinct.total()),
-        generated=usage.probes.total(),
+        generated=probes.total(),
         unreached=tuple(usage.unreached),
         stale=sum(result.excuse is rules.STALE_DATA for result in results),
-        compared=len(compared),
-        recorded_compared=sum(not call.is_probe for call in compared),
+        compared=len(compared) + in_sandbox.total(),
+        recorded_compared=sum(not call.is_probe for call in compared) + sandbox.recorded.total(),
         errors_only=len(covering) - len(compared),
         distinct=distinct,
         replayed=done,
@@ -79,9 +94,14 @@ def coverage_of(usage: Usage, results: Sequence[Result], skipped: int, tools: se
         inconclusive=distinct - skipped - done,
         other_releases=usage.other_releases,
         tools_listed=len(tools),
-        tools_replayed=len(tools & checked),
-        tools_unchecked=tuple(sorted(tools - checked)),
-        subjects=tuple(_subject(name, n, replayed.get(name, []), assessor) for name, n in sorted(subjects.items())),
+        tools_replayed=len(tools) - len(unchecked),
+        tools_unchecked=tuple(unchecked),
+        tools_with_effects=None if sandbox.tools is None else len(sandbox.tools),
+        not_covered=tuple(Unreached(name, (), why[name]) for name in unchecked if name in why),
+        subjects=tuple(
+            _subject(name, number, replayed.get(name, []), in_sandbox[name], assessor)
+            for name, number in sorted(subjects.items())
+        ),
     )
 
 

@@ -20,7 +20,6 @@ from upcanary.support import codec
 from upcanary.support.grouping import grouped
 from upcanary.support.words import first_of, listed, shortened
 
-NO_START = "does not start in the sandbox"
 NEEDS_TCP = "it needs a database or service over TCP"
 _TIMES = {"install": "the install", "start": "the start", "end": "the end"}
 
@@ -45,6 +44,7 @@ class EffectsVerdict:
     writers: set[str] = field(default_factory=set)  # the tools that made either release send a writing request
     writes: list[SeenWrite] = field(default_factory=list)
     stopped: set[str] = field(default_factory=set)  # those that only read from the stub, and failed on its answer
+    needs_tcp: set[str] = field(default_factory=set)  # the tools that are not covered for want of such a service
     problem: str = ""  # why the comparison is missing or incomplete
 
 
@@ -54,8 +54,8 @@ def judge_effects(
     """What differs between the two runs of the old release is noise. `portable` is that of a Policy."""
     tools = sorted(tools_of(old) | tools_of(new))
     if failed := next((each for each in (old, old_again) if each.offer is None), None):
-        reason = NEEDS_TCP if any(map(has_port, failed.start.hosts)) else "the old release does not start"
-        why = f": {NEEDS_TCP}" if reason == NEEDS_TCP else ""
+        needs_tcp = any(map(has_port, failed.start.hosts))
+        reason, why = (NEEDS_TCP, f": {NEEDS_TCP}") if needs_tcp else ("the old release does not start", "")
         problem = f"The old release does not start in the sandbox{why}. {failed.problem}".strip()
         return EffectsVerdict(not_covered=dict.fromkeys(tools, reason), problem=problem)
 
@@ -90,14 +90,18 @@ def judge_effects(
     verdict.stopped = {tool for tool, own in asked.items() if all(each.new.failed for each in own)} - verdict.writers
     listed_by_both = tools_of(old).keys() & tools_of(new).keys()
     by_subject = grouped(runs.scenes, lambda scene: scene.subject if scene.trial else None)
-    verdict.not_covered = {
-        tool: _why_not_covered(tool, listed_by_both, new, by_subject.get(tool, []), by_subject[None])
-        for tool in tools
-        if tool not in verdict.covered
-    }
+    for tool in (tool for tool in tools if tool not in verdict.covered):
+        own = by_subject.get(tool, [])
+        if reason := _why_not_sent(tool, listed_by_both, new, own):
+            verdict.not_covered[tool] = reason
+        elif any(map(_uses_tcp, (*own, *by_subject[None]))):
+            verdict.not_covered[tool] = NEEDS_TCP
+            verdict.needs_tcp.add(tool)
+        else:
+            verdict.not_covered[tool] = "no effect on either side"
     if new.offer is None:
         said = shortened(new.problem, 2000)
-        verdict.findings.append(rules.STOPS_IN_SANDBOX.finding(name, NO_START, now=said))
+        verdict.findings.append(rules.STOPS_IN_SANDBOX.finding(name, "does not start in the sandbox", now=said))
     elif broken := next((each for each in (new, old) if each.problem), None):
         verdict.problem = (
             f"The {'candidate' if broken is new else 'old release'} broke off in the sandbox. {broken.problem}"
@@ -113,18 +117,16 @@ def _writes(runs: AlignedRuns, requests: RequestChanges) -> Iterator[SeenWrite]:
             yield SeenWrite(scene.trial, runs.endpoint_shown(writes[0], scene), is_new)
 
 
-def _why_not_covered(
-    tool: str, listed_by_both: Collection[str], new: SandboxRun, own: Sequence[Scene], outside: Sequence[Scene]
-) -> str:
+def _why_not_sent(tool: str, listed_by_both: Collection[str], new: SandboxRun, own: Sequence[Scene]) -> str:
     if new.offer is None:
         return "the candidate does not start"
     if tool not in listed_by_both:
         return "only one release lists it"
-    if not any(scene.is_paired for scene in own):
-        return "no call to it was sent to both releases"
-    if any(has_port(host) for scene in (*own, *outside) for host in scene.old.effects.hosts | scene.new.effects.hosts):
-        return NEEDS_TCP
-    return "no effect on either side"
+    return "" if any(scene.is_paired for scene in own) else "no call to it was sent to both releases"
+
+
+def _uses_tcp(scene: Scene) -> bool:
+    return any(map(has_port, scene.old.effects.hosts | scene.new.effects.hosts))
 
 
 def _findings(name: str, sightings: Sequence[Sighting]) -> Iterator[Finding]:

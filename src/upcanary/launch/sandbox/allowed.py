@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from upcanary.install.command_line import CommandLine, Surroundings
 from upcanary.launch.layers import SQLITE_SIDE_FILES
-from upcanary.launch.named_paths import Surroundings, mentions, mentions_in_env_files
 from upcanary.launch.sandbox.installs import Installs
 from upcanary.model.servers import Target
 from upcanary.support.files import resolved
@@ -59,7 +59,8 @@ def allowed_paths(
     emptied -= {Path("/usr"), *map(resolved, ("/bin", "/sbin"))}  # the homes of some system accounts
 
     named = {project.absolute(), Path(target.cwd or ".").absolute()}
-    for mention in mentions(target, around) + mentions_in_env_files(target, around):
+    line = CommandLine(target, around)
+    for mention in line.paths + line.paths_in_env_files:
         named |= {mention.path, around.spell_out(mention.text)}
     installs = Installs(around, emptied.__contains__)
     installs.add_command(target.command)

@@ -7,8 +7,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from upcanary.launch.bounds import DiskGauge, Gauge, in_mib
+from upcanary.launch.bounds import DiskGauge, Gauge
 from upcanary.model.effects import Effects
+from upcanary.support.amounts import in_mib
 from upcanary.support.limits import MIB
 
 if sys.platform != "linux":

@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from upcanary.launch.named_paths import Surroundings
+from upcanary.install.command_line import Surroundings
+from upcanary.support.file_kinds import MANIFESTS, has_code_suffix, start_of
 from upcanary.support.files import resolved
 from upcanary.support.words import word_set
 
-_CODE_SUFFIXES = word_set(".py .pyz .js .mjs .cjs .ts .mts .cts .sh .rb .php .jar .dll")
-_MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "deno.json", "Gemfile", "composer.json")
 _LOOKED_UP_ABOVE = ("node_modules", "package.json", ".python-version", ".tool-versions", ".nvmrc", ".node-version")
 _SEARCH_PATHS = ("PYTHONPATH", "PYTHONHOME", "NODE_PATH", "LD_LIBRARY_PATH", "CLASSPATH", "VIRTUAL_ENV")
 # What a launcher goes on to start.
@@ -51,7 +50,7 @@ class Installs:
             for environment in (path, path / ".venv", path / "venv"):
                 self._add_python(environment)
             self._add_what_is_above(path)
-        elif path.suffix in _CODE_SUFFIXES and os.path.isfile(path):
+        elif has_code_suffix(path) and os.path.isfile(path):
             self._add_script(path)
 
     def add_cache(self, cache: Path) -> None:
@@ -96,7 +95,7 @@ class Installs:
     def _add_wrapped(self, words: list[str]) -> None:
         self._add_programs(words)
         for word in words:
-            if Path(word).suffix in _CODE_SUFFIXES:
+            if has_code_suffix(word):
                 self.add_code(self._around.spell_out(word))
 
     def _add_prefix(self, folder: Path) -> None:
@@ -136,9 +135,9 @@ class Installs:
         self.paths.add(script)
         folder = resolved(script).parent
         if self._is_too_wide(folder):
-            self.paths.update(each for each in _matches(folder, "[!.]*") if each.suffix in _CODE_SUFFIXES)
+            self.paths.update(each for each in _matches(folder, "[!.]*") if has_code_suffix(each))
         packages = (each for each in (folder, *folder.parents) if not self._is_too_wide(each))
-        package = next((each for each in packages if any(os.path.exists(each / name) for name in _MANIFESTS)), folder)
+        package = next((each for each in packages if any(os.path.exists(each / name) for name in MANIFESTS)), folder)
         self.paths.add(package)
         self.add_code(package)
 
@@ -156,8 +155,4 @@ def _matches(folder: Path, pattern: str) -> Iterator[Path]:
 
 
 def _text(file: Path, limit: int) -> str:
-    with suppress(OSError):
-        if file.is_file():
-            with file.open("rb") as content:
-                return os.fsdecode(content.read(limit))
-    return ""
+    return os.fsdecode(start_of(file, limit))

@@ -2,7 +2,6 @@
 
 import os
 import platform
-import signal
 import subprocess
 import sys
 import threading
@@ -14,16 +13,15 @@ from typing import Protocol
 
 from upcanary.launch import outside
 from upcanary.launch.sandbox.bait import Baited
+from upcanary.launch.steps import NOT_STARTED, start_step, wait_for_step
 from upcanary.launch.views import explained
 from upcanary.model.effects import Effects, Route
 from upcanary.model.servers import Target
 from upcanary.support.errors import Incomplete, LimitExceeded
 from upcanary.wire.peer import Peer
-from upcanary.wire.process import CHUNK_BYTES, CannotStart, Process
+from upcanary.wire.process import CannotStart, Process
 
-_TAIL_BYTES = 4096
 _NO_ENTRANCE = "the sandbox, or its working directory there, cannot be entered"
-TIMED_OUT, NOT_STARTED = 124, 127  # as `timeout` and shells have them
 
 
 class NoSandbox(Incomplete):
@@ -81,20 +79,11 @@ class SandboxLauncher:
         """
         try:
             with self._entrance(cwd) as enter:
-                process = subprocess.Popen(
-                    command,
-                    bufsize=0,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                    env=self._env(env),
-                    start_new_session=True,
-                    preexec_fn=enter,
-                )
+                process = start_step(command, self._env(env), None, enter)
         except (OSError, ValueError, subprocess.SubprocessError, LimitExceeded) as error:
             cause = _NO_ENTRANCE if isinstance(error, subprocess.SubprocessError) else getattr(error, "strerror", error)
             return NOT_STARTED, f"Cannot start {command[0]!r}: {cause}."
-        return _outcome(process, timeout)
+        return wait_for_step(process, timeout)
 
     def take_effects(self, wait: bool = True) -> Effects:
         """All since the last take. With `wait`, also what follows until the sandbox is quiet, within a bound."""
@@ -117,27 +106,6 @@ class SandboxLauncher:
     def _end(self) -> None:
         with self._lock:
             self._has_ended = True
-
-
-def _outcome(process: "subprocess.Popen[bytes]", timeout: float) -> tuple[int, str]:
-    tail = bytearray()
-
-    def drain() -> None:
-        assert process.stdout
-        with process.stdout as output:
-            while chunk := output.read(CHUNK_BYTES):
-                tail[:] = (tail + chunk)[-_TAIL_BYTES:]
-
-    (reader := threading.Thread(target=drain, daemon=True)).start()
-    try:
-        status = process.wait(timeout)
-    except subprocess.TimeoutExpired:
-        if sys.platform == "linux":
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-        status = TIMED_OUT
-    reader.join(1)  # what it left in the background may hold the pipe
-    return status, bytes(tail).decode(errors="replace")
 
 
 @contextmanager

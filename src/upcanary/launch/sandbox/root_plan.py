@@ -13,9 +13,9 @@ from pathlib import Path
 
 from upcanary.launch.layers import LARGEST_COPY
 from upcanary.launch.mount_table import MountTable
-from upcanary.launch.named_paths import DATA_SUFFIXES
 from upcanary.launch.namespaces import Mount
 from upcanary.launch.sandbox.allowed import Allowed
+from upcanary.support.file_kinds import DATA_SUFFIXES
 from upcanary.support.files import resolved
 from upcanary.support.limits import MIB
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from upcanary.launch.named_paths import Surroundings, mentions
+from upcanary.install.command_line import CommandLine, Surroundings
 from upcanary.launch.sandbox.unset_variables import names_a_secret
 from upcanary.model.servers import Target
 from upcanary.redaction.patterns import Span
+from upcanary.support.file_kinds import has_code_suffix
 from upcanary.support.files import resolved
 
 _LARGEST = 128 << 10
@@ -17,7 +18,6 @@ _OF_VARIABLES = r"\.env(?:rc|[.-].*)?|.*\.env|\.dev\.vars"
 _BY_NAME = r".*(?:credential|secret|token|service.?account).*\.json|.*\.(?:pem|key)|\.(?:npmrc|pypirc)"
 _CLIENT_CONFIGS = (".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json", ".gemini/settings.json", ".codex/config.toml")
 _HINT = r"credential|secret|token|key|auth|account|config|settings|env"
-_CODE = r"(?i).*\.(?:[cm]?[jt]s|py|sh|rb|jar)"
 # A name and its value, as JSON, YAML, TOML, INI and shells write them.
 _SETTING = r"""(?x)
     (?<![\w.-]) ([\w.-]{1,100}+) ["']?+ [ \t]*+ (?:=|:(?=[ \t"])) [ \t]*+
@@ -41,7 +41,7 @@ def named_values(text: str) -> Iterator[tuple[str, Span]]:
 
 def _named_by(target: Target, around: Surroundings) -> Iterator[tuple[Path, str]]:
     """Each path, with the variable or the option that leads to it."""
-    for each in mentions(target, around):
+    for each in CommandLine(target, around).paths:
         if isinstance(each.word, str):
             yield each.path, each.word
         else:
@@ -63,7 +63,7 @@ def secret_files(target: Target, project: Path, home: Path) -> dict[Path, str]:
             text = text_in(file)
             named += _named_by(Target(env={name: text[slice(*span)] for name, span in named_values(text)}), around)
     for path, name in named:
-        if re.search(f"(?i){_HINT}|{_BY_NAME}", f"{name} {path.name}") and not re.fullmatch(_CODE, path.name):
+        if re.search(f"(?i){_HINT}|{_BY_NAME}", f"{name} {path.name}") and not has_code_suffix(path):
             held = re.sub(r"(?i)[_-](?:file|path)$", "", name)
             found[path] = held if names_a_secret(held) else ""
     return {path: name for path, name in sorted(found.items()) if _is_small_file(path)}

@@ -8,11 +8,10 @@ from http.client import responses
 import h11
 
 from upcanary.launch.sandbox.stub.journal import Journal
-from upcanary.model.effects import Request, Route
+from upcanary.model.effects import MOST_BODY_BYTES, Request, Route
 from upcanary.support import codec
 from upcanary.support.words import matches
 
-MOST_BODY_BYTES = 1 << 20
 _MOST_HEADER_BYTES = 1 << 17
 _WINDOW_BITS = {"gzip": (31,), "x-gzip": (31,), "deflate": (15, -15)}  # some clients leave out the zlib header
 _WITHOUT_BODY, _HEADERS_TOO_LARGE = (204, 304), 431

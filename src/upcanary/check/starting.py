@@ -1,0 +1,158 @@
+"""Starts a release, in the sandbox or live, and names what was seen of it."""
+
+import re
+import shutil
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from upcanary.check.definition import Check
+from upcanary.install.naming import origin_of, version_of
+from upcanary.install.registries import is_fetch_failure
+from upcanary.install.specs import spec_of
+from upcanary.launch.isolation import views_work
+from upcanary.launch.launcher import Launcher
+from upcanary.launch.steps import SCRIPT_SECONDS
+from upcanary.model.calls import Call
+from upcanary.model.releases import Release
+from upcanary.model.runs import Run
+from upcanary.model.servers import Opening, Target
+from upcanary.observe.server import observe
+from upcanary.redaction.redactor import Redactor
+from upcanary.support.errors import Incomplete
+from upcanary.support.places import project_root
+from upcanary.support.scratch import scratch_folder
+from upcanary.wire.protocol import MODERN_REVISION, is_modern
+
+if TYPE_CHECKING:
+    from upcanary.launch.sandbox.bait import Baited
+
+_STARTS_TO_LIST = 4
+_LONGEST_PATH = 4096
+
+
+@contextmanager
+def start(
+    check: Check, release: Release, bait: "Baited | None" = None, calls: Iterable[Call] = ()
+) -> Iterator[Launcher]:
+    """With `bait` in place of its secrets it is in a sandbox, and without it is live. `calls` are what it will get."""
+    with ExitStack() as stack:
+        if release.live_scripts and not bait and (not check.server.selection.is_isolated or views_work()):
+            release = _private_copy(release, stack.enter_context(scratch_folder()))
+        target = replace(release.target, used_paths=(*release.target.used_paths, *_paths_in(calls)))
+        if check.shell is not None:
+            target = replace(target, shell=check.shell)
+        if not bait:
+            # With its install among the paths in use, a view covers that wherever the cache is.
+            used = (*target.used_paths, *([str(release.install)] if release.install else []))
+            yield stack.enter_context(
+                check.server.launch(replace(target, used_paths=used, install_scripts=release.live_scripts))
+            )
+            return
+        from upcanary.launch.sandbox.launcher import sandboxed
+
+        store = check.server.recordings_store
+        launcher = stack.enter_context(
+            sandboxed(bait.target(target), project_root(store), bait, check.settings.routes, release.needed, [store])
+        )
+        if release.sandbox_scripts:  # if one fails, the start shows whether that matters
+            launcher.run(release.sandbox_scripts, {}, target.cwd, check.options.timeout or SCRIPT_SECONDS)
+        yield launcher
+
+
+def _paths_in(calls: Iterable[Call]) -> set[str]:
+    given = (value for call in calls for value in call.arguments.values())
+    return {value for value in given if type(value) is str and value[:1] == "/" and len(value) < _LONGEST_PATH}
+
+
+def _private_copy(release: Release, scratch: Path) -> Release:
+    """Where there is no view, install scripts would change the kept install."""
+    assert release.install
+    copy = shutil.copytree(release.install, scratch / "install", symlinks=True)
+
+    def moved(word: str) -> str:
+        return word.replace(str(release.install), str(copy))
+
+    env = {name: moved(value) for name, value in release.target.env.items()}
+    target = replace(release.target, command=tuple(map(moved, release.target.command)), env=env)
+    return replace(release, target=target, install=copy, live_scripts=tuple(map(moved, release.live_scripts)))
+
+
+def why_not_in_sandbox(release: Release) -> str:
+    """A sentence with the cause and the remedy, or "" if it can run there."""
+    from upcanary.launch.sandbox.launcher import why_no_sandbox
+
+    if (why := why_no_sandbox(release.source.target)) or not release.obstacle:
+        return why
+    return (
+        f"The sandbox cannot start {spec_of(release.source.target.command).package}: {release.obstacle}. Install the "
+        "server and give the command that starts it, or leave the sandbox out with --no-sandbox."
+    )
+
+
+def without_network(release: Release) -> Release:
+    """A project on this disk that `uv run` starts needs uv's cache in a sandbox."""
+    from upcanary.install.local_projects import uv_offline
+
+    target, needed = uv_offline(release.target)
+    return replace(release, target=target, needed=release.needed | needed)
+
+
+def bait_for(check: Check, *releases: Release) -> "Baited":
+    from upcanary.launch.sandbox.bait import baited
+
+    targets = [
+        release.target if check.shell is None else replace(release.target, shell=check.shell) for release in releases
+    ]
+    return baited(targets, check.server.patterns, project_root(check.server.recordings_store))
+
+
+def with_variables(release: Release, names: Collection[str]) -> Release:
+    """With made-up values for the variables that it asked for as it died."""
+    from upcanary.launch.sandbox.unset_variables import made_up
+
+    env = {name: made_up(name) for name in sorted(names)} | dict(release.target.env)
+    return replace(release, target=replace(release.target, env=env))
+
+
+def named(run: Run, release: Release, patterns: Sequence[re.Pattern[str]]) -> Run:
+    """Under the command that its user knows, and not that of its install."""
+    source = release.source
+    target, origin = Redactor(source.target, patterns).shown_target(), origin_of(source.target)
+    origin = replace(origin, date_limit=source.as_of or origin.date_limit)
+    version = release.version or version_of(run.contract.server, target, origin)
+    return replace(run, target=source.shown(target), origin=origin, version=version)
+
+
+def lists_in_sandbox(check: Check, release: Release) -> bool:
+    """A release that the sandbox is to judge gets no real secret until then. Raises if that must be so, and cannot."""
+    if check.sandbox == "off":
+        return False
+    if (why := why_not_in_sandbox(release)) and check.sandbox == "required":
+        raise Incomplete(f"The sandbox did not run. {why}")
+    return not why
+
+
+def list_release(check: Check, release: Release, opening: Opening, *, in_sandbox: bool, any_era: bool = False) -> Run:
+    """Its contract. It is started again if it asks for a variable that may be made up, or refuses the older era."""
+    release = without_network(release) if in_sandbox else release
+    for _ in range(_STARTS_TO_LIST):
+        with start(check, release, bait_for(check, release) if in_sandbox else None) as launcher:
+            run = observe(launcher, [], check.procedure(openings=[opening]))
+        may_make_up = release.target.command and (in_sandbox or check.server.makes_up_variables)
+        if may_make_up and (asked := missing_variables(run.problem, launcher.target)):
+            release = with_variables(release, asked)
+        elif any_era and run.offers and run.offers[0].refusal and not is_modern(opening.revision):
+            opening = replace(opening, revision=MODERN_REVISION)
+        else:
+            break
+    run.failed_to_start &= not is_fetch_failure(run.problem)
+    return named(run, release, check.server.patterns)
+
+
+def missing_variables(last_words: str, started: Target) -> set[str]:
+    from upcanary.launch.sandbox.unset_variables import variables_asked_for
+
+    return set(variables_asked_for(last_words)) - started.environment.keys()

@@ -1,0 +1,155 @@
+"""The commands that check an upgrade."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from upcanary.check.options import Onlooker, Options
+from upcanary.cli import output
+from upcanary.cli import parameters as p
+from upcanary.cli.check_options import ANY_CHECK, OF_A_REPLAY, REMOTE, takes
+from upcanary.cli.parameters import option
+from upcanary.model.reports import Summary
+from upcanary.report import FORMATS
+from upcanary.support.console import Console
+from upcanary.support.errors import UsageError
+
+_SIDE = "npm:PACKAGE@VERSION, pypi:PACKAGE@VERSION, a URL or a quoted command."
+_FEED_FORMATS = (*FORMATS, "atom")
+_FeedFormats = Annotated[
+    list[str] | None,
+    option("--format", f"One of {', '.join(_FEED_FORMATS)}.", "FORMAT", autocompletion=lambda: _FEED_FORMATS),
+]
+_DryRun = Annotated[bool, option("--dry-run", "List what would be sent, and send nothing.")]
+_Arguments = Annotated[list[str] | None, typer.Argument(metavar="-- ARGS", help="For the server.", show_default=False)]
+
+
+@takes({*ANY_CHECK, *REMOTE, "pass_env"})
+def compare(
+    options: Options,
+    old: Annotated[str, typer.Argument(help=_SIDE, show_default=False)],
+    new: Annotated[str, typer.Argument(help="The same, for the candidate.", show_default=False)],
+    arguments: _Arguments = None,
+    name: Annotated[str | None, option("--name", "Add this server's recordings and settings.", "NAME")] = None,
+    formats: p.Formats = None,
+    outputs: p.Outputs = None,
+    verbose: p.Verbose = False,
+    dry_run: _DryRun = False,
+    yes: p.Yes = False,
+) -> int:
+    """Compare two releases, with nothing recorded, and say whether you can upgrade."""
+    from upcanary.commands.compare import compare, compare_check
+
+    to, given = output.destinations(formats, outputs, verbose), (old, new, arguments or (), name, options)
+    if dry_run:
+        return output.deliver_dry_run(lambda: [compare_check(*given, Onlooker())], to)
+    return output.deliver(output.watched("replay", name, partial(compare, *given), yes or options.no_isolation), to)
+
+
+@takes(ANY_CHECK | REMOTE | OF_A_REPLAY)
+def replay(
+    options: Options,
+    words: p.NamesAndCommand = None,
+    names: p.Names = None,
+    formats: p.Formats = None,
+    outputs: p.Outputs = None,
+    verbose: p.Verbose = False,
+    dry_run: _DryRun = False,
+    yes: p.Yes = False,
+) -> int:
+    """Replay recorded reads against a candidate, and say whether you can upgrade."""
+    from upcanary.commands.replay import replay, replay_checks
+
+    to, given = output.destinations(formats, outputs, verbose), (*p.names_and_command(words, names), options)
+    if dry_run:
+        return output.deliver_dry_run(lambda: replay_checks(*given, Onlooker())[1], to)
+    summary = output.watched("replay", ", ".join(given[0]), partial(replay, *given), yes or options.no_isolation)
+    return output.deliver(summary, to)
+
+
+@takes({*ANY_CHECK, "pass_env", "no_baseline"})
+def bump(
+    options: Options,
+    words: Annotated[list[str] | None, p.argument("NAME [VERSION]", "The default version is the latest.")] = None,
+    given_name: p.OptionalName = None,
+    write: Annotated[bool, option("--write", "If it passes, update the config, the lock and the suite.")] = False,
+    formats: p.Formats = None,
+    outputs: p.Outputs = None,
+    verbose: p.Verbose = False,
+    dry_run: _DryRun = False,
+    yes: p.Yes = False,
+) -> int:
+    """Try another version of a server that a client config starts from a package."""
+    from upcanary.check.run import run_check
+    from upcanary.commands.bump import bump_check, is_current, write_bump
+
+    name, versions = p.name_and_rest(words, given_name, "bump NAME [VERSION]")
+    if versions[1:]:
+        raise UsageError("Give one server, and a version unless you want the latest: upcanary bump NAME [VERSION]")
+    to, make = (
+        output.destinations(formats, outputs, verbose),
+        partial(bump_check, name, "".join(versions) or None, options),
+    )
+    if dry_run:
+        return output.deliver_dry_run(lambda: [make(Onlooker())], to)
+    checks = []  # stays empty if there was only a problem to report
+
+    def job(onlooker: Onlooker) -> Summary:
+        checks.append(make(onlooker))
+        return Summary((run_check(checks[0]),))
+
+    summary = output.watched("replay", name, job, yes or options.no_isolation)
+    exit_code, console = output.deliver(summary, to), Console(yes, on_stderr=to.stdout != "terminal")
+    if checks and write:
+        return write_bump(checks[0], summary.reports[0], console)
+    if checks and not exit_code:
+        console.say("The config has that version." if is_current(checks[0]) else "To move to it, add --write.")
+    return exit_code
+
+
+@takes({*ANY_CHECK, "pass_env"})
+def history(
+    options: Options,
+    what: Annotated[str, p.argument("PACKAGE", "npm:NAME, pypi:NAME, or a server that starts a package.")],
+    arguments: _Arguments = None,
+    last: Annotated[
+        int | None, option("--last", "Releases; 0 for all. Default: 10, or since yours.", "N", min=0)
+    ] = None,
+    name: p.OptionalName = None,
+    formats: p.Formats = None,
+    outputs: p.Outputs = None,
+    verbose: p.Verbose = False,
+    yes: p.Yes = False,
+) -> int:
+    """Run a package's releases, and compare each with the one before. For a server, replay your calls too."""
+    from upcanary.commands.history import history
+
+    to = output.destinations(formats, outputs, verbose)
+    console = Console(yes or options.no_isolation, on_stderr=to.stdout != "terminal")
+    job = partial(history, what, name, last, arguments or (), options, output.Person(console), console)
+    if to.stdout == "terminal":  # the table is the report
+        return output.deliver(job(), to, prints=False)
+    return output.deliver(output.summary_or_problem("replay", name or what, job), to)
+
+
+@takes({*ANY_CHECK, "pass_env"} - {"offline"})
+def outdated(
+    options: Options,
+    words: Annotated[list[str] | None, p.argument("[NAME]...", "Servers. Default: all.")] = None,
+    names: p.Names = None,
+    run: Annotated[bool, option("--run", "Start new releases live too, with their real secrets.")] = False,
+    formats: _FeedFormats = None,
+    outputs: p.Outputs = None,
+    verbose: p.Verbose = False,
+    yes: p.Yes = False,
+) -> int:
+    """List each server's latest release, with the sandbox's verdict on that upgrade."""
+    from upcanary.commands.outdated import outdated
+
+    if not run and (options.sandbox is False or options.mode == "live"):
+        raise UsageError("Without --run, only the sandbox runs. So --no-sandbox and --mode live need it.")
+    to, names = output.destinations(formats, outputs, verbose, _FEED_FORMATS), [*(words or ()), *(names or ())]
+    job = partial(outdated, names, replace(options, offline=not run), console=Console(yes, on_stderr=True))
+    return output.deliver(output.watched("outdated", ", ".join(names), job, yes or options.no_isolation), to)
