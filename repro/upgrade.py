@@ -24,6 +24,7 @@ from upcanary.model.servers import Target
 
 FILESYSTEM, MEMORY = (f"@modelcontextprotocol/server-{name}" for name in ("filesystem", "memory"))
 FILESYSTEM_DAY, GIT_DAY = "2025-08-23", "2026-07-19"
+OLD_FILESYSTEM = ("npx", "-y", f"{FILESYSTEM}@2025.8.21")
 GIT = ("uvx", "mcp-server-git==2026.7.10")
 UNRECORDED = [
     (f"npm:{package}@{old}", f"npm:{package}@{new}", broken)
