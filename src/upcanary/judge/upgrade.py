@@ -35,6 +35,7 @@ class CheckRuns:
     is_upgrade: bool = False  # it did, and it is other code than the candidate
     moved: Sequence[str] = ()  # the dependencies that differ between two installs of one version
     suite_version: str | None = None  # if the calls are those of the store's suite
+    findings: Sequence[Finding] = ()  # about the move itself, which no run shows
     remarks: Sequence[Remark] = ()
     problem: str = ""
 
@@ -83,7 +84,7 @@ def _place(found: Finding) -> tuple[Rule, str, str]:
 
 
 def _findings(runs: CheckRuns, verdict: PairVerdict, policy: Policy) -> list[Finding]:
-    findings = list(verdict.findings)
+    findings = [*verdict.findings, *settle(runs.findings, policy)]
     if runs.newer_revision:
         known, suffix = (
             set(map(_place, findings)),
