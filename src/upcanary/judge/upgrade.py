@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from upcanary.judge import rules
 from upcanary.judge.pair import PairVerdict
-from upcanary.judge.policy import Policy
+from upcanary.judge.policy import Policy, settle
 from upcanary.model.releases import Source
 from upcanary.model.reports import LEVELS, Coverage, Finding, Remark, Report, Rule
 from upcanary.model.runs import Pair, Run
