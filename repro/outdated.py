@@ -45,7 +45,8 @@ def main(scratch, _):
     [report] = json.loads(saved.read_text())["servers"]
     failing = [found for found in report["findings"] if found["failing"]]
     check(done.returncode == 1 and failing, f"{report['candidate']} fails on {', '.join(map(described, failing))}")
-    check(contents(project) == before, "the project is unchanged")
+    changed = {path for path, _ in contents(project) ^ before}
+    check(all(path.is_relative_to(project / ".upcanary/traces") for path in changed), "only private files changed")
     again = upcanary("outdated", "--format", "atom")
     check((again.returncode, again.stderr) == (1, ""), "a second run starts nothing, and fails too")
     check(again.stdout == feed.read_text(), "its feed is the same")

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import SHOP, text
+from harness import SHOP, Project, text
 from install.local_registry import PROGRAM, TIMES, needs, npm_files
 from launch.test_sandbox_confinement import needs_sandbox
 
@@ -60,6 +60,23 @@ def test_a_check_from_before_init_can_be_shown_and_accepted(project):
     assert "total" in project.succeed("show", "shop", "get_order")
     project.succeed("accept", "shop", "--reason", "Unused.", "--yes")
     assert project.verdict(*check).exit_code == 0
+
+
+def test_another_projects_check_is_neither_shown_nor_accepted(project, tmp_path):
+    project.store.rmdir()
+    assert project.verdict("compare", *sides(project), "--name", "shop", "--no-sandbox").exit_code == 1
+    other = Project(tmp_path / "other")
+    assert other.run("show", "shop").returncode == other.run("accept", "shop", "--reason", "x", "--yes").returncode == 2
+
+
+def test_a_revision_that_both_releases_lower_is_no_finding_in_the_mode_contract(project):
+    older = SHOP | {"revision": "2025-03-26"}
+    assert project.verdict("compare", *sides(project, older, older), "--mode", "contract", "--strict").findings == []
+
+
+def test_compare_points_a_servers_name_to_bump(project):
+    project.configure(shop=project.server(SHOP, "live"))
+    assert "upcanary bump shop" in project.verdict("compare", "shop", "npm:shop@2.0.0").report["problem"]
 
 
 @needs("npm")

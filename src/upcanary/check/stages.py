@@ -131,5 +131,7 @@ class Stages:
         before = listing(old)
         if not before.offers or before.offers[0].refusal is not None:
             raise did_not_start(check, old.source, before.problem or "It refuses your client.")
-        pair = Pair(before, listing(self._new), Noise(plan.recording))
+        after, spoken = listing(self._new), before.offers[0].lowered_revision
+        after.offers = [offer.after_agreeing_on(spoken) for offer in after.offers]
+        pair = Pair(before, after, Noise(plan.recording))
         return CheckRuns(pair=pair, old=old.source, is_upgrade=old.target != self._new.target, remarks=remarks)

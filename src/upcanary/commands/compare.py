@@ -1,5 +1,7 @@
 """`compare`: the verdict on two releases, with or without recordings."""
 
+import re
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -38,6 +40,9 @@ def compare_check(
         raise UsageError("--only-used needs the --name of a server with recordings.")
     url = next((side for side in (new, old) if _is_url(side)), None)
     selection = selection_of(replace(options, url=url), [name] if name else [])
+    for side in (old, new):
+        if re.fullmatch(r"[\w-]+", side) and not shutil.which(side) and configured_server(side, selection):
+            raise UsageError(f"{side} is a server's name, and no release. To try its latest: upcanary bump {side}")
     texts = [expanded(side, selection.env) if _is_url(side) else side for side in (old, new)]
     was, now = _sides(*texts, arguments=arguments, base=selection.target or Target(env=selection.env))
     packages = {CommandLine(side.target).package for side in (was, now)}

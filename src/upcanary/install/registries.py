@@ -162,7 +162,9 @@ def finished_tool(
         raise Incomplete(f"{tool} {arguments[0]} did not finish in {seconds} s.") from None
     if result.returncode:
         lines = result.stderr.decode(errors="replace").strip().splitlines()
-        complaint = "\n".join([line for line in lines if not line.lower().startswith("npm warn")][:20])
+        complaint = "\n".join(
+            [line for line in lines if not re.match("(?i)npm warn|.*complete log of this run", line)][:20]
+        )
         raise Incomplete(f"{tool} {arguments[0]} failed:\n{complaint}")
     return result
 

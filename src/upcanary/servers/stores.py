@@ -1,5 +1,6 @@
 """Which store has a server's lock, and which has its recordings. `is_chosen`: the user named the store."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -81,6 +82,9 @@ def store_of_report(name: str, store: Path, is_chosen: bool, config: str | None,
 
 
 def store_with_last_check(name: str, store: Path, is_chosen: bool) -> Path:
-    """A check from before `init` is in the user's own store, until the project has one of that name."""
-    has_own = is_chosen or layout.last_report_file(store, name).exists()
-    return store if has_own or not layout.last_report_file(user_store(), name).exists() else user_store()
+    """A check that ran in this project before `init` is in the user's own store, until the project has a later one."""
+    note = layout.check_folder_file(user_store(), name)
+    if is_chosen or layout.last_report_file(store, name).exists() or not note.exists():
+        return store
+    ran_here = Path(os.fsdecode(note.read_bytes())).is_relative_to(store.parent.resolve())
+    return user_store() if ran_here else store

@@ -1,5 +1,6 @@
 """The private file with the evidence of a server's last check. It names the report that it belongs to."""
 
+import os
 from hashlib import sha256
 from pathlib import Path
 
@@ -21,6 +22,7 @@ def write_last_check(store: Path, name: str, report: bytes, evidence: Evidence) 
     layout.make_private(layout.traces_folder(store, name))
     (path := layout.evidence_file(store, name)).unlink(missing_ok=True)
     files.replace(layout.last_report_file(store, name), report, 0o600, durable=False)
+    files.replace(layout.check_folder_file(store, name), os.fsencode(Path.cwd()), 0o600, durable=False)
     document = {"format": layout.FORMAT, "report": _seal(store, report), "evidence": evidence}
     files.replace(path, codec.dumps(document), 0o600, durable=False)
 

@@ -40,6 +40,11 @@ def evidence_file(store: Path, name: str) -> Path:
     return traces_folder(store, name) / "last-evidence.json"
 
 
+def check_folder_file(store: Path, name: str) -> Path:
+    """It names the folder in which the last check ran."""
+    return traces_folder(store, name) / "last-folder.txt"
+
+
 def verdicts_file(store: Path, name: str) -> Path:
     return traces_folder(store, name) / "verdicts.ndjson"
 
