@@ -14,7 +14,7 @@ import pytest
 from systems import IS_WINDOWS
 
 from upcanary.launch import copies, isolation
-from upcanary.launch.isolation import isolated, views_work
+from upcanary.launch.isolation import isolated, unprotected_data, views_work
 from upcanary.launch.launcher import PlainLauncher
 from upcanary.launch.views import NoView
 from upcanary.model.servers import Target
@@ -82,7 +82,7 @@ def test_a_named_file_is_untouched(kind, tmp_path, spelling, path_in_shell, exis
     before = write(data).read_text() if exists else ""
     with side(f'f="{path_in_shell}"; echo new >> "$f"; cat "$f"', spelling.format(data)) as launcher:
         assert (run(launcher), run(launcher)) == (before + "new\n", before + "new\nnew\n")
-    assert (launcher.kind, launcher.rewritten) == (kind, {data} if exists else set())
+    assert (bool(launcher.why_no_view), launcher.rewritten) == (kind == "copies", {data} if exists else set())
     assert [file.read_text() for file in data.parent.iterdir()] == [before] * exists
 
 
@@ -162,9 +162,11 @@ def test_a_file_too_large_to_copy_is_named(kind, tmp_path, monkeypatch):
 
 def test_what_lies_outside_any_view_is_said():
     with isolated(Target(url="http://127.0.0.1/mcp"), Path.cwd()) as remote:
-        assert (remote.kind, remote.why_no_view) == ("none", "")
+        assert remote.why_no_view == ""
     with isolated(Target(("docker", "run", "-v", "shop:/data", "shop")), Path.cwd()) as container:
         assert "real volumes" in container.why_no_view
+    assert unprotected_data(remote.target, Path.cwd()) == ""
+    assert unprotected_data(container.target, Path.cwd()) == "a container's writable volumes"
 
 
 @needs_views
@@ -222,7 +224,7 @@ def test_a_home_with_mounts_below_it_is_covered():
         script = 'cd; rm gone; for f in top new folder/inner; do echo x > "$f"; done; echo x > "a disk/on"'
         with isolated(Target(("sh", "-c", script)), Path.cwd()) as side:
             side.start().wait(30)
-        print(side.kind, *sorted(path.name for path in side.rewritten), (Path.home() / "a disk/on").read_text())"""
+        print(side.why_no_view or "view", *sorted(path.name for path in side.rewritten), (Path.home() / "a disk/on").read_text())"""
     setup = 'mount -t tmpfs none ~/"a disk" && echo real > ~/"a disk/on" && exec "$@"'
     command = ["unshare", "-Urm", "sh", "-c", setup, "sh", sys.executable, "-c", code]
     assert subprocess.check_output(command, text=True).split() == ["view", "gone", "inner", "on", "top", "real"]

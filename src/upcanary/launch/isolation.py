@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from upcanary.install.command_line import CommandLine
 from upcanary.launch import outside
@@ -54,13 +53,12 @@ class _IsolatedProcess(Process):
 class IsolatedLauncher:
     """Starts one side's server. Each start sees what the earlier ones wrote.
 
-    `kind` is "view" only if all that should be covered is. Otherwise `why_no_view` says what is not, and whatever part
-    of a view could be had is still used. `rewritten` and `rotated` are set when the side ends.
+    `why_no_view` is empty only if all that should be covered is. Whatever part of a view could be had is still used.
+    `rewritten` and `rotated` are set when the side ends.
     """
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.kind: Literal["view", "copies", "none"] = "none"
         self.why_no_view = ""
         self.rewritten: frozenset[Path] = frozenset()
         self.rotated: tuple[tuple[Path, Path], ...] = ()
@@ -114,7 +112,7 @@ class IsolatedLauncher:
             self._layers += copies.layers.values()
             if copies.uncovered:
                 gaps = [f"{gaps[0].removesuffix('.')}; and no copy was made of {_listed(copies.uncovered)}."]
-        self.kind, self.why_no_view = ("copies", gaps[0]) if gaps else ("view", "")
+        self.why_no_view = gaps[0] if gaps else ""
 
     def _open_view(self, line: CommandLine, project: Path, stack: ExitStack) -> dict[Path, str]:
         """Returns what it could not cover."""
@@ -177,6 +175,19 @@ def isolated(target: Target, project: Path) -> Iterator[IsolatedLauncher]:
         yield launcher
     if launcher.excess:  # what was seen of it says nothing about the release
         raise LimitExceeded(launcher.excess)
+
+
+def unprotected_data(target: Target, project: Path) -> str:
+    """Returns "" if all the data that the entry names can be covered or copied, else a phrase that names the rest."""
+    if outside.has_writable_volume(target):
+        return "a container's writable volumes"
+    if (
+        not target.command
+        or outside.starts_container(target)
+        or not (outside.privileged_program(target) or views_work())
+    ):
+        return ""
+    return _listed({each.path: "it is a folder" for each in CommandLine(target).data if each.path.is_dir()})
 
 
 def views_work() -> str:
