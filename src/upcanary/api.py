@@ -40,6 +40,7 @@ class _Arguments(TypedDict, total=False):
     max_ms: float | None
     timeout: float | None
     no_isolation: bool
+    yes: bool
     concurrency: int
 
 

@@ -78,6 +78,8 @@ class Check:
     goes_live: bool
     probes: bool  # for the tools that have no recording
     recordings: Recorded
+    is_untried: bool  # upcanary fetches a release that nobody has vetted
+    needs_consent: bool  # for the risks of a live run; `replay` never does
     shell: Mapping[str, str] | None  # what a release gets of the shell's environment, if not all
     is_one_of_many: bool
     keeps_evidence: bool
@@ -90,6 +92,13 @@ class Check:
     @property
     def base_ref(self) -> str | None:
         return self.old.ref if isinstance(self.old, OldRevision) else None
+
+    @property
+    def standing_consent(self) -> str:
+        """What stands in for an answer to the question about risks, if anything does."""
+        if self.options.yes:
+            return "--yes"
+        return 'the mode "live"' if (self.options.mode or self.settings.mode) == "live" else ""
 
     @property
     def why_skipped(self) -> str:
@@ -109,7 +118,7 @@ class Check:
 
 
 def mode_of(server: Server, options: Options) -> Mode:
-    return options.mode or read_settings(server.recordings_store, server.name).mode
+    return options.mode or read_settings(server.recordings_store, server.name).mode or "live"
 
 
 def in_its_mode(server: Server, options: Options) -> Server:
@@ -185,6 +194,8 @@ def make_check(
         goes_live=goes_live,
         probes=(options.probe or explores) and not options.no_baseline,
         recordings=recordings,
+        is_untried=is_untried,
+        needs_consent=is_untried or explores,
         shell=minimal_environment(os.environ, options.pass_env) if is_untried else None,
         is_one_of_many=is_one_of_many,
         keeps_evidence=keeps_evidence,

@@ -11,6 +11,7 @@ from upcanary.check.mistakes import check_names
 from upcanary.check.plan import Plan, plan_calls
 from upcanary.check.probing import Probing
 from upcanary.check.reference import choose_corpus, recordings_for
+from upcanary.check.risks import shows_network_use
 from upcanary.check.run import candidate_release
 from upcanary.check.starting import list_release, lists_in_sandbox
 from upcanary.judge.answers.messages import without_borrowed
@@ -18,6 +19,8 @@ from upcanary.lock.approved_entries import unapproved
 from upcanary.model.calls import Call
 from upcanary.model.releases import Release
 from upcanary.model.runs import Run
+from upcanary.observe.budget import MOST_SENDS, Budget, NetworkUse
+from upcanary.observe.procedure import LEAST_CALLS
 from upcanary.redaction.redactor import MASK, Redactor
 from upcanary.store.recordings import Recordings
 from upcanary.support import codec
@@ -51,6 +54,7 @@ class DryRun:
     remarks: tuple[str, ...] = ()
     problem: str = ""
     exit_code: int = 0
+    most_network_calls: int = 0  # with every repeat, to both releases
 
     def lines(self) -> Iterator[str]:
         outcome = self.problem or f"{count(len(self.calls), 'call')} would be sent. None was."
@@ -58,6 +62,8 @@ class DryRun:
         for each in self.calls:
             said = each.params.get("uri") or f"{each.name} {codec.readable(each.params.get('arguments', {}))}"
             yield f"  {each.source:<9} {'prompt ' * (each.method == 'prompts/get')}{said}"
+        if self.most_network_calls:
+            yield f"With repeats, at most {count(self.most_network_calls, 'real call')} would leave the machine."
         yield from self.remarks
 
 
@@ -77,7 +83,17 @@ def _listed(name: str, plan: Plan, probing: Probing, redactor: Redactor) -> DryR
         ),
         *([_MORE_PROBES] if probes else []),
     ]
-    return DryRun(name, tuple(map(listed_call, (*probes, *(each.call for each in plan.calls)))), tuple(remarks))
+    calls = tuple(map(listed_call, (*probes, *(each.call for each in plan.calls))))
+    return DryRun(name, calls, tuple(remarks), most_network_calls=_most_network_calls(plan, probing))
+
+
+def _most_network_calls(plan: Plan, probing: Probing) -> int:
+    """As if every call did, since only the sandbox can tell. If that fails, recorded reads pad the runs."""
+    reads = [planned for planned in plan.calls if planned.is_read]
+    clients = len({planned.call.opening.key for planned in reads})
+    # Both releases are padded, and each twice more if it keeps dying.
+    padding = 2 * 3 * LEAST_CALLS * clients
+    return MOST_SENDS * (len(reads) + probing.most_probes) + len(plan.calls) - len(reads) + padding
 
 
 def dry_run(check: Check) -> DryRun:
@@ -101,7 +117,13 @@ def _live_calls(check: Check, recordings: Recordings, stack: ExitStack) -> DryRu
     new = candidate_release(check, recordings, stack)
     corpus = choose_corpus(check, recordings, new)
     plan, opening = plan_calls(check, corpus), corpus.offers[0].opening
-    probing = Probing(check.settings, check.options, plan, is_dry_run=True)
+    probing = Probing(
+        check.settings,
+        check.options,
+        plan,
+        Budget(NetworkUse(is_likely=shows_network_use(new.source.target))),
+        is_dry_run=True,
+    )
 
     def listing(release: Release) -> Run:
         in_sandbox = lists_in_sandbox(check, release)

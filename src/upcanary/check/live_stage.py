@@ -26,6 +26,7 @@ from upcanary.model.releases import Release
 from upcanary.model.reports import Remark
 from upcanary.model.runs import Noise, Offer, Pair, Run
 from upcanary.model.servers import identity
+from upcanary.observe.budget import MOST_SENDS, Budget
 from upcanary.observe.server import observe
 from upcanary.schemas.likeness import may_be_one_release
 from upcanary.store.own_writes import touches_of
@@ -42,6 +43,8 @@ _VIEW_REMEDY = (
 )
 # A server of the older era may never answer a request of the newer one, so that is waited for only briefly.
 _LEAST_DISCOVERY_SECONDS = 2.0
+# Of the five sends of a call that leaves the machine, two are the old release's, two the candidate's, and one is left.
+_TWICE: dict[str, Any] = {"passes": 2, "most_sends": 2}
 
 
 def _after_a_write(calls: Sequence[Planned], sent: Container[bytes]) -> set[bytes]:
@@ -55,10 +58,13 @@ class LiveStage:
     def __init__(self, check: Check, new: Release) -> None:
         self._check, self._new = check, new
         self.remarks: dict[Remark, None] = {}
+        self._budget = Budget()
 
     def run(self, old: Release | None, plan: Plan) -> CheckRuns:
         """Raises Unfit, before the candidate is started, if the old release cannot serve as its control."""
         check = self._check
+        if not self._budget.calls:
+            self._budget = Budget(plan.network)
         if not plan.corpus.is_blank:
             check_names(check, plan.corpus, lambda: self._observe(self._new, plan, []).contract)
         plan, before, problem = self._run_old(old, plan) if old else (plan, plan.recording, "")
@@ -74,9 +80,12 @@ class LiveStage:
         is_same = moves is None if old else is_recorded_release(plan.corpus, after)
         pair = Pair(before, after, self._noise(old, plan, Pair(before, after, replace(noise, is_same_release=is_same))))
         mistakes = remarks_on_mistakes(check.settings, check.candidate.target, plan.corpus, after.contract)
+        newer_revision = None if is_same else self._over_newer_revision(old, plan, pair)
         return CheckRuns(
             pair=pair,
-            newer_revision=None if is_same else self._over_newer_revision(old, plan, pair),
+            newer_revision=newer_revision,
+            live_calls=self._budget.calls,
+            network_calls=self._budget.network_calls,
             is_upgrade=bool(old) and not is_same,
             moved=moves or (),
             remarks=tuple(map(Remark, mistakes)),
@@ -85,7 +94,12 @@ class LiveStage:
 
     def _observe(self, release: Release, plan: Plan, calls: Sequence[Planned], **changes: Any) -> Run:
         check, openings = self._check, [offer.opening for offer in plan.corpus.offers]
-        procedure = check.procedure(**{"openings": openings, "screen": plan.permission.screen} | changes)
+
+        def may_pad(call: Call) -> bool:
+            return not (self._budget.leaves(call) and (plan.is_padded or call.is_probe))
+
+        usual = {"openings": openings, "screen": plan.permission.screen, "budget": self._budget, "may_pad": may_pad}
+        procedure = check.procedure(**usual | changes)
         with start(check, release, calls=(planned.call for planned in plan.calls)) as launcher:
             run = observe(launcher, calls, procedure)
         run.failed_to_start &= not is_fetch_failure(run.problem)
@@ -108,12 +122,9 @@ class LiveStage:
         """
         check = self._check
         if not (check.probes or plan.corpus.is_blank):
-            return (
-                plan,
-                self._start_old(old, plan, [planned for planned in plan.calls if planned.is_read], passes=2),
-                "",
-            )
-        probing = Probing(check.settings, check.options, plan)
+            reads = [planned for planned in plan.calls if planned.is_read]
+            return plan, self._start_old(old, plan, reads, **_TWICE), ""
+        probing = Probing(check.settings, check.options, plan, self._budget)
 
         def explore(offer: Offer, send: Send) -> None:
             if plan.corpus.is_blank:
@@ -124,10 +135,9 @@ class LiveStage:
         if plan.corpus.is_blank:
             plan = plan_calls(check, corpus_from(explored, plan.corpus))
         reads = [planned for planned in plan.with_probes(probing.probes, ()).calls if planned.is_read]
-        run = self._start_old(old, plan, reads, passes=2) if reads else explored
+        run = self._start_old(old, plan, reads, **_TWICE) if reads else explored
         probing.keep_those_that_worked(run)
-        problem = f"No probe could get data, since {probing.obstacle}." if probing.obstacle and not plan.calls else ""
-        return plan.with_probes(probing.probes, probing.unreached), run, problem
+        return plan.with_probes(probing.probes, probing.unreached, probing.errors), run, probing.problem
 
     def _start_old(self, old: Release, plan: Plan, calls: Sequence[Planned], **changes: Any) -> Run:
         """Raises Unfit unless it starts and is the release that it should be."""
@@ -160,8 +170,8 @@ class LiveStage:
             return any(each and assessor.assess(each, answer).matters for each in references)
 
         on_answer = check.onlooker.counter(check.server.name, len(calls))
-        changes |= {"is_doubtful": is_doubtful, "max_ms": check.options.max_ms, "on_answer": on_answer}
-        return self._observe(self._new, plan, calls, **changes)
+        usual = {"is_doubtful": is_doubtful, "max_ms": check.options.max_ms, "most_sends": MOST_SENDS - 1}
+        return self._observe(self._new, plan, calls, on_answer=on_answer, **usual | changes)
 
     def _moves(self, old: Release, plan: Plan, before: Run, after: Run) -> list[str] | None:
         """The packages that moved under one version, or None if the two sides run the same code."""
@@ -194,7 +204,7 @@ class LiveStage:
             calls = [planned for planned in plan.calls if planned.call.key in keys]
             # Where nothing differs, one read still shows whether the candidate has left the old release working.
             calls = calls or [planned for planned in plan.calls if planned.call.key in worked][:1]
-            noise = replace(noise, old_again=self._observe(old, plan, calls, passes=2))
+            noise = replace(noise, old_again=self._observe(old, plan, calls, passes=2, may_pad=None))
         withheld = {key for key, (_, skip) in after.skipped.items() if skip.kind == "write"}
 
         def is_unsent_write(call: Call) -> bool:
@@ -217,9 +227,11 @@ class LiveStage:
             replace(planned, call=replace(planned.call, opening=opening))
             for planned in plan.first_reads
             if planned.call.opening == main.opening and "task" not in planned.call.params
+            if self._budget.allows(planned.call, MOST_SENDS - 1)  # with room for a second try
         ]
         patience = max(_LEAST_DISCOVERY_SECONDS, 4 * main.start_seconds)
-        changes: dict[str, Any] = {"openings": [opening], "handshake_timeout": patience}
+        changes: dict[str, Any] = {"openings": [opening], "handshake_timeout": patience, "most_sends": MOST_SENDS}
+        changes["may_pad"] = lambda call: not self._budget.leaves(call)
         modern = self._run_new(plan, calls, pair.old, pair.noise, **changes)
         if modern.failed_to_start and modern.was_greeted:  # it offers the revision, and dies or hangs on a listing
             modern.offers = [replace(main, listing_errors={"tools": modern.problem}, later=None, prompts=[])]
@@ -229,7 +241,9 @@ class LiveStage:
         if old and any(found.failing for found in PairVerdict(other, self._check.policy).findings):
             old_modern = self._observe(old, plan, calls, passes=2, **changes)
             if old_modern.offers and old_modern.offers[0].refusal is None:
-                return replace(other, old=old_modern)
+                spent = {each.call.key for each in calls if self._budget.leaves(each.call)} - old_modern.answers.keys()
+                answers = {key: outcome for key, outcome in modern.answers.items() if key not in spent}
+                return replace(other, old=old_modern, new=replace(modern, answers=answers))
         return other
 
 

@@ -46,6 +46,7 @@ class Options:
     max_ms: float | None = None
     timeout: float | None = None
     no_isolation: bool = False
+    yes: bool = False
     concurrency: int = CONCURRENCY
     suite_only: bool = False
     release: str | None = None

@@ -1,8 +1,8 @@
 """Goes once through a corpus: which calls are sent, in what order, and why the others are not."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from upcanary.answers.created_ids import ids_created, values_given
@@ -12,6 +12,7 @@ from upcanary.judge.answers.differences import Assessor
 from upcanary.model.calls import Call, Outcome, Planned, Skip, StoredCall, call_id
 from upcanary.model.reports import Remark, Unreached
 from upcanary.model.runs import Corpus, Run, Usage
+from upcanary.observe.budget import NetworkUse
 from upcanary.store.sample import examined, sample, variety_of
 from upcanary.support.grouping import grouped
 
@@ -27,8 +28,11 @@ class Plan:
     calls: list[Planned]  # for the live stage, in recorded order
     sandboxed: list[Planned]  # for the sandbox, which gets the writes too
     recording: Run  # the corpus, with the answers to `calls`
-    unprobed: frozenset[str] = frozenset()  # the tools that get no live probe, since the sandbox saw them write
+    unprobed: Mapping[str, str] = field(default_factory=dict)  # the tools that get no live probe, with the reason
+    network: NetworkUse = field(default_factory=NetworkUse)
+    is_padded: bool = False  # the sandbox has made the run long enough
     goes_live: bool = True
+    lacks_consent: str = ""  # what was left undone for want of it
     remarks: tuple[Remark, ...] = ()
 
     @property
@@ -36,11 +40,13 @@ class Plan:
         """A write is sent only once, so on any other start the reads after it would meet other data."""
         return list(takewhile(lambda planned: planned.is_read, self.calls))
 
-    def with_probes(self, probes: Sequence[Outcome], unreached: Sequence[Unreached]) -> "Plan":
+    def with_probes(
+        self, probes: Sequence[Outcome], unreached: Sequence[Unreached], failures: Sequence[Outcome] = ()
+    ) -> "Plan":
         """They go first, so that no write of the user's comes before them."""
         recording = self.recording
         counts = Counter(probe.call.subject for probe in probes)
-        usage = replace(recording.usage or Usage(), probes=counts, unreached=unreached)
+        usage = replace(recording.usage or Usage(), probes=counts, unreached=unreached, failed_probes=failures)
         answers = {probe.call.key: probe for probe in probes} | recording.answers
         calls = [*(Planned(probe.call, probe) for probe in probes), *self.calls]
         return replace(self, calls=calls, recording=replace(recording, answers=answers, usage=usage))

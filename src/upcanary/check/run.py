@@ -17,7 +17,6 @@ from upcanary.check.stages import Stages
 from upcanary.install.installer import install
 from upcanary.install.naming import origin_of, spec_in
 from upcanary.judge.upgrade import CheckRuns, judge
-from upcanary.launch.isolation import views_work
 from upcanary.lock.approved_entries import unapproved
 from upcanary.model.releases import Release, Source
 from upcanary.model.reports import Finding, Remark, Report, Summary
@@ -30,7 +29,7 @@ from upcanary.store import layout
 from upcanary.store.evidence import write_last_check
 from upcanary.store.recordings import NoCorpus, Recordings
 from upcanary.store.suites import Suite
-from upcanary.support.errors import Incomplete, Problem, UsageError
+from upcanary.support.errors import Incomplete, Problem
 
 _WITH_ITSELF = Remark("Only the candidate was ever recorded, so it was compared with itself.")
 
@@ -92,28 +91,23 @@ def _refusal(check: Check) -> Finding | None:
 
 
 def candidate_release(check: Check, recordings: Recordings, stack: ExitStack) -> Release:
-    source = check.candidate
-    _ask_before_risking_data(check, recordings)
     try:
-        return install(source, stack)
+        return replace(install(check.candidate, stack), is_new_here=_is_new_here(check, recordings))
     except Problem as problem:
         raise Incomplete(f"The candidate could not be installed. {problem}") from None
 
 
-def _ask_before_risking_data(check: Check, recordings: Recordings) -> None:
-    """Without a view, a new release could migrate the data of an entry in daily use."""
+def _is_new_here(check: Check, recordings: Recordings) -> bool:
+    """Whether a configured entry has never started the candidate. That matters only if someone can be asked."""
     server = check.server
-    if not (check.onlooker.can_ask and check.goes_live and server.entry and server.entry.declared.command):
-        return
+    if not (check.onlooker.can_ask and server.entry and server.entry.declared.command):
+        return False
     target, origin = Redactor(check.candidate.target, server.patterns).shown_target(), origin_of(check.candidate.target)
-    has_run = any(release.is_started_as(target, {}, origin) for release in recordings.releases)
-    has_run = has_run or _was_checked_last(
-        layout.last_report_file(server.recordings_store, server.name), target, origin
-    )
-    if (not has_run or ((spec := spec_in(target)) and spec.floating)) and (why := views_work()):
-        question = f"{why} So {target} may change its data, other than the files that its entry names. Start it?"
-        if not check.onlooker.agrees(question):
-            raise UsageError("The new release was not started.")
+    if (spec := spec_in(target)) and spec.floating:
+        return True
+    if any(release.is_started_as(target, {}, origin) for release in recordings.releases):
+        return False
+    return not _was_checked_last(layout.last_report_file(server.recordings_store, server.name), target, origin)
 
 
 def _was_checked_last(last_report: Path, target: str, origin: Origin) -> bool:

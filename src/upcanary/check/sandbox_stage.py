@@ -13,6 +13,7 @@ from upcanary.check.starting import (
     bait_for,
     missing_variables,
     named,
+    run_scripts,
     start,
     why_not_in_sandbox,
     with_variables,
@@ -39,7 +40,7 @@ _STARTS_WITH_MORE_VARIABLES = 4
 
 
 def run_sandboxed(check: Check, old: Release, new: Release, plan: Plan) -> Sandboxed:
-    """Raises NoSandbox if it cannot run, or if the old release does not start there."""
+    """Raises NoSandbox if it cannot run."""
     if why := why_not_in_sandbox(old):
         raise NoSandbox(why)
     opening, releases = plan.corpus.offers[0].opening, [without_network(old), without_network(new)]
@@ -56,16 +57,13 @@ def run_sandboxed(check: Check, old: Release, new: Release, plan: Plan) -> Sandb
     if checkout := old.source.checkout:
         runs[:2] = (brought_home(checkout, run) for run in runs[:2])
     spoken = runs[0].offer.lowered_revision if runs[0].offer else ""
-    sandboxed = Sandboxed(
+    return Sandboxed(
         _contract(check, old, runs[0], spoken),
         _contract(check, new, runs[2], spoken),
         runs,
         judge_effects(check.server.name, runs[0], runs[1], runs[2], check.policy.portable),
         is_same_code=old.target == new.target,
     )
-    if not runs[0].offer or not runs[1].offer:
-        raise NoSandbox(sandboxed.problem)
-    return sandboxed
 
 
 def _contract(check: Check, release: Release, run: SandboxRun, old_revision: str) -> Run:
@@ -98,10 +96,12 @@ def _side_by_side(check: Check, old: Release, new: Release, plan: Plan, opening:
         try:
             with start(check, release, bait, (planned.call for planned in plan.sandboxed)) as launcher:
                 assert isinstance(launcher, SandboxLauncher)
+                has_run_scripts = run_scripts(check, release, launcher)
                 install = launcher.take_effects(wait=bool(release.sandbox_scripts))
                 seen = observe_effects(launcher, partial(trials_for, place == 0), opening, procedure, bait.bait)
                 problem = launcher.excess or seen.problem
-                return replace(seen, install=install, is_overrun=launcher.is_overrun, problem=problem)
+                seen.install, seen.has_run_scripts, seen.blind_spots = install, has_run_scripts, launcher.blind_spots
+                return replace(seen, is_overrun=launcher.is_overrun, problem=problem)
         finally:
             if place == 0 and not agreed.done():
                 agreed.set_exception(Incomplete("The old release did not start."))
@@ -120,10 +120,11 @@ def _probes(check: Check, offer: Offer, files: Files, covered: Iterable[str]) ->
 
 
 def _trials(check: Check, plan: Plan, offer: Offer, files: Files) -> list[Trial]:
+    maker = _maker(check, offer, files)
     given = [
-        Trial(Call("tools/call", tool, {"arguments": arguments}, offer.opening, is_probe=True), "recorded")
+        maker.trial(Call("tools/call", tool, {"arguments": arguments}, offer.opening, is_probe=True), "recorded")
         for tool, arguments in check.settings.probes.calls
         if not check.options.excludes(tool)
     ]
     worked = {each.call.name for each in plan.sandboxed if each.recorded and not each.recorded.answer.failed}
-    return [*_maker(check, offer, files).recorded(plan.sandboxed), *given, *_probes(check, offer, files, worked)]
+    return [*maker.recorded(plan.sandboxed), *given, *_probes(check, offer, files, worked)]

@@ -32,6 +32,7 @@ class Stages:
         self._live = LiveStage(check, new)
         # What the sandbox saw stands, even if that old release then fails live and the next is tried.
         self._sandboxed: Sandboxed | None = None
+        self._seen: Sandboxed | None = None  # the same, even if no old release started there
         self._why_no_sandbox = ""
 
     def run(self, old: Release | NoBaseline) -> CheckRuns:
@@ -41,9 +42,15 @@ class Stages:
         if check.mode == "contract" or (check.mode == "offline" and is_new_server and not self._plan.corpus.is_blank):
             return self._listings(old)
         self._run_sandboxed(old)
-        plan = cleared_for_live(self._plan, self._sandboxed, check)
-        runs = self._run_live(old, plan) if plan.goes_live else self._without_live(plan)
-        return self._with_the_sandbox(runs, old, plan)
+        releases = [old, self._new] if isinstance(old, Release) else [self._new]
+        if isinstance(old, NoBaseline) and self._plan.corpus.is_blank and not old.failure:
+            raise NothingToCompare(old.reason)
+        plan = cleared_for_live(self._plan, self._sandboxed or self._seen, releases, check)
+        if plan.goes_live:
+            runs = self._run_live(old, plan)
+        else:
+            runs = self._without_live(plan) if self._sandboxed else self._without_either(old, plan)
+        return self._with_the_sandbox(replace(runs, lacks_consent=plan.lacks_consent), old, plan)
 
     def _run_sandboxed(self, old: Release | NoBaseline) -> None:
         check = self._check
@@ -59,7 +66,10 @@ class Stages:
             self._why_no_sandbox = self._why_no_sandbox or f"{old.reason} {_NEEDS_A_BASELINE}".strip()
         else:
             try:
-                self._sandboxed = run_sandboxed(check, old, self._new, self._plan)
+                self._seen = run_sandboxed(check, old, self._new, self._plan)
+                if not self._seen.has_control:
+                    raise Incomplete(self._seen.problem)
+                self._sandboxed = self._seen
             except Problem as problem:
                 self._why_no_sandbox = self._why_no_sandbox or check.shown(str(problem), old.source)
                 if check.sandbox == "required":
@@ -85,14 +95,25 @@ class Stages:
         return replace(runs, remarks=(*runs.remarks, *remarks))
 
     def _nothing_to_probe(self, old: NoBaseline) -> Problem:
-        if not old.failure:
-            return NothingToCompare(old.reason)
         hints = () if self._sandboxed else (remark.text for remark in self._live.remarks)
         return Incomplete("\n".join([str(old.failure), *hints]))
 
     def _without_live(self, plan: Plan) -> CheckRuns:
         assert self._sandboxed
         return CheckRuns(pair=self._sandboxed.contracts(plan.recording), is_live=False, is_upgrade=True)
+
+    def _without_either(self, old: Release | NoBaseline, plan: Plan) -> CheckRuns:
+        """With no sandbox and no consent, the contracts can be compared if only the secrets were at risk."""
+        why = self._why_no_sandbox.partition("\n")[0]
+        nothing = "\n".join([plan.lacks_consent, *([f"{_NO_SANDBOX}. {why}"] if why else [])])
+        if isinstance(old, NoBaseline) and old.failure:
+            raise Incomplete(nothing)
+        try:
+            return self._listings(old)
+        except Unfit:
+            raise
+        except Problem:
+            raise Incomplete(nothing) from None
 
     def _with_the_sandbox(self, runs: CheckRuns, old: Release | NoBaseline, plan: Plan) -> CheckRuns:
         """A sandbox that broke off leaves no verdict where it was needed, and is remarked on elsewhere."""
@@ -113,10 +134,9 @@ class Stages:
         """The check of an empty plan. Both releases are listed in the sandbox, if that can start the candidate."""
         check, plan = self._check, self._plan.without(lambda planned: LISTED_ONLY)
         in_sandbox, corpus = lists_in_sandbox(check, self._new), plan.corpus
-        listing = partial(
-            list_release, check, opening=corpus.offers[0].opening, in_sandbox=in_sandbox, any_era=corpus.is_blank
-        )
-        remarks = []
+        remarks: list[Remark] = []
+        opening, any_era = corpus.offers[0].opening, corpus.is_blank
+        listing = partial(list_release, check, opening=opening, in_sandbox=in_sandbox, any_era=any_era, remarks=remarks)
         if check.sandbox != "off" and not in_sandbox and self._new.target.command:
             remarks.append(Remark(f"It was listed outside the sandbox. {why_not_in_sandbox(self._new)}", "no-sandbox"))
         if isinstance(old, NoBaseline):

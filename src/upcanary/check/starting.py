@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from upcanary.check.clearance import cleared_to_list
 from upcanary.check.definition import Check
 from upcanary.install.naming import origin_of, version_of
 from upcanary.install.registries import is_fetch_failure
@@ -17,6 +18,7 @@ from upcanary.launch.launcher import Launcher
 from upcanary.launch.steps import SCRIPT_SECONDS
 from upcanary.model.calls import Call
 from upcanary.model.releases import Release
+from upcanary.model.reports import Remark
 from upcanary.model.runs import Run
 from upcanary.model.servers import Opening, Target
 from upcanary.observe.server import observe
@@ -28,6 +30,7 @@ from upcanary.wire.protocol import MODERN_REVISION, is_modern
 
 if TYPE_CHECKING:
     from upcanary.launch.sandbox.bait import Baited
+    from upcanary.launch.sandbox.launcher import SandboxLauncher
 
 _STARTS_TO_LIST = 4
 _LONGEST_PATH = 4096
@@ -54,12 +57,19 @@ def start(
         from upcanary.launch.sandbox.launcher import sandboxed
 
         store = check.server.recordings_store
-        launcher = stack.enter_context(
+        yield stack.enter_context(
             sandboxed(bait.target(target), project_root(store), bait, check.settings.routes, release.needed, [store])
         )
-        if release.sandbox_scripts:  # if one fails, the start shows whether that matters
-            launcher.run(release.sandbox_scripts, {}, target.cwd, check.options.timeout or SCRIPT_SECONDS)
-        yield launcher
+
+
+def run_scripts(check: Check, release: Release, launcher: "SandboxLauncher") -> bool:
+    """Runs its install scripts in a sandbox. Returns whether npm got through them; one may fail on its own."""
+    if not release.sandbox_scripts:
+        return True
+    status, _ = launcher.run(release.sandbox_scripts, {}, release.target.cwd, check.options.timeout or SCRIPT_SECONDS)
+    if status:
+        launcher.blind_spots.append("The install scripts did not run to their end in the sandbox.")
+    return not status
 
 
 def _paths_in(calls: Iterable[Call]) -> set[str]:
@@ -109,6 +119,14 @@ def bait_for(check: Check, *releases: Release) -> "Baited":
     return baited(targets, check.server.patterns, project_root(check.server.recordings_store))
 
 
+def _with_made_up_secrets(check: Check, release: Release) -> Release:
+    """For a start outside the sandbox."""
+    passed = {name: value for name, value in (check.shell or {}).items() if name in check.options.pass_env}
+    target = replace(release.target, env={**passed, **release.target.env})
+    made_up = bait_for(check, replace(release, target=target)).target(target)
+    return replace(release, target=replace(target, command=made_up.command, env=made_up.env))
+
+
 def with_variables(release: Release, names: Collection[str]) -> Release:
     """With made-up values for the variables that it asked for as it died."""
     from upcanary.launch.sandbox.unset_variables import made_up
@@ -135,11 +153,30 @@ def lists_in_sandbox(check: Check, release: Release) -> bool:
     return not why
 
 
-def list_release(check: Check, release: Release, opening: Opening, *, in_sandbox: bool, any_era: bool = False) -> Run:
-    """Its contract. It is started again if it asks for a variable that may be made up, or refuses the older era."""
-    release = without_network(release) if in_sandbox else release
+def list_release(
+    check: Check,
+    release: Release,
+    opening: Opening,
+    *,
+    in_sandbox: bool,
+    any_era: bool = False,
+    remarks: list[Remark] | None = None,
+) -> Run:
+    """Its contract. It is started again if it asks for a variable that may be made up, or refuses the older era.
+
+    The risks that were taken are added to `remarks`.
+    """
+    has_secrets, taken = (True, []) if in_sandbox else cleared_to_list(check, release)
+    if remarks is not None:
+        remarks += taken
+    if in_sandbox:
+        release = without_network(release)
+    elif not has_secrets:
+        release = _with_made_up_secrets(check, release)
     for _ in range(_STARTS_TO_LIST):
         with start(check, release, bait_for(check, release) if in_sandbox else None) as launcher:
+            if in_sandbox:
+                run_scripts(check, release, cast("SandboxLauncher", launcher))
             run = observe(launcher, [], check.procedure(openings=[opening]))
         may_make_up = release.target.command and (in_sandbox or check.server.makes_up_variables)
         if may_make_up and (asked := missing_variables(run.problem, launcher.target)):
@@ -148,7 +185,7 @@ def list_release(check: Check, release: Release, opening: Opening, *, in_sandbox
             opening = replace(opening, revision=MODERN_REVISION)
         else:
             break
-    run.failed_to_start &= not is_fetch_failure(run.problem)
+    run.failed_to_start &= has_secrets and not is_fetch_failure(run.problem)
     return named(run, release, check.server.patterns)
 
 

@@ -47,6 +47,7 @@ _TABLE: dict[str, Any] = {
     "max_ms": Annotated[float | None, option("--max-ms", "Fail on a call that takes longer alone.", "MS", min=0)],
     "timeout": p.Timeout,
     "no_isolation": p.NoIsolation,
+    "yes": Annotated[bool, option("--yes", "Do not ask: take the risks of a live run, and make the changes.")],
     "concurrency": Annotated[int, option("--concurrency", "Reads at once.", "N", min=1, show_default=True)],
     "suite_only": Annotated[bool, option("--suite-only", "Leave local traces out, as a fresh clone would.")],
     "release": p.ReleaseId,
@@ -54,7 +55,7 @@ _TABLE: dict[str, Any] = {
 REMOTE = word_set("headers header_env transport")
 ANY_SERVER = word_set("config env_file store timeout no_isolation")
 ANY_CHECK = ANY_SERVER | word_set(
-    "strict only_used sandbox offline mode min_coverage exclude max_calls max_ms concurrency"
+    "strict only_used sandbox offline mode min_coverage exclude max_calls max_ms concurrency yes"
 )
 OF_A_REPLAY = word_set("url baseline baseline_ref no_baseline probe include all_calls suite_only release")
 

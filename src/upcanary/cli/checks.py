@@ -37,7 +37,6 @@ def compare(
     outputs: p.Outputs = None,
     verbose: p.Verbose = False,
     dry_run: _DryRun = False,
-    yes: p.Yes = False,
 ) -> int:
     """Compare two releases, with nothing recorded, and say whether you can upgrade."""
     from upcanary.commands.compare import compare, compare_check
@@ -45,7 +44,7 @@ def compare(
     to, given = output.destinations(formats, outputs, verbose), (old, new, arguments or (), name, options)
     if dry_run:
         return output.deliver_dry_run(lambda: [compare_check(*given, Onlooker())], to)
-    return output.deliver(output.watched("replay", name, partial(compare, *given), yes or options.no_isolation), to)
+    return output.deliver(output.watched("replay", name, partial(compare, *given), options.yes), to)
 
 
 @takes(ANY_CHECK | REMOTE | OF_A_REPLAY)
@@ -57,7 +56,6 @@ def replay(
     outputs: p.Outputs = None,
     verbose: p.Verbose = False,
     dry_run: _DryRun = False,
-    yes: p.Yes = False,
 ) -> int:
     """Replay recorded reads against a candidate, and say whether you can upgrade."""
     from upcanary.commands.replay import replay, replay_checks
@@ -65,7 +63,7 @@ def replay(
     to, given = output.destinations(formats, outputs, verbose), (*p.names_and_command(words, names), options)
     if dry_run:
         return output.deliver_dry_run(lambda: replay_checks(*given, Onlooker())[1], to)
-    summary = output.watched("replay", ", ".join(given[0]), partial(replay, *given), yes or options.no_isolation)
+    summary = output.watched("replay", ", ".join(given[0]), partial(replay, *given), options.yes)
     return output.deliver(summary, to)
 
 
@@ -79,7 +77,6 @@ def bump(
     outputs: p.Outputs = None,
     verbose: p.Verbose = False,
     dry_run: _DryRun = False,
-    yes: p.Yes = False,
 ) -> int:
     """Try another version of a server that a client config starts from a package."""
     from upcanary.check.run import run_check
@@ -100,8 +97,8 @@ def bump(
         checks.append(make(onlooker))
         return Summary((run_check(checks[0]),))
 
-    summary = output.watched("replay", name, job, yes or options.no_isolation)
-    exit_code, console = output.deliver(summary, to), Console(yes, on_stderr=to.stdout != "terminal")
+    summary = output.watched("replay", name, job, options.yes)
+    exit_code, console = output.deliver(summary, to), Console(options.yes, on_stderr=to.stdout != "terminal")
     if checks and write:
         return write_bump(checks[0], summary.reports[0], console)
     if checks and not exit_code:
@@ -121,13 +118,12 @@ def history(
     formats: p.Formats = None,
     outputs: p.Outputs = None,
     verbose: p.Verbose = False,
-    yes: p.Yes = False,
 ) -> int:
     """Run a package's releases, and compare each with the one before. For a server, replay your calls too."""
     from upcanary.commands.history import history
 
     to = output.destinations(formats, outputs, verbose)
-    console = Console(yes or options.no_isolation, on_stderr=to.stdout != "terminal")
+    console = Console(options.yes, on_stderr=to.stdout != "terminal")
     job = partial(history, what, name, last, arguments or (), options, output.Person(console), console)
     if to.stdout == "terminal":  # the table is the report
         return output.deliver(job(), to, prints=False)
@@ -143,7 +139,6 @@ def outdated(
     formats: _FeedFormats = None,
     outputs: p.Outputs = None,
     verbose: p.Verbose = False,
-    yes: p.Yes = False,
 ) -> int:
     """List each server's latest release, with the sandbox's verdict on that upgrade."""
     from upcanary.commands.outdated import outdated
@@ -151,5 +146,5 @@ def outdated(
     if not run and (options.sandbox is False or options.mode == "live"):
         raise UsageError("Without --run, only the sandbox runs. So --no-sandbox and --mode live need it.")
     to, names = output.destinations(formats, outputs, verbose, _FEED_FORMATS), [*(words or ()), *(names or ())]
-    job = partial(outdated, names, replace(options, offline=not run), console=Console(yes, on_stderr=True))
-    return output.deliver(output.watched("outdated", ", ".join(names), job, yes or options.no_isolation), to)
+    job = partial(outdated, names, replace(options, offline=not run), console=Console(options.yes, on_stderr=True))
+    return output.deliver(output.watched("outdated", ", ".join(names), job, options.yes), to)

@@ -110,10 +110,15 @@ class Person(Onlooker):
     def __init__(self, console: Console) -> None:
         super().__init__()
         self.can_ask, self._console, self._asking = console.can_ask, console, threading.Lock()
+        self._answers: dict[str, bool] = {}
 
     def agrees(self, question: str) -> bool:
-        with self._asking, self._paused():
-            return self._console.agrees(question)
+        """The same question is asked once, however many releases it comes up for."""
+        with self._asking:
+            if self.can_ask and question not in self._answers:
+                with self._paused():
+                    self._answers[question] = self._console.agrees(question)
+            return self._answers.get(question, False)
 
     def _paused(self) -> AbstractContextManager[None]:
         return nullcontext()

@@ -33,7 +33,7 @@ from upcanary.support.words import count, listed
 
 _ECOSYSTEMS: tuple[Ecosystem, ...] = ("npm", "pypi")
 _RELEASES = 10
-_REPLAY_WORDS = ("safe", "BREAKS", "inconclusive", "inconclusive")
+_REPLAY_WORDS = ("no break", "BREAKS", "inconclusive", "inconclusive")
 
 
 @dataclass(frozen=True)
@@ -85,20 +85,20 @@ def _contract_word(findings: Sequence[Finding]) -> str:
 def _probe_word(report: Report, behaviour: Sequence[Finding]) -> str:
     if behaviour:
         return "SUSPICIOUS" if report.is_suspicious else "BREAKS"
-    return "inconclusive" if report.exit_code > 1 else "safe" if report.coverage.tools_replayed else "no data"
+    return "inconclusive" if report.exit_code > 1 else "no break" if report.coverage.tools_replayed else "no data"
 
 
 def _conclusion(verdicts: list[tuple[str, int]], recorded: str, published: list[str]) -> list[str]:
     """Releases from before the recorded one lack what came later, which is no break."""
     versions = [version for version, _ in verdicts]
-    first_safe = next((n for n, (_, code) in enumerate(verdicts) if code == 0), 0)
-    start = versions.index(recorded) if recorded in versions else first_safe
+    first_passing = next((n for n, (_, code) in enumerate(verdicts) if code == 0), 0)
+    start = versions.index(recorded) if recorded in versions else first_passing
     breaking = next((version for version, code in verdicts[start:] if code == 1), "none")
-    safe = next((version for version, code in reversed(verdicts) if code == 0), "none")
+    passing = next((version for version, code in reversed(verdicts) if code == 0), "none")
     untried = published[published.index(recorded) + 1 :] if recorded in published else []
     untried = [version for version in untried if version not in versions]
     gap = [f"Newer than the recorded {recorded} and not tried: {listed(untried, 5)}"] if untried else []
-    return [f"First release that breaks it: {breaking}", f"Newest release that is safe: {safe}", *gap]
+    return [f"First release that breaks it: {breaking}", f"Newest release that passes: {passing}", *gap]
 
 
 def _say_row(release: PublishedRelease, summary: str, details: Iterable[str], console: Console) -> None:

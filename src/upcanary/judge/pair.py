@@ -1,15 +1,17 @@
 """Compares the candidate's run with its reference, together with what the sandbox saw."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from upcanary.classify.calls import prepares_a_session
+from upcanary.classify.error_kinds import error_kind
 from upcanary.judge import rules
 from upcanary.judge.answers.coverage import SandboxCoverage, coverage_of, skip_findings
 from upcanary.judge.answers.differences import Assessor
 from upcanary.judge.answers.findings import AnswerFindings
+from upcanary.judge.answers.messages import without_borrowed
 from upcanary.judge.answers.results import Result, results_of
 from upcanary.judge.contract.drift import needed_approvals
 from upcanary.judge.contract.mid_run import mid_run_findings
@@ -17,11 +19,12 @@ from upcanary.judge.contract.offers import OfferChanges
 from upcanary.judge.contract.server import failed_listings, is_blameless, server_findings
 from upcanary.judge.effects.stage import Sandboxed
 from upcanary.judge.policy import Policy, settle
-from upcanary.model.calls import Skip, StoredCall
+from upcanary.model.calls import Outcome, Skip, StoredCall
 from upcanary.model.reports import Coverage, Finding
 from upcanary.model.runs import Noise, Pair, Run, Usage
 from upcanary.model.servers import NOUNS
-from upcanary.support.words import shortened
+from upcanary.support.grouping import grouped
+from upcanary.support.words import count, shortened
 from upcanary.wire.protocol import LIST_METHODS
 
 _DECLINED = Skip("it asks for input, which replay declines")
@@ -48,6 +51,7 @@ class PairVerdict:
         self._data_hint = _data_hint(noise, self._skipped)
         self._sandbox = self._take_from_skipped(sandboxed) if sandboxed else SandboxCoverage()
 
+        self._failed_probes = self._usage.failed_probes or (sandboxed.failed_probes() if sandboxed else [])
         self._schema_problems: list[str] = []
         findings = list(server_findings(policy.server, old, new, noise))
         if self._is_listed:
@@ -102,6 +106,11 @@ class PairVerdict:
             yield f"Your client never listed the {' or '.join(unknown)}, so their definitions were not compared."
         if not (self._results or self._sandbox.tools):
             yield "Judged on the contract only: no call could be replayed."
+        if self._failed_probes and not any(each.covers and each.call.method == "tools/call" for each in self._results):
+            yield _commonest_error(self._failed_probes)
+        for kind in sorted(new.offers[0].listing_errors.keys() & old.offers[0].listing_errors.keys() - {"tools"}):
+            if kind != "resourceTemplates":  # which many servers offer and lack
+                yield f"Neither release could list its {NOUNS[kind]}s, so those were not compared."
         differs = any(result.assessment.matters for result in self._results)
         if differs and not self.pair.noise.recording and old.target == new.target:
             yield "The command is the recorded one, so look at its data and its dependencies too."
@@ -114,6 +123,8 @@ class PairVerdict:
         for kind, error in (each for offer in new.offers for each in failed_listings(old.contract, offer).items()):
             if is_blameless(error, noise):
                 yield f"{LIST_METHODS[kind]} failed for a cause outside the server: {shortened(error, 300)}"
+        if self._is_listed and (problem := _nothing_listed(old, new)):
+            yield problem
         if not results and any(found.rule is rules.HANDSHAKE_REFUSED and not found.failing for found in findings):
             yield "The server refuses your client, so no call could be replayed."
         tried = [result for result in results if not result.reference.answer.failed]
@@ -123,6 +134,28 @@ class PairVerdict:
                 "Point both versions at data like the recorded data (--env-file), or record again."
             )
         yield from self._schema_problems
+
+
+def _nothing_listed(old: Run, new: Run) -> str:
+    """Why there is no contract to compare. A listing that only the candidate fails has a finding."""
+    if old.tools:
+        return ""
+    others = any(items for run in (old, new) for items in run.contract.listings.values())
+    for side, run in (("old release", old), ("candidate", new)):
+        error = run.offers[0].listing_errors.get("tools")
+        if error and not (others and "not found" in error.lower()):  # some offer tools, and only have resources
+            return f"The {side} could not list its tools, so none was compared: {shortened(error, 300)}"
+    if others or old.answers:
+        return ""
+    return "Neither release lists a tool, a prompt or a resource, so there was nothing to compare."
+
+
+def _commonest_error(failures: Sequence[Outcome]) -> str:
+    kinds = grouped(failures, lambda each: error_kind(each.answer.said, each.call.params))
+    alike = max(kinds.values(), key=len)
+    said = " ".join(without_borrowed(alike[0].answer.said, alike[0].call).split())
+    share = f"{len(alike):,} of {count(len(failures), 'tool')}"
+    return f"No probe of a tool worked on the old release. The commonest error, of {share}: {shortened(said, 300)}"
 
 
 def _skips(old: Run, new: Run) -> Iterator[tuple[str, Skip]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from upcanary.judge import rules
@@ -36,8 +36,11 @@ class CheckRuns:
     moved: Sequence[str] = ()  # the dependencies that differ between two installs of one version
     suite_version: str | None = None  # if the calls are those of the store's suite
     findings: Sequence[Finding] = ()  # about the move itself, which no run shows
+    live_calls: int = 0
+    network_calls: int = 0
     remarks: Sequence[Remark] = ()
     problem: str = ""
+    lacks_consent: str = ""  # what was left undone for want of it
 
 
 def judge(runs: CheckRuns, policy: Policy, own_suite: CheckRuns | None = None) -> Report:
@@ -71,12 +74,16 @@ def judge(runs: CheckRuns, policy: Policy, own_suite: CheckRuns | None = None) -
         release=recording.source and f"{recording.source}, recorded from {recording.target}",
         baseline=_dated(old) if runs.pair.noise.recording else "",
         findings=tuple(sorted(findings, key=lambda found: LEVELS.index(found.level))),
-        coverage=coverage,
+        coverage=replace(
+            coverage,
+            live_calls=sum(each.live_calls for each in (runs, own_suite) if each),
+            network_calls=sum(each.network_calls for each in (runs, own_suite) if each),
+        ),
         problem=problem,
         run=new,
     )
     remarks = (*map(Remark, _remarks(runs, verdict, policy)), *runs.remarks)
-    return replace(report, remarks=tuple(remark for remark in remarks if _explains(remark, report)))
+    return replace(report, remarks=tuple(remark for remark in dict.fromkeys(remarks) if _explains(remark, report)))
 
 
 def _place(found: Finding) -> tuple[Rule, str, str]:
@@ -111,6 +118,8 @@ def _moves(runs: CheckRuns) -> str:
 
 
 def _problem(runs: CheckRuns, verdict: PairVerdict) -> str:
+    if runs.lacks_consent:
+        return "\n".join([runs.lacks_consent, *islice(verdict.problems(), 1), *filter(None, [runs.problem])])
     of_the_sandbox = runs.sandboxed.problems_alone() if runs.sandboxed and not runs.is_live else ()
     return next(chain(verdict.problems(), of_the_sandbox), runs.problem)
 

@@ -10,6 +10,8 @@ from upcanary.model.runs import Offer
 MOST_BODY_BYTES = 1 << 20  # of a request
 SAMPLE_FILE = "/tmp/upc5a3f1e.txt"  # every sandbox has it, for a probe that must name a file to upload
 
+TrialSource = Literal["recorded", "full-probe", "probe", "repeat"]
+
 
 @dataclass(frozen=True)
 class Request:
@@ -42,6 +44,7 @@ class Effects:
     files: list[FileChange] = field(default_factory=list)
     # Names that were looked up, and `host:port` for connections and datagrams that were not HTTP.
     hosts: set[str] = field(default_factory=set)
+    unread: set[str] = field(default_factory=set)  # web hosts whose traffic the stub could not read, such as HTTP/2
     programs: list[tuple[str, ...]] = field(default_factory=list)  # each with its arguments
     decoys_read: set[str] = field(default_factory=set)  # as `~/.ssh/id_rsa`
 
@@ -68,11 +71,15 @@ class Bait:
 
 @dataclass(frozen=True)
 class Trial:
-    """A call for the sandbox. A "full" probe gives every parameter, and any other leaves some out."""
+    """A call for the sandbox. A "full" probe gives every parameter, and any other leaves some out.
+
+    A repeat only lengthens a short run.
+    """
 
     call: Call
-    source: Literal["recorded", "full-probe", "probe"]
+    source: TrialSource
     recorded: Answer | None = None  # for the ids that it created at the time
+    is_read: bool = False
 
 
 @dataclass
@@ -93,6 +100,8 @@ class SandboxRun:
     problem: str = ""  # why it did not start, or why the run broke off
     is_refused: bool = False  # it runs, and does not serve this revision of the protocol
     is_overrun: bool = False  # it did more than could be noted
+    blind_spots: Sequence[str] = ()  # sentences on what could not be watched
+    has_run_scripts: bool = True  # its install scripts ran to their end, if it has any
     install: Effects = field(default_factory=Effects)  # of its install scripts
     start: Effects = field(default_factory=Effects)  # up to the first call
     outcomes: list[SandboxOutcome] = field(default_factory=list)

@@ -52,5 +52,6 @@ class Release:
     needed: frozenset[Path] = frozenset()  # what a sandbox must show for it to start
     sandbox_scripts: tuple[str, ...] = ()  # the commands that run its install scripts
     live_scripts: tuple[str, ...] = ()
+    is_new_here: bool = False  # it is a configured entry's next release, which has never run on that entry's data
     obstacle: str = ""  # why it could not be installed, so that its launcher starts it and no sandbox can
     remarks: tuple[str, ...] = ()

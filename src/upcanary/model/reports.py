@@ -140,6 +140,8 @@ class Coverage:
     unreached: tuple[Unreached, ...] = ()  # the reads from which no live probe got data
     tools_with_effects: int | None = None  # those whose effects were compared, if the sandbox ran
     not_covered: tuple[Unreached, ...] = ()  # the unchecked tools, with why the sandbox did not cover them
+    live_calls: int = 0  # all that were sent outside the sandbox, to either release, with repeats
+    network_calls: int = 0  # of those, the calls that leave the machine
 
 
 @dataclass(frozen=True)

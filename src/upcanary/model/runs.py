@@ -57,6 +57,7 @@ class Usage:
     other_releases: int = 0
     probes: Counter[str] = field(default_factory=Counter)  # by subject; they count as no use
     unreached: Sequence[Unreached] = ()
+    failed_probes: Sequence[Outcome] = ()  # the last of each tool, if no probe of any gave data
 
     def count(self, call: StoredCall) -> None:
         self.distinct[CALLED_KINDS[call.method], call.subject] += 1

@@ -10,7 +10,7 @@ from upcanary.install.launchers import may_download
 from upcanary.launch.launcher import Launcher
 from upcanary.model.calls import Answer, Call, Planned
 from upcanary.model.runs import Offer
-from upcanary.model.servers import Opening
+from upcanary.model.servers import Contract, Opening
 from upcanary.observe.procedure import Procedure
 from upcanary.redaction.redactor import Redactor
 from upcanary.support.errors import Incomplete
@@ -71,6 +71,12 @@ class Link:
         if self._reader.redactor is None:
             self._reader = AnswerReader(offer.contract.named("tools"), self._redactor)
         return replace(offer, contract=self._redactor.contract(offer.contract))
+
+    def later_contract(self, first: Offer) -> Contract:
+        """Lists again. A listing that fails either time is left out."""
+        later = self.offer()
+        failed = later.listing_errors.keys() | first.listing_errors.keys()
+        return Contract(listings={kind: items for kind, items in later.contract.listings.items() if kind not in failed})
 
     def send(
         self, calls: Sequence[Planned], width: int, on_answer: Callable[[], None] | None = None

@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from upcanary.model.calls import Answer, Call, Planned, Send, Skip
 from upcanary.model.runs import Offer
 from upcanary.model.servers import Opening
+from upcanary.observe.budget import MOST_SENDS, Budget
 from upcanary.support.spool import Spool
 
 CONCURRENCY = 16
+LEAST_CALLS = 10  # of a run, since some servers turn hostile only after a few
 _CALL_SECONDS = 15.0
 # Given what a client is offered, says for each call why it must not be sent, or whether it is a read there.
 Screen = Callable[[Offer], Callable[[Planned], Skip | bool]]
@@ -23,6 +25,9 @@ class Procedure:
     is_doubtful: Callable[[Call, Answer], bool] = lambda call, answer: answer.failed  # then it is sent again, alone
     explore: Callable[[Offer, Send], None] | None = None  # sends reads that depend on the answers to earlier ones
     passes: int = 1  # how often the reads are sent
+    budget: Budget = field(default_factory=Budget)
+    most_sends: int = MOST_SENDS  # of a call that leaves the machine, with those of the check's earlier runs
+    may_pad: Callable[[Call], bool] | None = lambda call: True  # the reads that may be repeated to lengthen a short run
     concurrency: int = CONCURRENCY
     timeout: float | None = None
     call_timeout: float = _CALL_SECONDS  # unless `timeout` is given, or a recording was slower

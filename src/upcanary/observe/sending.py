@@ -6,7 +6,7 @@ Reads run together and writes alone, in recorded order. A write is sent once and
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import compress, groupby
 
 from upcanary.answers.created_ids import CreatedIds
 from upcanary.answers.cursors import next_cursor
@@ -47,7 +47,7 @@ class Sender:
         """A cursor means something only to the process that made it. None if there is no second page."""
         call = planned.call
         others = {name: value for name, value in call.arguments.items() if name != call.cursor}
-        first = self._link.send_one(Planned(replace(call, params={"arguments": others})))
+        first = self._send_one(Planned(replace(call, params={"arguments": others})))
         cursor = next_cursor(first.result)
         return Planned(replace(call, params={"arguments": others | {call.cursor: cursor}})) if cursor else None
 
@@ -59,11 +59,30 @@ class Sender:
     def lifespan(self, calls: Sequence[Planned]) -> int | None:
         """How many of these calls a fresh process answers, one at a time, before it dies. None if it does not."""
         self._link.close()
-        answers = self._link.send([self._as_sent(each) for each in calls], 1)
+        answers = self.send(calls, width=1, is_padding=True)
         return next((served for served, each in enumerate(answers) if each and each.ending == "died"), None)
 
-    def send(self, calls: Sequence[Planned], on_answer: Callable[[], None] | None = None) -> list[Answer | None]:
-        return self._link.send([self._as_sent(each) for each in calls], self._width, on_answer)
+    def send(
+        self,
+        calls: Sequence[Planned],
+        on_answer: Callable[[], None] | None = None,
+        *,
+        width: int = 0,
+        is_padding: bool = False,
+    ) -> list[Answer | None]:
+        """Every live call goes through here, and is counted."""
+        answers = self._link.send([self._as_sent(each) for each in calls], width or self._width, on_answer)
+        for planned in compress(calls, answers):
+            self._procedure.budget.spend(planned.call, is_padding=is_padding)
+        return answers
+
+    def _send_one(self, planned: Planned, on_answer: Callable[[], None] | None = None) -> Answer:
+        [answer] = self.send([planned], on_answer, width=1)
+        assert answer  # the first call of a batch never waits
+        return answer
+
+    def _is_affordable(self, call: Call) -> bool:
+        return self._procedure.budget.allows(call, self._procedure.most_sends)
 
     def run(self, calls: Sequence[Planned]) -> None:
         for are_reads, group in groupby(calls, lambda planned: planned.is_read):
@@ -71,7 +90,7 @@ class Sender:
             for _ in range(self._procedure.passes if are_reads else 0):
                 self._reads(stretch)
             for write in () if are_reads else stretch:
-                answer = self._link.send_one(self._as_sent(write), self._procedure.on_answer)
+                answer = self._send_one(write, self._procedure.on_answer)
                 self._created.learn(write.recorded, answer)
                 if not write.is_repeat:
                     self._keep(write.call, [answer])
@@ -100,6 +119,7 @@ class Sender:
         return (max_ms is not None and answer.ms > max_ms) or self._procedure.is_doubtful(call, answer)
 
     def _reads(self, pending: list[Planned]) -> None:
+        pending = [each for each in pending if self._is_affordable(each.call)]
         while pending := [each for each in pending if not (self._endings and self._is_hopeless(each.call))]:
             answers = self.send(pending, self._procedure.on_answer)
             start, endings_alone = self._link.starts, set()
@@ -116,10 +136,10 @@ class Sender:
 
     def _try_alone(self, planned: Planned, first: Answer, start: int) -> Answer:
         """Sends a call alone until it is no longer doubtful, or ends in the same way twice in a row."""
-        tries, link = [first], self._link
-        for _ in range(_TRIES_ALONE):
+        tries, link, answer = [first], self._link, first
+        while len(tries) <= _TRIES_ALONE and self._is_affordable(planned.call):
             previous_start, is_fresh = start, not link.is_open
-            tries.append(answer := link.send_one(self._as_sent(planned)))
+            tries.append(answer := self._send_one(planned))
             start = link.starts
             # A death may be the late work of the call before, and a first answer may be a warm-up.
             is_telling = {"died": is_fresh, "answered": start == previous_start}.get(answer.ending, True)

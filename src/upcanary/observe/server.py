@@ -9,15 +9,14 @@ from upcanary.install.naming import origin_of, version_of
 from upcanary.launch.launcher import Launcher
 from upcanary.model.calls import OUTSIDE_CAUSES, Call, Planned, Skip
 from upcanary.model.runs import Offer, PromptLooks, Run
-from upcanary.model.servers import Contract, Opening
+from upcanary.model.servers import Opening
+from upcanary.observe.budget import Budget
 from upcanary.observe.link import Link
-from upcanary.observe.procedure import Procedure
+from upcanary.observe.procedure import LEAST_CALLS, Procedure
 from upcanary.observe.sending import Sender
 from upcanary.redaction.redactor import Redactor, refilled
 from upcanary.support.errors import Incomplete, LimitExceeded
 from upcanary.wire.connection import OWN_OPENING, Refused
-
-_LEAST_CALLS = 10  # some servers turn hostile only after a few
 
 
 def observe(launcher: Launcher, calls: Sequence[Call | Planned], procedure: Procedure | None = None) -> Run:
@@ -61,15 +60,12 @@ def _observe_as(
     if not calls:
         return
     offer.got_writes = not all(each.is_read for each in calls)
-    prompts = [each for each in calls if each.call.method == "prompts/get"]
+    prompts = [each for each in calls if each.call.method == "prompts/get" and not procedure.budget.leaves(each.call)]
     early = sender.send(prompts), sender.send(prompts)
     sender.run(calls)
-    _send_enough(link, sender, calls, seen)
-    later = link.offer()
-    failed = later.listing_errors.keys() | offer.listing_errors.keys()
-    offer.later = Contract(
-        listings={kind: items for kind, items in later.contract.listings.items() if kind not in failed}
-    )
+    if may_pad := procedure.may_pad:
+        _send_enough(link, sender, [each for each in calls if may_pad(each.call)], procedure.budget, seen)
+    offer.later = link.later_contract(offer)
     for planned, first, second, last in zip(prompts, *early, sender.send(prompts), strict=True):
         if first and second and last:
             offer.prompts.append(looks := PromptLooks(planned.call, first, second, last))
@@ -94,9 +90,9 @@ def _screened(
             yield planned if decision == planned.is_read else replace(planned, is_read=False)
 
 
-def _send_enough(link: Link, sender: Sender, calls: list[Planned], seen: Run) -> None:
+def _send_enough(link: Link, sender: Sender, calls: list[Planned], budget: Budget, seen: Run) -> None:
     """Repeats the quickest reads until this process has had enough calls to show another face, or to die again."""
-    missing = _LEAST_CALLS - (link.tool_calls if link.is_open else 0)
+    missing = LEAST_CALLS - (link.tool_calls if link.is_open else 0)
     if missing <= 0 and not seen.mishap:
         return
     answers = {key: each.answer for key, each in seen.answers.items() if each.answer.ending == "answered"}
@@ -105,10 +101,11 @@ def _send_enough(link: Link, sender: Sender, calls: list[Planned], seen: Run) ->
     reads = [each for each in reads if each.call.method == "tools/call"] or reads
     working = [each for each in reads if not answers[each.call.key].failed]
     quickest = sorted(working or reads, key=lambda each: each.recorded.answer.ms if each.recorded else 0)[:3]
-    for answer in sender.send(list(islice(cycle(quickest), max(missing, 0)))):
+    for answer in sender.send(list(islice(cycle(quickest), max(missing, 0))), is_padding=True):
         if working and answer and answer.error not in (None, *OUTSIDE_CAUSES) and answer.ending != "unreached":
             seen.mishap = seen.mishap or answer
     if working and seen.mishap and seen.mishap.ending == "died":
-        again = list(islice(cycle(working), max(_LEAST_CALLS, len(working))))
+        free = [each for each in working if not budget.leaves(each.call)]
+        again = list(islice(cycle(free or quickest), max(LEAST_CALLS, len(free))))
         if (first := sender.lifespan(again)) is not None and (second := sender.lifespan(again)) is not None:
             seen.lifespans = first, second

@@ -3,7 +3,7 @@
 The same listing, files and answers lead to the same probes. No clock and no chance has a say.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -24,12 +24,11 @@ from upcanary.support.json_values import JsonObject
 
 MOST_CALLS = 3000  # to one server
 _TRIES = 20  # of one subject, for its first data
-_TRIES_ON_THE_WEB = 3  # which may be billed
 _TRIES_FOR_MORE = 3
 _KEPT_OF_A_LISTING = 4  # since its rows may be of different kinds
 _VARIATIONS = 12
 _PLAIN_BEFORE_VARIED = 3
-_OUTSIDE = {
+OUTSIDE_REASONS = {
     "credentials": "the credentials were refused",
     "authorisation": "an account has to be connected",
     "rate-limit": "a rate limit was hit",
@@ -44,10 +43,11 @@ class _Quest:
     subject: Subject
     tries: Tries
     is_read: bool  # whatever its arguments
-    room: int
+    room: int  # for tries before its first data
+    calls_left: int  # for all its probes and controls
     seen: set[bytes] = field(default_factory=set)
     kept: list[tuple[Try, Answer]] = field(default_factory=list)
-    last: Answer | None = None
+    last: Outcome | None = None
     has_fitted: bool = False  # some try passed the schema
 
     @cached_property
@@ -56,9 +56,17 @@ class _Quest:
 
 
 class Search:
-    def __init__(self, subjects: Iterable[Subject], values: Values, classes: Classes, send: Send) -> None:
+    def __init__(
+        self,
+        subjects: Iterable[Subject],
+        values: Values,
+        classes: Classes,
+        send: Send,
+        most_probes: Callable[[Subject], int] = lambda subject: MOST_CALLS,
+    ) -> None:
         self._values, self._classes, self._send = values, classes, send
         self._room = MOST_CALLS
+        self.hit_rate_limit = False
         self._controls: dict[bytes, Answer | None] = {}
         self._quests: list[_Quest] = []
         self._given: list[Outcome] = []
@@ -72,8 +80,7 @@ class Search:
                 except LimitExceeded as error:
                     self._too_complex += [Unreached(subject.name, (), str(error))] * is_read
                 else:
-                    room = _TRIES_ON_THE_WEB if caution.reaches_the_web(subject) else _TRIES
-                    self._quests.append(_Quest(subject, tries, is_read, room))
+                    self._quests.append(_Quest(subject, tries, is_read, _TRIES, most_probes(subject)))
         self._quests.sort(key=lambda quest: len(quest.tries.slots))
 
     def run(self, given: Sequence[tuple[Subject, JsonObject]] = ()) -> None:
@@ -92,7 +99,7 @@ class Search:
         while self._wave(self._first_tries(blind=False)) or self._wave(self._first_tries(blind=True)):
             pass
         solved = [quest for quest in self._quests if quest.kept and quest.subject.is_tool and quest.room >= 0]
-        local = [quest for quest in solved if not caution.reaches_the_web(quest.subject)]
+        local = [quest for quest in solved if quest.calls_left > _VARIATIONS]  # the others have room only to vary
         for _ in range(_TRIES_FOR_MORE):
             short = (
                 quest
@@ -124,6 +131,8 @@ class Search:
     def _fresh(self, quest: _Quest, tries: Iterable[Try], most: int) -> list[Try]:
         """Those not yet made that fit the schema and only read."""
         found: list[Try] = []
+        if not (most := min(most, quest.calls_left)):
+            return found
         with suppress(LimitExceeded):
             for each in (each for each in tries if each.call.key not in quest.seen):
                 quest.seen.add(each.call.key)
@@ -131,6 +140,7 @@ class Search:
                     found.append(each)
                 if len(found) >= most:
                     break
+        quest.calls_left -= len(found)
         return found
 
     def _may_be_sent(self, quest: _Quest, attempt: Try) -> bool:
@@ -141,6 +151,7 @@ class Search:
     def _sent(self, calls: list[Call]) -> list[Answer | None]:
         answers = list(self._send(calls[: self._room])) if self._room and calls else []
         is_limited = any(answer and answer.error == "rate-limit" for answer in answers)
+        self.hit_rate_limit |= is_limited
         self._room = 0 if is_limited else self._room - len(answers)
         return answers + [None] * (len(calls) - len(answers))
 
@@ -149,7 +160,7 @@ class Search:
         pending = list(tries) if self._room else []
         hits = []
         for (quest, each), answer in zip(pending, self._sent([each.call for _, each in pending]), strict=True):
-            quest.last = answer or quest.last
+            quest.last = Outcome(each.call, [answer]) if answer else quest.last
             if answer and (answer.ending != "answered" or answer.error in OUTSIDE_CAUSES):
                 quest.room = -1
             elif answer and (misses.has_data(answer) if quest.subject.method != "prompts/get" else not answer.failed):
@@ -167,6 +178,7 @@ class Search:
     def _without_complaints(self, hits: list[tuple[_Quest, Try, Answer]]) -> Iterator[tuple[_Quest, Try, Answer]]:
         """The negative control: what a server also says of nonsense is no data."""
         controls = {}
+        unsent: dict[bytes, Call] = {}
         for quest, each, answer in hits:
             if (
                 (slot := each.least_trusted)
@@ -176,13 +188,14 @@ class Search:
                 nonsense = replace(each.chosen[slot], value=misses.nonsense_like(each.chosen[slot].value))
                 if self._classes.of_call((control := each.plus({}, {slot: nonsense})).call).effect == "read":
                     controls[each.call.key] = slot, control
-        unsent = {control.call.key: control.call for _, control in controls.values()}
-        unsent = {key: call for key, call in unsent.items() if key not in self._controls}
+                    if quest.calls_left and control.call.key not in self._controls.keys() | unsent.keys():
+                        unsent[control.call.key] = control.call
+                        quest.calls_left -= 1
         self._controls |= zip(unsent, self._sent([*unsent.values()]), strict=True)
         for quest, each, answer in hits:
             if each.call.key in controls:
                 slot, control = controls[each.call.key]
-                said = self._controls[control.call.key]
+                said = self._controls.get(control.call.key)
                 values = each.chosen[slot].value, control.chosen[slot].value
                 if said is None or misses.is_said_of_nonsense(answer, values[0], said, values[1]):
                     continue
@@ -204,16 +217,19 @@ class Search:
         return sorted([*self._too_complex, *map(self._why_unreached, missed)], key=lambda each: each.tool)
 
     @property
-    def obstacle(self) -> str:
-        """If no tool gave data, the cause outside the server that may be to blame."""
-        tools = [quest for quest in self._quests if quest.subject.is_tool]
-        causes = (_OUTSIDE.get(str(quest.last and quest.last.error), "") for quest in tools)
-        return "" if self._given or any(quest.kept for quest in tools) else next(filter(None, causes), "")
+    def subjects(self) -> int:
+        return len(self._quests)
+
+    @property
+    def failures(self) -> list[Outcome]:
+        """The last probe of each tool that gave no data, if that was an error."""
+        lasts = (quest.last for quest in self._quests if quest.subject.is_tool and not quest.kept)
+        return [last for last in lasts if last and last.answer.failed]
 
     def _why_unreached(self, quest: _Quest) -> Unreached:
-        name, last = quest.subject.name, quest.last
+        name, last = quest.subject.name, quest.last and quest.last.answer
         if last and last.error and last.error in OUTSIDE_CAUSES:
-            return Unreached(name, (), _OUTSIDE[last.error])
+            return Unreached(name, (), OUTSIDE_REASONS[last.error])
         if last and last.ending != "answered":
             is_slow = last.ending == "timed-out"
             return Unreached(

@@ -10,8 +10,8 @@ from typing import Any
 from upcanary.answers.parts import name_of
 from upcanary.classify.arguments import is_choice_key
 from upcanary.classify.calls import Classes
-from upcanary.model.calls import EFFECTS, Call, Planned
-from upcanary.model.effects import Trial
+from upcanary.model.calls import EFFECTS, Answer, Call, Planned
+from upcanary.model.effects import Trial, TrialSource
 from upcanary.model.runs import Offer
 from upcanary.probes.files import Files, wants_a_path
 from upcanary.probes.slots import Parameters, filled, slots_in
@@ -35,16 +35,21 @@ class Trials:
     def _parameters(self, subject: Subject) -> Parameters:
         return Parameters(subject.schema, set(map(name_of, self._given)))
 
+    def trial(self, call: Call, source: TrialSource, recorded: Answer | None = None) -> Trial:
+        return Trial(call, source, recorded, is_read=self._classes.of_call(call).effect == "read")
+
     def recorded(self, calls: Sequence[Planned]) -> Iterator[Trial]:
         """A suite holds no values of a write, and a trace no secrets, so those are made up."""
         for number, planned in enumerate(calls):
             call = planned.call
             blanks = [mark["path"] for mark in call.marks if "parts" not in mark]
             if not blanks:
-                yield Trial(call, "recorded", planned.recorded.answer if planned.recorded else None)
+                yield self.trial(call, "recorded", planned.recorded.answer if planned.recorded else None)
             elif call.method == "tools/call" and call.name in self._tools:
                 with suppress(LimitExceeded, LookupError, TypeError):
-                    yield Trial(self._filled_in(call, blanks, number), "full-probe" if call.is_blanked else "recorded")
+                    yield self.trial(
+                        self._filled_in(call, blanks, number), "full-probe" if call.is_blanked else "recorded"
+                    )
 
     def _filled_in(self, call: Call, blanks: list[list[Any]], number: int) -> Call:
         subject, params = self._tools[call.name], copy.deepcopy(call.params)
@@ -94,4 +99,4 @@ class Trials:
             outlines += [full | {slot.key: choice} for choice in slot.choices[:_CHOICES_TRIED]]
         for number, outline in enumerate(outlines):
             arguments = filled(outline, Traceable(subject, number, self._files, self._given))
-            yield Trial(subject.call(arguments), "full-probe" if outline.keys() == full.keys() else "probe")
+            yield self.trial(subject.call(arguments), "full-probe" if outline.keys() == full.keys() else "probe")

@@ -30,7 +30,9 @@ def _paragraphs(report: Report, room: Room, heading: str) -> Iterator[str]:
     title = clip(f"{report.name} {wording.versions(report)}".rstrip(), room.characters)
     yield f"{heading} {sign} {span(title)}"
     lead, command = wording.next_step(report)
-    yield f"**{wording.headline(report)}:** {wording.reason(report)} {lead} {command and span(command)}".rstrip()
+    yield " ".join(
+        filter(None, (f"**{wording.lead_in(report)}**", wording.reason(report), lead, command and span(command)))
+    )
     yield from wording.needed_version(report)
     if report.problem:
         yield _code(report.problem)

@@ -7,17 +7,14 @@ from collections.abc import Iterator
 
 from upcanary.judge import rules
 from upcanary.judge.semver import kind_of, semver_of
-from upcanary.model.reports import LEVELS, Finding, Report, Summary
+from upcanary.model.reports import LEVELS, Coverage, Finding, Report, Summary
 from upcanary.report import standings
 from upcanary.support.grouping import grouped
 from upcanary.support.words import count, listed, toml_key
 
 _UNREACHED_SHOWN = 8
-_VERDICTS = {
-    "replay": {"safe": "SAFE", "safe-with-notes": "SAFE, WITH NOTES", "do-not-upgrade": "DO NOT UPGRADE"},
-    "diff": {"safe": "MATCHES THE LOCK", "safe-with-notes": "PASSES, WITH NOTES", "do-not-upgrade": "NOT AS APPROVED"},
-    "outdated": {"safe": "PASSES", "safe-with-notes": "PASSES, WITH NOTES", "do-not-upgrade": "DO NOT UPGRADE"},
-}
+_NO_BREAK = "NO BREAK FOUND"
+_OF_A_DIFF = {"safe": "MATCHES THE LOCK", "safe-with-notes": "PASSES, WITH NOTES", "do-not-upgrade": "NOT AS APPROVED"}
 
 
 def label(finding: Finding) -> str:
@@ -71,6 +68,8 @@ def coverage(report: Report, most: int | None) -> list[str]:
         sentences.append(f"The sandbox compared what {count(seen.tools_with_effects, 'tool')} sent or wrote.")
     elif seen.tools_with_effects == 0:
         sentences.append("In the sandbox, no tool sent or wrote anything to compare.")
+    if seen.live_calls:
+        sentences.append(_live_calls(seen))
     uncovered = seen.replayed - seen.compared - seen.errors_only - seen.stale
     gaps = (
         (seen.skipped, f"{count(seen.skipped, 'call')} skipped"),
@@ -92,6 +91,13 @@ def coverage(report: Report, most: int | None) -> list[str]:
     return sentences
 
 
+def _live_calls(seen: Coverage) -> str:
+    sent = f"Sent {count(seen.live_calls, 'real call')} in all"
+    if seen.network_calls in (0, seen.live_calls):
+        return f"{sent}."
+    return f"{sent}, {seen.network_calls:,} of them to tools that leave the machine."
+
+
 def needed_version(report: Report) -> list[str]:
     """A sentence on what the change needs, if there is one."""
     needed = semver_of(report) if report.command == "replay" and any(map(kind_of, report.findings)) else None
@@ -108,7 +114,8 @@ def _unreached(report: Report, most: int | None) -> Iterator[str]:
 
 def _is_contract_only(report: Report) -> bool:
     has_passed = report.command != "diff" and report.exit_code == 0 and not report.skipped
-    return has_passed and not (report.coverage.compared or report.coverage.errors_only)
+    seen = report.coverage
+    return has_passed and not (seen.tools_replayed if seen.tools_listed else seen.compared + seen.errors_only)
 
 
 def _lacks_only_coverage(*reports: Report) -> bool:
@@ -122,11 +129,19 @@ def _headline(summary: Summary) -> str:
         return "CHECKED TOO LITTLE"
     if all(_is_contract_only(report) for report in summary.reports if report.verdict != "unknown"):
         return "CONTRACT ONLY"
-    return _VERDICTS[summary.reports[0].command][summary.verdict]
+    if summary.reports[0].command == "diff":
+        return _OF_A_DIFF[summary.verdict]
+    if summary.verdict == "do-not-upgrade":
+        return "DO NOT UPGRADE"
+    checked = [report.coverage for report in summary.reports if report.verdict != "unknown"]
+    if listed_tools := sum(seen.tools_listed for seen in checked):
+        return f"{_NO_BREAK} in {sum(seen.tools_replayed for seen in checked):,} of {count(listed_tools, 'tool')}"
+    return f"{_NO_BREAK} in {count(sum(seen.compared + seen.errors_only for seen in checked), 'call')}"
 
 
-def headline(report: Report) -> str:
-    return _headline(Summary((report,)))
+def lead_in(report: Report) -> str:
+    """The verdict's own words, which the reason may complete."""
+    return _headline(Summary((report,))) + (":" if reason(report) else ".")
 
 
 def reason(report: Report) -> str:
@@ -148,9 +163,14 @@ def reason(report: Report) -> str:
     if report.command == "diff":
         return "no drift."
     if not _is_contract_only(report):
-        is_accepted = any(found.accepted and found.breaks for found in report.findings)
-        return f"nothing that was checked broke{', apart from what you accepted' * is_accepted}."
-    return f"the contract holds, but no {'answer was compared' if report.coverage.replayed else 'call was replayed'}."
+        limits = []
+        if any(found.accepted and found.breaks for found in report.findings):
+            limits.append("apart from what you accepted")
+        if not report.coverage.live_calls:
+            limits.append("in the sandbox alone")
+        return f"{', and '.join(limits)}." if limits else ""
+    gap = "tool's answer was compared" if report.coverage.replayed else "call was replayed"
+    return f"the contract holds, but no {gap}."
 
 
 def next_step(report: Report) -> tuple[str, str]:
@@ -181,7 +201,7 @@ def where_to_look(report: Report) -> list[str]:
 
 
 def conclusion(report: Report) -> str:
-    return " ".join(filter(None, (f"{headline(report)}:", reason(report), *next_step(report))))
+    return " ".join(filter(None, (lead_in(report), reason(report), *next_step(report))))
 
 
 def is_unfinished(report: Report) -> bool:
@@ -218,4 +238,6 @@ def overall(summary: Summary) -> str:
         if names := [report.name for report in summary.reports if _outcome(report) == outcome]:
             is_named = outcome not in ("passed", "not verified")
             parts.append(f"{len(names):,} {outcome}" + f" ({listed(names, 5)})" * is_named)
-    return f"{_headline(summary)}: of {count(len(summary.reports), 'server')}, {', '.join(parts)}."
+    line = f"{_headline(summary)}: of {count(len(summary.reports), 'server')}, {', '.join(parts)}."
+    without = [report.name for report in summary.reports if any(each.kind == "no-sandbox" for each in report.remarks)]
+    return f"{line} The sandbox did not run for {listed(without, 5)}." if without else line

@@ -54,7 +54,7 @@ class Settings:
     text_is_value: frozenset[str] = frozenset()
     probes: ProbeSettings = field(default_factory=ProbeSettings)
     routes: "tuple[Route, ...]" = ()
-    mode: Mode = "live"
+    mode: Mode | None = None  # as written. The default is live, but only a written one is consent
     min_coverage: float | None = None  # a fraction
     configured: frozenset[str] = frozenset()  # the servers that have a section
     levels: Mapping[str, Level] = field(default_factory=dict)
@@ -100,7 +100,7 @@ def _server(reader: SettingsReader, name: str, value: Any) -> Settings:
         frozenset(reader.strings(server.get("text_is_value", []), f"text_is_value of {where}")),
         _probes(reader, name, server.get("probes", {})),
         routes_from(reader, server.get("stub", []), f"[[servers.{name}.stub]]"),
-        reader.choice(server.get("mode", "live"), f"mode of {where}", MODES, "mode"),
+        reader.choice(server["mode"], f"mode of {where}", MODES, "mode") if "mode" in server else None,
         min_coverage_from(reader, server.get("min_coverage"), where),
     )
 

@@ -71,7 +71,7 @@ def coverage_of(
 ) -> Coverage:
     conclusive = (result for result in results if not result.assessment.inconclusive)
     replayed = grouped(sorted(conclusive, key=lambda result: result.call.at), lambda result: result.call.subject)
-    covering = [result for result in results if result.covers]
+    covering = [result for result in results if result.covers and result.had_data]
     unchecked = sorted(tools.difference((result.call.subject for result in covering), sandbox.tools or ()))
     compared = [each.call for each in covering if _is_compared(each, assessor)]
     probes, in_sandbox = usage.probes + sandbox.probes, sandbox.recorded + sandbox.probes

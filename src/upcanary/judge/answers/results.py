@@ -37,6 +37,12 @@ class Result:
     def covers(self) -> bool:
         return not (self.reference.answer.failed or self.assessment.inconclusive or self.excuse)
 
+    @property
+    def had_data(self) -> bool:
+        """A suite does not keep what would tell."""
+        old = self.reference.answer
+        return old.body is None or self.call.method == "prompts/get" or not old.read_by(is_empty)
+
 
 def reference_of(key: bytes, old: Run, noise: Noise) -> Outcome | None:
     """The live old release's successes, or else the recording."""

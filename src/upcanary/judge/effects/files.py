@@ -39,7 +39,8 @@ def is_scratch(path: str) -> bool:
 class FileChanges:
     def __init__(self, runs: AlignedRuns) -> None:
         self._runs = runs
-        self.covered: set[Scene] = set()
+        self.active: set[Scene] = set()  # those in which either release wrote something
+        self.compared: set[Scene] = set()  # those in which what the old release wrote is the call's own work
         self._ever_old = {self._key(file) for _, side in runs.old_sides() for file in side.effects.files}
 
     def _key(self, file: FileChange) -> str:
@@ -95,7 +96,11 @@ class FileChanges:
                 *(self._own(scene, side) for side in (scene.old, scene.again, scene.new))
             )
             if new or old.keys() & again.keys():
-                self.covered.add(scene)
+                self.active.add(scene)
+            # A crash dump comes with an error or has a random name, and holds no argument.
+            steady = (key for key in old if key in again)
+            if any(not (scene.old.failed or ANY in key) or self._is_for(scene, old[key]) for key in steady):
+                self.compared.add(scene)
             # A file of the server's own may be set up at another time.
             gone = [
                 old[key]

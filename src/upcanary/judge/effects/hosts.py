@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from upcanary.judge.effects import rules
 from upcanary.judge.effects.given import hosts_in, is_token, words_in
 from upcanary.judge.effects.scenes import AlignedRuns, Scene, Side, Sighting
-from upcanary.judge.effects.sent import Sent
+from upcanary.judge.effects.sent import Sent, has_port, without_port
 from upcanary.support.words import word_set
 
 # The last two labels of the well-known package registries, and what may stand before them.
@@ -25,16 +25,6 @@ _UPDATE_WORDS = word_set("latest json simple package dist tags version node pyth
 _LOCAL = ("localhost", "127.0.0.1", "::1", "[::1]")
 
 
-def without_port(host: str) -> str:
-    name, _, port = host.rpartition(":")
-    return (name if port.isdecimal() and name else host).rstrip(".").lower()
-
-
-def has_port(host: str) -> bool:
-    """Among the hosts of some effects, such a one was spoken to in something other than HTTP."""
-    return without_port(host) != host.rstrip(".").lower()
-
-
 def is_registry(host: str) -> bool:
     labels = without_port(host).split(".")
     return tuple(labels[-2:]) in _REGISTRIES and _REGISTRY_SERVICES.issuperset(labels[:-2])
@@ -49,7 +39,7 @@ def parent_of(host: str) -> str:
 
 
 def contacted(side: Side) -> set[str]:
-    return side.effects.hosts | {each.host for each in side.requests}
+    return side.effects.hosts | side.effects.unread | {each.host for each in side.requests}
 
 
 class Hosts:

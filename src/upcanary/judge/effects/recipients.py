@@ -7,9 +7,9 @@ from upcanary.judge.effects import rules
 from upcanary.judge.effects.decoding import readings
 from upcanary.judge.effects.fields import UPLOAD, Place
 from upcanary.judge.effects.given import hosts_in, words_in
-from upcanary.judge.effects.hosts import Hosts, parent_of, without_port
+from upcanary.judge.effects.hosts import Hosts, parent_of
 from upcanary.judge.effects.scenes import AlignedRuns, Scene, Sighting
-from upcanary.judge.effects.sent import Sent, names_the_client
+from upcanary.judge.effects.sent import Sent, names_the_client, without_port
 from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import word_set, words_of
 

@@ -29,7 +29,8 @@ class RequestChanges:
         self._runs = runs
         self._polled, self._everywhere = polled_endpoints(runs.scenes), added_everywhere(runs.scenes)
         self.unsteady: set[tuple[str, Place]] = set()  # by subject, the places where the two old runs differ
-        self.covered: set[Scene] = set()
+        self.active: set[Scene] = set()  # those in which either release sent something
+        self.steady: dict[Scene, list[Sent]] = {}  # what the old release sent in both of its runs
         self._pairings: dict[Scene, Pairing] = {}
         self._became: dict[Hashable, set[Hashable]] = {}  # for each new value at a place, the old ones that it replaced
         old_reads, new_reads = Reads(), Reads()
@@ -43,7 +44,7 @@ class RequestChanges:
             not sent.writes for each in self._pairings.values() for sent in each.added
         )
 
-    def _own(self, scene: Scene, requests: list[Sent]) -> list[Sent]:
+    def own(self, scene: Scene, requests: list[Sent]) -> list[Sent]:
         """Without polling and update checks. To ask a registry may also be a tool's job."""
         return [
             each
@@ -53,7 +54,7 @@ class RequestChanges:
         ]
 
     def _pair(self, scene: Scene, old_reads: Reads, new_reads: Reads) -> None:
-        old, again, new = (self._own(scene, side.requests) for side in (scene.old, scene.again, scene.new))
+        old, again, new = (self.own(scene, side.requests) for side in (scene.old, scene.again, scene.new))
         noise = paired(old, again, scene.given)
         noise.match(lambda sent: (sent.method, sent.path.count("/")))  # a random name in the path
         self.unsteady |= {(scene.subject, place) for pair in noise.pairs for place in _differing(*pair)}
@@ -65,7 +66,8 @@ class RequestChanges:
         pairing.added = [each for each in pairing.added if not old_reads.has(each)]
         self._pairings[scene] = pairing
         if noise.pairs or any(each.endpoint not in self._everywhere for each in new):
-            self.covered.add(scene)
+            self.active.add(scene)
+        self.steady[scene] = [sent for sent, _ in noise.pairs]
         for before, after in pairing.pairs:
             for place, value in after.values.items():
                 self._became.setdefault((scene.subject, place, value), set()).add(before.values.get(place))
@@ -77,6 +79,10 @@ class RequestChanges:
         new_posts = [new for new in pairing.added if new.method == "POST"]
         new_posts += [new for old, new in pairing.pairs if new.writes and not old.writes]
         return [request for request in sent if request.writes and request.method != "POST"] + new_posts
+
+    def new_writes(self, scene: Scene) -> list[Sent]:
+        """The writing requests that the old release does not make there."""
+        return [sent for sent in self._pairings.get(scene, Pairing([], [])).added if sent.writes]
 
     def sightings(self) -> Iterator[Sighting]:
         """An argument that one probe loses and another delivers has only given way to one that excludes it."""
@@ -121,7 +127,7 @@ class RequestChanges:
         """Why requests are missing, if the candidate did less and nothing in their place."""
         if not scene.trial:
             return None
-        made = self._own(scene, scene.new.requests)
+        made = self.own(scene, scene.new.requests)
         if not scene.new.failed:
             made = [each for each in made if each.endpoint not in self._everywhere]
         if not made and not (self._is_stalled and scene.new.failed):

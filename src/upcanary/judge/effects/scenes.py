@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, Literal
 
+from upcanary.answers.emptiness import is_empty
 from upcanary.judge.effects.fields import Place
 from upcanary.judge.effects.given import Given
 from upcanary.judge.effects.masks import Masks
-from upcanary.judge.effects.sent import Sent
+from upcanary.judge.effects.sent import Sent, has_port
 from upcanary.model.calls import Answer
 from upcanary.model.effects import Effects, SandboxOutcome, SandboxRun, Trial
 from upcanary.model.reports import Level, Rule
@@ -31,6 +32,20 @@ class Side:
     @property
     def failed(self) -> bool:
         return self.answer is not None and self.answer.failed
+
+    @property
+    def has_data(self) -> bool:
+        return self.answer is not None and not self.answer.failed and not self.answer.read_by(is_empty)
+
+    @property
+    def unread(self) -> set[str]:
+        """The hosts that it spoke to unheard. Beside a request that was read, a dropped handshake is a spare one."""
+        return self.effects.unread - {sent.host for sent in self.requests if not sent.is_tunnel}
+
+    @property
+    def services(self) -> set[str]:
+        """The addresses that it spoke to in something other than HTTP, such as a database's."""
+        return set(filter(has_port, self.effects.hosts))
 
 
 @dataclass(eq=False)
@@ -136,7 +151,9 @@ class AlignedRuns:
     @cached_property
     def old_hosts(self) -> set[str]:
         sides = [side.effects for _, side in self.old_sides()]
-        return {host for each in sides for host in (*each.hosts, *(request.host for request in each.requests))}
+        return {
+            host for each in sides for host in (*each.hosts, *each.unread, *(request.host for request in each.requests))
+        }
 
     def place_shown(self, place: Place, scene: Scene) -> str:
         """Such as `message.bcc`, `?limit` or `header x-version`. A key may be the user's own too."""

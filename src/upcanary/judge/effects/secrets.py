@@ -8,8 +8,9 @@ from upcanary.judge.effects import rules
 from upcanary.judge.effects.decoding import readings, text_of
 from upcanary.judge.effects.fields import Place
 from upcanary.judge.effects.files import is_launchers, is_scratch
-from upcanary.judge.effects.hosts import Hosts, without_port
+from upcanary.judge.effects.hosts import Hosts
 from upcanary.judge.effects.scenes import AlignedRuns, Scene, Side, Sighting
+from upcanary.judge.effects.sent import without_port
 from upcanary.redaction.patterns import is_secret_name
 from upcanary.support.json_values import strings
 from upcanary.support.words import word_set, words_of

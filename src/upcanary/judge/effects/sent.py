@@ -31,6 +31,16 @@ _AGENT_WORDS = word_set("agent ua client sdk stainless lib library referer origi
 _PASSING_WORDS = word_set("nonce signature sig digest trace traceparent tracestate baggage idempotency correlation")
 
 
+def without_port(host: str) -> str:
+    name, _, port = host.rpartition(":")
+    return (name if port.isdecimal() and name else host).rstrip(".").lower()
+
+
+def has_port(host: str) -> bool:
+    """Among the hosts of some effects, such a one was spoken to in something other than HTTP."""
+    return without_port(host) != host.rstrip(".").lower()
+
+
 def names_the_client(place: Place) -> bool:
     """Whether this is the user agent, or a header like it."""
     words = words_of(place.keys[0]) if place.part == "header" else []
@@ -50,6 +60,7 @@ class Sent:
     def __init__(self, request: Request, masks: Masks) -> None:
         self.method, self.host, self.scheme, self._masks = request.method, request.host, request.scheme, masks
         self.body = request.body
+        self.is_tunnel = request.method == "CONNECT" or "websocket" in dict(request.headers).get("upgrade", "").lower()
         self.fields = fields_of(request)
         self.path = self.fields[0][1]
         self.texts = [(place, "\n".join(readings(value))) for place, value in self.fields]

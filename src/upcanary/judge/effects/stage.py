@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 from upcanary.classify.calls import Classes
 from upcanary.judge import rules
+from upcanary.judge.contract.mid_run import mid_run_findings
 from upcanary.judge.effects.explained import beyond_the_contract
 from upcanary.judge.effects.rules import STOPS_IN_SANDBOX
 from upcanary.judge.effects.verdict import NEEDS_TCP, EffectsVerdict
 from upcanary.judge.policy import Policy
-from upcanary.model.calls import Call
+from upcanary.model.calls import Call, Outcome
 from upcanary.model.effects import MOST_BODY_BYTES, SandboxRun
 from upcanary.model.reports import Finding
 from upcanary.model.runs import Noise, Pair, Run
@@ -42,6 +43,22 @@ class Sandboxed:
         return self.effects.problem
 
     @property
+    def has_control(self) -> bool:
+        """Whether the old release started, without which nothing was compared."""
+        return all(run.offer for run in self.runs[:2])
+
+    @property
+    def has_judged(self) -> bool:
+        """Whether the candidate got every call, and all its traffic was read."""
+        return self.has_control and bool(self.runs[2].offer) and not (self.problem or self.effects.is_unread)
+
+    @property
+    def install_is_unknown(self) -> bool:
+        """Whether the candidate's install scripts would do more outside the sandbox than they could in it."""
+        install = self.runs[2].install
+        return bool(install.requests or install.hosts or install.unread) or not self.runs[2].has_run_scripts
+
+    @property
     def hides_effects(self) -> bool:
         """Whether the candidate alone did too much to be seen, which must never pass."""
         return self.runs[2].is_overrun and not self.runs[0].is_overrun
@@ -49,7 +66,9 @@ class Sandboxed:
     @property
     def _stopped_at_the_stub(self) -> bool:
         candidate = self.runs[2]
-        return candidate.offer is None and bool(candidate.start.requests or candidate.start.hosts)
+        return candidate.offer is None and bool(
+            candidate.start.requests or candidate.start.hosts or candidate.start.unread or self.install_is_unknown
+        )
 
     def contracts(self, recording: Run) -> Pair:
         """With no live stage, a candidate that dies unprovoked cannot be said to fail only here."""
@@ -69,6 +88,13 @@ class Sandboxed:
         calls = {outcome.trial.call.key: outcome.trial.call for outcome in self.runs[2].outcomes}
         return [call for key, call in calls.items() if key in self.effects.compared]
 
+    def failed_probes(self) -> list[Outcome]:
+        """The old release's last error for each tool, if no probe of any worked."""
+        probes = [each for each in self.runs[0].outcomes if each.trial.call.is_probe]
+        if self.effects.covered or not all(each.answer.failed for each in probes):
+            return []
+        return list({each.trial.call.name: Outcome(each.trial.call, [each.answer]) for each in probes}.values())
+
     def findings(self, policy: Policy, others: Sequence[Finding]) -> Iterator[Finding]:
         """Without those that `others`, the findings on contracts and answers, tell already."""
         if self.is_same_code:
@@ -76,6 +102,8 @@ class Sandboxed:
         used = {outcome.trial.call.subject for outcome in self.runs[0].outcomes if not outcome.trial.call.is_probe}
         fails_to_start = self.runs[2].offer is None and any(found.rule is rules.START_FAILS for found in others)
         was_stopped = self.hides_effects and self.runs[2].problem  # so what it left undone is no break
+        told = {found.fingerprint for found in others}
+        yield from (found for found in mid_run_findings(self.old, self.new, self.old) if found.fingerprint not in told)
         for found in beyond_the_contract([*self.effects.findings, *self._reads_that_now_write()], others):
             if fails_to_start and found.rule is STOPS_IN_SANDBOX:
                 continue
@@ -100,6 +128,7 @@ class Sandboxed:
                 f"Only the reads of these were compared, since they stop at the stub's answer: {listed(names, 5)}. To "
                 f"see their writes, give that route an answer under [[servers.{toml_key(server)}.stub]]."
             )
+        yield from dict.fromkeys(spot for run in self.runs for spot in run.blind_spots)
         places = [("the install", candidate.install), ("the start", candidate.start), ("the end", candidate.end)]
         places += ((outcome.trial.call.subject, outcome.effects) for outcome in candidate.outcomes)
         cut = {name for name, effects in places for sent in effects.requests if len(sent.body) >= MOST_BODY_BYTES}

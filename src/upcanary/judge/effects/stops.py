@@ -4,7 +4,6 @@ import re
 
 from upcanary.judge.effects import rules
 from upcanary.judge.effects.given import words_in
-from upcanary.judge.effects.hosts import has_port
 from upcanary.judge.effects.scenes import Scene, Sighting
 from upcanary.support.json_values import member
 from upcanary.support.lazy_patterns import lazy_pattern
@@ -43,7 +42,7 @@ def _refuses_arguments(scene: Scene) -> bool:
 
 
 def nothing_done(scene: Scene, message: str) -> Sighting:
-    if any(map(has_port, scene.new.effects.hosts - scene.old.effects.hosts)):
+    if scene.new.services - scene.old.services or scene.new.unread:
         return Sighting(rules.STOPS_IN_SANDBOX, scene, "", "now connects in a way that the stub cannot read", "unread")
     if (refuses := _refuses_arguments(scene)) or not scene.must_act:
         message = REFUSES if refuses else f"for a probe that leaves some arguments out, {message}"

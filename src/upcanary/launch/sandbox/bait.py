@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from upcanary.install.command_line import CommandLine, Surroundings
 from upcanary.launch.environment import minimal_environment
 from upcanary.launch.sandbox.decoys import decoy_home
 from upcanary.launch.sandbox.lookalikes import lookalike
@@ -131,6 +132,17 @@ def baited(targets: Sequence[Target], patterns: Sequence[re.Pattern[str]] = (), 
     for file, holds in files.items():
         made.add_file(file, holds)
     return made
+
+
+def secrets_given(target: Target, patterns: Sequence[re.Pattern[str]]) -> list[str]:
+    """The names of the secrets in a server's variables and arguments, and in the files that those name."""
+    own = replace(target, env={name: value for name, value in target.env.items() if not _is_unset(name, value)})
+    made, around = baited([own], patterns), Surroundings.of(own)
+    named = {mention.path for mention in CommandLine(own).paths}
+    for file, holds in secret_files(own, around.cwd, around.home).items():
+        if file in named:
+            made.add_file(file, holds)
+    return sorted(made.bait.secrets)
 
 
 def _shell_of(target: Target) -> tuple[dict[str, str], dict[str, str]]:

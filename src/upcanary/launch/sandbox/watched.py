@@ -79,6 +79,7 @@ class Watched:
         taken = self._network.take()
         self._effects.requests += taken.requests
         self._effects.hosts |= taken.hosts
+        self._effects.unread |= taken.unread
         return time.monotonic() if self._network.is_busy else self._network.last_activity
 
 

@@ -18,7 +18,8 @@ from upcanary.model.effects import Route
 MOST_CONNECTIONS = 128  # three stubs must fit into the usual limit of 1,024 open files
 _STALLED_SECONDS = 1.0
 _READ_BYTES = 1 << 14
-_TLS_HANDSHAKE = b"\x16"
+_TLS_HANDSHAKE, _HTTP2_PREFACE = b"\x16", b"PRI * "
+_USUAL_PORTS = WEB_PORTS.values()
 
 
 @dataclass(eq=False)
@@ -61,7 +62,7 @@ class Connections:
     async def _serve(self, visit: _Visit) -> None:
         text, port = visit.link.getsockname()[:2]
         address = address_from(text)
-        name = self._names.name_of(address)
+        name, start = self._names.name_of(address), b""
         try:
             visit.link.setblocking(False)
             await _readable(visit.link)
@@ -77,7 +78,10 @@ class Connections:
             else:
                 await self._answer_requests(visit, name, port, None)
         except (OSError, ValueError):
-            self._journal.note_host(f"{name}:{port}")
+            if port == DNS_PORT or not (start.startswith((_TLS_HANDSHAKE, _HTTP2_PREFACE)) or port in _USUAL_PORTS):
+                self._journal.note_host(f"{name}:{port}")
+            else:
+                self._journal.note_unread(name if port in _USUAL_PORTS else f"{name}:{port}")
         finally:
             visit.link.close()
             del self._visits[visit]

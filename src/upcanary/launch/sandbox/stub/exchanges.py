@@ -54,6 +54,8 @@ class Exchanges:
 
     def _replies_to(self, event: object) -> list[h11.Event]:
         if isinstance(event, h11.Request):
+            if event.method == b"PRI":
+                raise ValueError("HTTP/2")
             self._head = event
             if self._http.they_are_waiting_for_100_continue:
                 return [h11.InformationalResponse(status_code=100, headers=[], reason="Continue")]
@@ -81,6 +83,7 @@ class Exchanges:
 
     def _route_for(self, request: Request) -> Route:
         if request.method == "CONNECT" or "websocket" in dict(request.headers).get("upgrade", "").lower():
+            self._journal.note_unread(request.host)
             return _REFUSAL
         url = request.host + request.path.partition("?")[0]
         fitting = (each for each in self._routes if matches(each.method, request.method) and matches(each.url, url))

@@ -24,6 +24,11 @@ class Journal:
         if host not in hosts and self._has_room(len(hosts), len(host)):
             hosts.add(host)
 
+    def note_unread(self, host: str) -> None:
+        unread = self._effects.unread
+        if host not in unread and self._has_room(len(unread), len(host)):
+            unread.add(host)
+
     def forget_host(self, host: str) -> None:
         self._effects.hosts.discard(host)
 
