@@ -33,7 +33,7 @@ def wrap(
     store: p.Store = None,
     yes: p.Yes = False,
 ) -> int:
-    """Put the recorder in front of configured servers, and mend wrappers that no longer fit."""
+    """Put the recorder in front of configured servers, and mend wrappers that no longer fit. A guard stays."""
     from upcanary.commands.wrap import wrap
 
     return wrap(names or (), config, chosen_store(store), Console(yes), guard=guard, shared=shared)

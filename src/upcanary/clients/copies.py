@@ -43,14 +43,25 @@ class PrivateScope:
         with suppress(UsageError):  # `why_not_copy` tells of a private scope that cannot be read
             named, *others = self._discovery.searched
             if others:
-                projects = ("projects",)
-                folders = self._home.document.members(projects) if self._home.document.is_object(projects) else ()
-                entries += (copy for each in folders if not os.path.isdir(str(each)) for copy in self._in(str(each)))
+                entries += self._orphans
             elif named.name == _COMMITTED_FILE:
                 committed = {entry.name: entry for entry in entries}
                 copies = self._in(_root_above(named).as_posix())
                 entries += (replace(copy, committed=committed.get(copy.name)) for copy in copies)
         return entries
+
+    @cached_property
+    def _orphans(self) -> list[Entry]:
+        """The copies of projects that are no longer where they were."""
+        with suppress(UsageError):  # `why_not_copy` tells of a private scope that cannot be read
+            projects = ("projects",)
+            folders = self._home.document.members(projects) if self._home.document.is_object(projects) else ()
+            return [copy for each in folders if not os.path.isdir(str(each)) for copy in self._in(str(each))]
+        return []
+
+    def orphans_like(self, entry: Entry) -> list[Entry]:
+        """The copies that this entry may have had before its project moved."""
+        return [copy for copy in self._orphans if copy.name == entry.name] if _can_have_copy(entry) else []
 
     def _in(self, folder: str) -> Iterator[Entry]:
         table = ("projects", folder, "mcpServers")
@@ -67,7 +78,7 @@ class PrivateScope:
         return next((copy for copy in copies if copy.committed and copy.committed.file == entry.file), None)
 
     def why_not_copy(self, entry: Entry) -> str | None:
-        if entry.source.dialect is not CLAUDE_CODE or entry.file.name != _COMMITTED_FILE:
+        if not _can_have_copy(entry):
             return f"git tracks that file and {entry.client} has no private scope for it; {_SHARING}"
         table = private_table(_root_above(entry.file))
         try:
@@ -95,6 +106,10 @@ class PrivateScope:
 
         table = was.table if was else private_table(_root_above(entry.file))
         return Step(self._home, table, entry.name, summary, rewrite, was)
+
+
+def _can_have_copy(entry: Entry) -> bool:
+    return entry.source.dialect is CLAUDE_CODE and entry.file.name == _COMMITTED_FILE
 
 
 def _root_above(file: Path) -> Path:

@@ -1,7 +1,7 @@
 """Plans for `wrap`, `unwrap` and `bump --write`: which entries change, in which file, and which are left alone."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -23,11 +23,18 @@ _CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGN
 
 
 def plan_wrap(
-    discovery: Discovery, names: Sequence[str], *, store: Path, mode: WrapperKind, shared: bool, is_chosen: bool = False
+    discovery: Discovery,
+    names: Sequence[str],
+    *,
+    store: Path,
+    mode: WrapperKind,
+    shared: bool,
+    is_chosen: bool = False,
+    is_pinned: Callable[[str], bool] = lambda _: False,
 ) -> EditPlan:
-    """With no names, covers every server. `is_chosen`: the user named the store."""
+    """With no names, covers every server. No step takes a guard away. `is_chosen`: the user named the store."""
     scope = PrivateScope(discovery)
-    return plan_of(scope.chosen(names), _Wrapping(scope, store, is_chosen, mode, shared).steps)
+    return plan_of(scope.chosen(names), _Wrapping(scope, store, is_chosen, mode, shared, is_pinned).steps)
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class _Wrapping:
     is_chosen: bool
     mode: WrapperKind
     shared: bool
+    is_pinned: Callable[[str], bool]
 
     def steps(self, entry: Entry) -> Iterator[Step]:
         if entry.is_override:
@@ -48,17 +56,31 @@ class _Wrapping:
             raise LeftAlone("it is disabled; enable it first")
         is_tracked = git.is_tracked(entry.file)
         flaw = flaw_of(entry, self.store, self.is_chosen)
-        if is_tracked and not self.shared and not flaw and entry.wrapper != self.mode:
-            yield from self._privately(entry, copy)
+        guard = self._private_guard(entry, copy)
+        if not self.shared and not flaw and (guard or (is_tracked and entry.wrapper != self._mode_for(entry))):
+            yield from self._privately(entry, copy, guard)
             return
         if entry.wrapping and has_committed_paths(entry) and not self.shared and not self.scope.why_not_copy(entry):
             restore = restoring(entry, entry.wrapping)
-            yield from self._privately(entry, copy)
+            yield from self._privately(entry, copy, guard)
             yield in_place(entry, f"unwrap, since {flaw}", restore)
             return
-        if copy and not why_unwanted(copy):
+        if guard and flaw_of(guard, self.store, self.is_chosen):
+            yield from self._privately(entry, copy, guard)
+        elif copy and not guard and not why_unwanted(copy):
             yield removal(copy, f"{entry.file} has the wrapper")
         yield self._rewrapped(entry, entry.wrapping, flaw) if entry.wrapping else self._wrapped(entry, is_tracked)
+
+    def _private_guard(self, entry: Entry, copy: Entry | None) -> Entry | None:
+        """The guarded copy that a plain `wrap` must keep, or make again for a project that has moved."""
+        if self.mode == "guard":
+            return None
+        if copy:
+            return copy if copy.wrapper == "guard" and not why_unwanted(copy) else None
+        if entry.wrapper == "guard":
+            return None
+        guards = (each for each in self.scope.orphans_like(entry) if each.wrapper == "guard")
+        return next((each for each in guards if each.declared == entry.declared or self.is_pinned(entry.name)), None)
 
     def _wrapped(self, entry: Entry, is_tracked: bool) -> Step:
         _check_wrappable(entry)
@@ -70,10 +92,11 @@ class _Wrapping:
         return replace(step, store=store, may_need_login=_if_login_is_open(entry))
 
     def _rewrapped(self, entry: Entry, wrapper: Wrapper, flaw: str | None) -> Step:
-        if not flaw and wrapper.mode == self.mode:
-            raise LeftAlone(f"it is already wrapped with {self.mode}")
+        mode = self._mode_for(entry)
+        if not flaw and wrapper.mode == mode:
+            raise LeftAlone(self._already_wrapped(mode))
         _check_wrappable(entry)
-        store, mode = self._store_for(entry), self._mode_for(entry, flaw)
+        store = self._store_for(entry)
         if not flaw:
             rewrite: Rewrite = partial(rewriting.switch_mode, entry=entry, wrapper=wrapper, mode=mode)
         elif has_committed_paths(entry):
@@ -84,17 +107,17 @@ class _Wrapping:
         summary = f"mend, since {flaw}" if flaw else f"switch to {mode}"
         return replace(in_place(entry, summary, rewrite), store=store)
 
-    def _privately(self, entry: Entry, copy: Entry | None) -> Iterator[Step]:
-        flaw = flaw_of(copy or entry, self.store, self.is_chosen)
+    def _privately(self, entry: Entry, copy: Entry | None, guard: Entry | None) -> Iterator[Step]:
+        flaw, mode = flaw_of(copy or entry, self.store, self.is_chosen), self._mode_for(guard or entry)
         if reason := rewriting.why_not_wrap(entry) or self.scope.why_not_copy(entry):
-            if copy and flaw and not why_unwanted(copy):
+            if copy and flaw and copy.wrapper != "guard" and not why_unwanted(copy):
                 yield removal(copy, flaw)
             raise LeftAlone(reason)
-        if copy and not flaw and copy.wrapper == self.mode:
+        if copy and not flaw and copy.wrapper == mode:
             if entry.wrapping and has_committed_paths(entry):
                 return
-            raise LeftAlone(f"it is already wrapped with {self.mode}, privately in {copy.file}")
-        store, mode = self._store_for(copy or entry), self._mode_for(copy or entry, flaw)
+            raise LeftAlone(self._already_wrapped(mode, f", privately in {copy.file}"))
+        store = self._store_for(copy or guard or entry)
         if not entry.wrapping:
             rewrite = _wrap(entry, mode, store)
         elif has_committed_paths(entry):
@@ -113,9 +136,13 @@ class _Wrapping:
             kept = None
         return kept or store_for(replace(entry, wrapping=None), self.store.absolute(), is_chosen=self.is_chosen)
 
-    def _mode_for(self, entry: Entry, flaw: str | None) -> WrapperKind:
-        """Mending never takes a guard away."""
-        return "guard" if flaw and entry.wrapper == "guard" else self.mode
+    def _mode_for(self, entry: Entry) -> WrapperKind:
+        """Only `unwrap` takes a guard away."""
+        return "guard" if entry.wrapper == "guard" else self.mode
+
+    def _already_wrapped(self, mode: WrapperKind, where: str = "") -> str:
+        way_back = "" if mode == self.mode else "; for a recorder in its place, unwrap it first"
+        return f"it is already wrapped with {mode}{where}{way_back}"
 
 
 def _wrap(entry: Entry, mode: WrapperKind, store: Path | None) -> Rewrite:

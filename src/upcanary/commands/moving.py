@@ -14,6 +14,7 @@ from upcanary.redaction.redactor import Redactor
 from upcanary.store import layout
 from upcanary.store.call_lines import parse_line
 from upcanary.store.lock import read_lock, write_lock
+from upcanary.store.policy_settings import read_policy
 from upcanary.store.settings import read_patterns
 from upcanary.support import files
 from upcanary.support.console import Console
@@ -29,6 +30,22 @@ def store_to_leave(step: Step, project_store: Path) -> Path | None:
         return None
     old = written if written.is_dir() else project_store
     return old if old != step.store and is_project_store(old) and old.is_dir() else None
+
+
+def why_guard_stays(step: Step, project_store: Path) -> str | None:
+    """A guard's policy is in its store's settings, so in another store it could let more through."""
+    entry, new = step.was, step.store
+    if not (entry and new and entry.wrapper == "guard"):
+        return None
+    old = store_to_leave(step, project_store) or written_store(entry)
+    if not old or old == new or not layout.settings_file(old).exists():
+        return None
+    before, after = (read_policy(store, entry.recorded_as) for store in (old, new))
+    keeps_checks = all(after.checks.get(check) in (action, "deny") for check, action in before.checks.items())
+    if keeps_checks and all(rule in after.rules for rule in before.rules):
+        return None
+    source, destination = map(layout.settings_file, (old, new))
+    return f"its guard would lose the policy in {source}; copy that to {destination}, then wrap again"
 
 
 def move_out_of_project(step: Step, project_store: Path, console: Console) -> None:

@@ -11,7 +11,7 @@ from upcanary.clients.entry import Entry
 from upcanary.clients.plans import plan_unwrap, plan_wrap
 from upcanary.clients.steps import EditPlan, LeftAlone, Step, edit_of
 from upcanary.clients.wrapper import WrapperKind
-from upcanary.commands.moving import copy_into_project, move_out_of_project, store_to_leave
+from upcanary.commands.moving import copy_into_project, move_out_of_project, store_to_leave, why_guard_stays
 from upcanary.store import layout
 from upcanary.store.lock import read_lock
 from upcanary.support.console import Console
@@ -60,13 +60,24 @@ def wrap(
 ) -> int:
     found, store = discover(config), find_store(chosen_store)
     mode: WrapperKind = "guard" if guard else "record"
-    plan = plan_wrap(found, names, store=store, mode=mode, shared=shared, is_chosen=bool(chosen_store))
+    plan = plan_wrap(
+        found,
+        names,
+        store=store,
+        mode=mode,
+        shared=shared,
+        is_chosen=bool(chosen_store),
+        is_pinned=lambda name: name in (read_lock(store, name) or {}),
+    )
     if guard:
         _check_pinned(plan, store)
 
     def prepare(step: Step) -> bool:
         if step.may_need_login and (reason := _why_not_reached(step.may_need_login)):
             console.say(LeftAlone(reason).remark(step.may_need_login))
+            return False
+        if step.was and (reason := why_guard_stays(step, store)):
+            console.say(LeftAlone(reason).remark(step.was))
             return False
         if step.store:
             step.store.mkdir(0o700, parents=True, exist_ok=True)
