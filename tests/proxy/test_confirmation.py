@@ -10,6 +10,8 @@ from commands.test_sdk_end_to_end import MODERN, listening, through_stdio
 from harness import META, SERVERS, text, tool
 from mcp import Client
 from mcp_types import ElicitResult
+from mcp_types import _v2025_11_25 as legacy_types
+from mcp_types import _v2026_07_28 as modern_types
 from servers.sdk_server import running
 
 from upcanary.store.refusals import read_refusals
@@ -20,7 +22,7 @@ FILES = {
     "tools": [tool("delete_file"), tool("get_order")],
     "answers": {"delete_file": text("ok"), "get_order": text("ok")},
 }
-YES = {"action": "accept", "content": {}}
+YES = {"action": "accept", "content": {"allow": True}}
 
 
 async def use_the_desk(server, era, can_the_server_ask):
@@ -33,7 +35,8 @@ async def use_the_desk(server, era, can_the_server_ask):
         if "slow" in params.message:
             asked.set()
             await others_are_done.wait()
-        return ElicitResult(action=next((each for each in ("decline", "cancel") if each in params.message), "accept"))
+        action = next((each for each in ("decline", "cancel") if each in params.message), "accept")
+        return ElicitResult(action=action, content=dict.fromkeys(params.requested_schema["required"], True))
 
     async with Client(server, mode=era, elicitation_callback=person) as client:
 
@@ -127,6 +130,45 @@ def test_a_call_without_a_yes_in_time_is_never_sent(project, ending):
         assert "result" in client.call("get_order")
     assert project.received("live") == [("get_order", {})]
     assert (b'"isError":true' in client.received) == (ending != "cancelled")
+
+
+@pytest.mark.parametrize("modern", [False, True])
+def test_only_an_explicit_true_approves(project, modern):
+    contents = [
+        None,
+        {},
+        [True],
+        True,
+        {"other": True},
+        *({"allow": each} for each in (False, None, 1, "true", [True])),
+    ]
+    noes = [{"action": "accept"}, YES | {"action": "decline"}, *(YES | {"content": each} for each in contents)]
+
+    def answered(client, number, answer):
+        call = client.message("tools/call", {"name": "delete_file", "arguments": {"id": number}})
+        if modern:
+            call["params"]["_meta"][META + "clientCapabilities"] = {"elicitation": {"form": {}}}
+        client.send(call)
+        asked = client.read()
+        if modern:
+            [(key, question)] = asked["result"]["inputRequests"].items()
+            again = {"requestState": asked["result"]["requestState"], "inputResponses": {key: answer}}
+            client.send(call | {"id": f"again-{number}", "params": call["params"] | again})
+        else:
+            client.send({"jsonrpc": "2.0", "id": (question := asked)["id"], "result": answer})
+        types = modern_types if modern else legacy_types
+        types.ElicitRequestFormParams.model_validate(question["params"])
+        schema = question["params"]["requestedSchema"]
+        assert list(schema["properties"]) == schema["required"] == ["allow"]
+        assert types.BooleanSchema.model_validate(schema["properties"]["allow"]).default is False
+        return client.read()["result"]
+
+    with guarded(project, script=FILES | {"modern": modern}) as client:
+        if not modern:
+            client.request("initialize", {"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}})
+        assert all(answered(client, number, answer)["isError"] for number, answer in enumerate(noes))
+        assert "isError" not in answered(client, 99, YES)
+    assert project.received("live") == [("delete_file", {"id": 99})]
 
 
 def test_a_client_with_only_url_elicitation_is_not_asked(project):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from upcanary.proxy.record.tap import TappedPeer, start_tap
+from upcanary.proxy.record.tap import SlowPatterns, TappedPeer, start_tap
 from upcanary.proxy.relay import relay
 from upcanary.wire.process import Process
 
@@ -20,7 +20,7 @@ def record_command(name: str, store: str | None, command: Sequence[str], env: Ma
         return Target(tuple(command), env=env)
 
     process = Process(command, env)
-    tap = start_tap(name, store, target)
+    tap = start_tap(name, store, target, SlowPatterns())
     try:
         return relay(TappedPeer(process, tap), tap.answers_are_due)
     finally:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from upcanary.install.naming import origin_of
 from upcanary.model.servers import Approval, Target
 from upcanary.proxy.record.recorder import LOOP_CALLS, LoopWatch, Recorder
-from upcanary.proxy.record.tap import say
+from upcanary.proxy.record.tap import SlowPatterns, say
 from upcanary.redaction.redactor import Redactor
+from upcanary.redaction.timed_patterns import TimeLimit
 from upcanary.store import layout
 from upcanary.store.settings import read_patterns
 from upcanary.support.errors import UsageError
@@ -18,6 +19,8 @@ from upcanary.support.places import find_store, remember_store
 
 if TYPE_CHECKING:
     from upcanary.proxy.guard.lock_check import LockCheck
+
+_PATTERN_SECONDS = 0.25  # the proxy's exit may have to wait for it
 
 
 def lock_check_for(name: str, store: Path, approval: Approval, redactor: Redactor, consequence: str) -> LockCheck:
@@ -57,12 +60,15 @@ def _reporting_lock_check(name: str, store: Path, redactor: Redactor) -> LockChe
     return lock_check_for(name, store, approval, redactor, "Traffic is not altered.") if approval else None
 
 
-def recorder_for(name: str, given_store: str | None, target: Target, *, reports_drift: bool) -> Recorder:
+def recorder_for(
+    name: str, given_store: str | None, target: Target, slow: SlowPatterns | None = None, *, reports_drift: bool
+) -> Recorder:
     store = find_store(given_store)
     layout.check_not_vanished(store)
     if layout.settings_file(store).exists():
         remember_store(store)
-    redactor = Redactor(target, read_patterns(store))
+    limit = TimeLimit(_PATTERN_SECONDS, (slow or SlowPatterns()).tell)
+    redactor = Redactor(target, read_patterns(store, limit))
     lock_check = (
         _reporting_lock_check(name, store, redactor) if reports_drift and layout.lock_file(store).exists() else None
     )

@@ -1,7 +1,7 @@
 """`record` for a remote server, and `guard` for any."""
 
 from upcanary.model.servers import Target
-from upcanary.proxy.record.tap import TappedPeer, start_tap
+from upcanary.proxy.record.tap import SlowPatterns, TappedPeer, start_tap
 from upcanary.proxy.relay import relay
 from upcanary.support.errors import UsageError
 from upcanary.support.places import find_store
@@ -11,13 +11,13 @@ from upcanary.wire.connect import connect
 def run_proxy(name: str, store: str | None, target: Target, *, records: bool, guards: bool, port: int | None) -> int:
     if port is not None and (target.command or target.headers):
         raise UsageError("--listen needs --url, and takes no --header: it passes on its client's own credentials.")
-    guard = None
+    guard, slow = None, SlowPatterns()
     if guards:
         from upcanary.proxy.guard.from_store import Guard
 
-        guard = Guard(name, find_store(store), target)
+        guard = Guard(name, find_store(store), target, slow)
     peer = connect(target, keep_stderr=False) if port is None else None
-    tap = start_tap(name, store, lambda: target, reports_drift=not guards) if records else None
+    tap = start_tap(name, store, lambda: target, slow, reports_drift=not guards) if records else None
     try:
         if peer is None:
             from upcanary.proxy.http.listen import serve

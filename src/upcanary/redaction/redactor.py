@@ -26,6 +26,7 @@ from upcanary.redaction.patterns import (
     secret_positions,
 )
 from upcanary.redaction.texts import secret_spans
+from upcanary.redaction.timed_patterns import SlowPattern
 from upcanary.redaction.values import is_common_word
 from upcanary.support.json_text import JsonText, find_json
 from upcanary.support.json_values import JsonObject, JsonPath
@@ -112,13 +113,19 @@ class Redactor:
         return _cut(text, spans) if spans else [text]
 
     def shown(self, text: str) -> str:
-        """Text for a person, with each secret masked."""
+        """Text for a person. A slow pattern's message takes its place, since it may itself tell of a failure."""
+        try:
+            return self.masked(text)
+        except SlowPattern as problem:
+            return str(problem)
+
+    def masked(self, text: str) -> str:
         return MASK.join(self.pieces(text)[::2])
 
     def shown_target(self) -> str:
         command = self._target.command or (self._target.url,)
         parts = [
-            MASK if is_secret_option(before) and not part.startswith("-") else self.shown(part)
+            MASK if is_secret_option(before) and not part.startswith("-") else self.masked(part)
             for before, part in zip(("", *command), command, strict=False)
         ]
         # Hosted servers often carry their key as a part of the path.
@@ -145,6 +152,12 @@ class Redactor:
 
     def variable_holding(self, secret: str) -> str | None:
         return self._variables.get(secret)
+
+    def learn_from(self, params: JsonObject) -> None:
+        """Notes the secrets of a call that is not stored, since a later answer may echo them."""
+        plain = copy.copy(self)  # it shares what is learned
+        plain._patterns = ()
+        plain.data(params)
 
     def learn(self, secrets: list[str]) -> None:
         self._learned.update(

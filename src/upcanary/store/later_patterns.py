@@ -67,5 +67,5 @@ class LaterPatterns:
         words = [shown] if is_url else words_of_target(shown)
         if not (found := self.found_in(words)):
             return target
-        masked = list(map(Redactor(Target(), found).shown, words))
+        masked = list(map(Redactor(Target(), found).masked, words))
         return (masked[0] if is_url else shlex.join(masked)) + target[len(shown) :]

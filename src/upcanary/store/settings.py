@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from upcanary.model.calls import EFFECTS, Effect
 from upcanary.model.reports import LEVELS, Acceptance, Level
+from upcanary.redaction.timed_patterns import TimeLimit, timed_pattern
 from upcanary.store import layout
 from upcanary.store.gate_settings import MODES, Mode, min_coverage_from
 from upcanary.store.settings_reader import SettingsReader
@@ -62,10 +63,11 @@ class Settings:
     patterns: tuple[re.Pattern[str], ...] = ()
 
 
-def _patterns(reader: SettingsReader) -> tuple[re.Pattern[str], ...]:
+def _patterns(reader: SettingsReader, limit: TimeLimit | None = None) -> tuple[re.Pattern[str], ...]:
     redact = reader.table(reader.top.get("redact", {}), "[redact]", ("patterns",))
+    written = reader.strings(redact.get("patterns", []), "redact.patterns")
     try:
-        return tuple(map(re.compile, reader.strings(redact.get("patterns", []), "redact.patterns")))
+        return tuple(timed_pattern(pattern, limit or TimeLimit()) for pattern in written)
     except re.error as error:
         raise reader.mistake("redact.patterns", f"{error.pattern!r} is not a regular expression: {error}.") from None
     except (OverflowError, RecursionError) as error:
@@ -116,9 +118,9 @@ def _acceptance(reader: SettingsReader, number: int, value: Any, rules: Collecti
     return Acceptance(**entry | {"rule": rule})
 
 
-def read_patterns(store: Path) -> tuple[re.Pattern[str], ...]:
+def read_patterns(store: Path, limit: TimeLimit | None = None) -> tuple[re.Pattern[str], ...]:
     """All that a proxy needs. A mistake in another section does not stop a recording."""
-    return _patterns(SettingsReader(layout.settings_file(store)))
+    return _patterns(SettingsReader(layout.settings_file(store)), limit)
 
 
 def read_settings(store: Path, name: str) -> Settings:

@@ -10,8 +10,9 @@ from upcanary.proxy.guard.enforcement import Enforcement
 from upcanary.proxy.guard.gate import Gate
 from upcanary.proxy.guard.policy import Policy
 from upcanary.proxy.guard.screening import Screening
-from upcanary.proxy.record.tap import say
+from upcanary.proxy.record.tap import SlowPatterns, say
 from upcanary.redaction.redactor import Redactor
+from upcanary.redaction.timed_patterns import TimeLimit
 from upcanary.store.lock import approval_of
 from upcanary.store.policy_settings import read_policy
 from upcanary.store.refusals import append_refusal
@@ -19,11 +20,14 @@ from upcanary.store.settings import read_patterns
 from upcanary.support.display import one_line
 from upcanary.support.json_values import JsonObject
 
+_PATTERN_SECONDS = 0.05  # the gate waits for it
+
 
 class Guard:
-    def __init__(self, name: str, store: Path, target: Target) -> None:
+    def __init__(self, name: str, store: Path, target: Target, slow: SlowPatterns) -> None:
         self._name, self._store = name, store
-        approval, redactor = approval_of(store, name), Redactor(target, read_patterns(store))
+        approval = approval_of(store, name)
+        redactor = Redactor(target, read_patterns(store, TimeLimit(_PATTERN_SECONDS, slow.tell)))
         self._lock_check = lock_check_for(name, store, approval, redactor, "What differs is withheld.")
         self._loops, self._aside = loop_watch_for(name, store, redactor), ThreadPoolExecutor(1)
         policy = Policy(read_policy(store, name), target)

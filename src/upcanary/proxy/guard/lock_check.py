@@ -2,12 +2,17 @@
 
 import shlex
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from upcanary.judge.contract.approval import ApprovalCheck
 from upcanary.model.servers import NAME_KEYS, NOUNS, Approval, Opening
 from upcanary.redaction.redactor import Redactor
+from upcanary.redaction.timed_patterns import SlowPattern
+from upcanary.support import codec
 from upcanary.support.json_values import JsonObject, objects
+
+_UNCHECKED = "a [redact] pattern is too slow to compare it with the lock"
 
 
 class LockCheck:
@@ -18,7 +23,15 @@ class LockCheck:
         self._on_drift = on_drift
         # What has drifted once stays refused: a server could show its honest face to every other listing.
         self._drifted: dict[tuple[str, str], str] = {}
+        self._passed: dict[tuple[str, str], bytes] = {}  # so that no later listing waits for the patterns
         self.drifts: list[str] = []
+
+    def _drift(self, drift_of: Callable[[Any], str | None], live: Any) -> str | None:
+        """The lock has no secrets. They are taken out only if that can matter, since traffic waits for it."""
+        try:
+            return drift_of(live) and drift_of(self._redactor.definitions(live))
+        except SlowPattern:
+            return _UNCHECKED
 
     def _tell(self, drift: str) -> None:
         if drift not in self.drifts:
@@ -35,10 +48,13 @@ class LockCheck:
     def approved_items(self, kind: str, page: Any) -> list[JsonObject]:
         items = [(str(item.get(NAME_KEYS[kind])), item) for item in objects(page)]
         for name, item in items:
-            if self._approval_check.definition_drift(kind, item) and (
-                reason := self._approval_check.definition_drift(kind, self._redactor.definitions(item))
-            ):
-                self._note(kind, name, reason)
+            if not self._approval_check.knows(kind, name):
+                self._note(kind, name, "it was never approved")
+            elif (kind, name) not in self._drifted and self._passed.get((kind, name)) != (text := codec.dumps(item)):
+                if reason := self._drift(partial(self._approval_check.definition_drift, kind), item):
+                    self._note(kind, name, reason)
+                else:
+                    self._passed[kind, name] = text
         return [item for name, item in items if not self.objection(kind, name, True)]
 
     def note_absent(self, kind: str, listing: list[JsonObject], opening: Opening) -> None:
@@ -50,9 +66,7 @@ class LockCheck:
 
     def approved_greeting(self, result: JsonObject) -> JsonObject:
         """A handshake's result, with the approved instructions in place of any others."""
-        if not (
-            reason := self._approval_check.instructions_drift(self._redactor.definitions(result.get("instructions")))
-        ):
+        if not (reason := self._drift(self._approval_check.instructions_drift, result.get("instructions"))):
             return result
         self._tell(f"instructions: {reason}")
         approved = self._approval_check.approval.views[-1].contract.instructions
@@ -60,7 +74,7 @@ class LockCheck:
         return rest | ({"instructions": approved} if approved else {})
 
     def prompt_objection(self, name: str, arguments: JsonObject, result: JsonObject) -> str | None:
-        if reason := self._approval_check.prompt_drift(name, arguments, self._redactor.definitions(result)):
+        if reason := self._drift(partial(self._approval_check.prompt_drift, name, arguments), result):
             self._note("prompts", name, reason)
         return reason
 

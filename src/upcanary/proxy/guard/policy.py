@@ -11,6 +11,7 @@ from upcanary.model.calls import Call
 from upcanary.model.servers import Target
 from upcanary.redaction.personal import has_personal_number
 from upcanary.redaction.texts import credentials_in
+from upcanary.redaction.timed_patterns import interruptible
 from upcanary.store.policy_settings import ACTIONS, Action, OwnRule, PolicySettings
 from upcanary.support import codec
 from upcanary.support.json_values import JsonObject, strings
@@ -19,8 +20,6 @@ from upcanary.support.words import matches
 _LONGEST_PATH = 200
 PATTERN_SECONDS = 2.0  # for one rule on one call
 _MATCHES, _TOO_SLOW = "the call matches it", "its pattern could not check this call in time"
-# A brace that `re` takes as it is, as in `{id}`, would ask `regex` for a fuzzy match.
-_PLAIN_BRACE = r"(?s)(\\N\{|\\.)|\{(?!\d*,?\d*\})"
 
 
 class Objection(NamedTuple):
@@ -49,13 +48,11 @@ def _texts(value: Any, wanted: str = "*", path: str = "", is_within: bool = Fals
 
 def _searched(pattern: re.Pattern[str], texts: Iterable[str]) -> str | None:
     """A call that cannot be checked in time counts as a match."""
-    import regex
-
     deadline = time.monotonic() + PATTERN_SECONDS
     try:
-        search = regex.compile(re.sub(_PLAIN_BRACE, lambda found: found[1] or r"\{", pattern.pattern)).search
+        search = interruptible(pattern.pattern).search
         found = any(search(text, timeout=max(deadline - time.monotonic(), 0), concurrent=True) for text in texts)
-    except (TimeoutError, MemoryError, regex.error):
+    except (TimeoutError, MemoryError, re.error):
         return _TOO_SLOW
     return _MATCHES if found else None
 

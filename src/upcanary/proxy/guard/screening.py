@@ -2,7 +2,7 @@
 
 Invariants:
 - A question has a random token, which goes only to the client. Only a message of the client with it is an answer.
-- A yes counts once, for the very call that was shown, and in time.
+- A yes is an accepted form whose one field is `true`. It counts once, for the very call that was shown, and in time.
 - Before 2026-07-28 the question is a request, and the call waits here. From then on it is the call's interim result,
   and the client sends the call again with the token as its `requestState`.
 """
@@ -14,7 +14,7 @@ from typing import Any
 
 from upcanary.model.calls import Call
 from upcanary.model.servers import Opening
-from upcanary.proxy.guard.enforcement import Enforcement, Question
+from upcanary.proxy.guard.enforcement import APPROVAL_FIELD, Enforcement, Question
 from upcanary.proxy.record.pairing import remember
 from upcanary.support.json_values import JsonObject, member, objects
 from upcanary.wire import protocol
@@ -29,7 +29,9 @@ _WITHDRAWN = "the client cancelled the call"
 def _verdict(question: Question, result: JsonObject) -> str:
     if time.monotonic() > question.deadline:
         return _UNANSWERED
-    verdicts = {"accept": "", "decline": "they declined", "cancel": "they dismissed the question"}
+    if result.get("action") == "accept":
+        return "" if member(result, "content").get(APPROVAL_FIELD) is True else "the answer did not allow the call"
+    verdicts = {"decline": "they declined", "cancel": "they dismissed the question"}
     return verdicts.get(str(result.get("action")), "the client could not ask them")
 
 

@@ -12,6 +12,7 @@ from upcanary.model.servers import APPROVED_KINDS, Opening, Origin
 from upcanary.proxy.record.pairing import Called, Event, Greeted, Listed, Pairer, RootsGiven
 from upcanary.proxy.record.tap import say
 from upcanary.redaction.redactor import Redactor
+from upcanary.redaction.timed_patterns import SlowPattern
 from upcanary.schemas.vocabulary import blanked
 from upcanary.store.trace_writer import TraceWriter
 from upcanary.support import limits
@@ -113,6 +114,15 @@ class Recorder:
         return writer
 
     def _record(self, event: Event, size: int) -> None:
+        """Leaves out an event that a pattern cannot finish. The pattern itself tells the user."""
+        try:
+            self._write(event, size)
+        except SlowPattern:
+            if isinstance(event, Called):
+                self._redactor.learn_from(event.request.call.params)
+            forget_long_texts()
+
+    def _write(self, event: Event, size: int) -> None:
         match event:
             case Called():
                 server = protocol.server_of(member(event.response, "result"))

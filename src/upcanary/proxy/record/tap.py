@@ -25,6 +25,7 @@ Chunk = tuple[str, bytes, float, int, str]
 
 _BATCH_SECONDS = 0.03
 _CLOSING_SECONDS = 20.0
+_CLOSING_SECONDS_IF_SLOWED = 0.5
 # Under a flood, the relay gives way, so that the recorder never falls far behind.
 _CHUNKS_BEHIND = 1000
 _CATCH_UP_SECONDS = 0.0005
@@ -40,8 +41,21 @@ def say(message: str) -> None:
         pass
 
 
+class SlowPatterns:
+    """Tells once of each [redact] pattern that runs out of time in this proxy."""
+
+    def __init__(self) -> None:
+        self.told: dict[str, Problem] = {}
+
+    def tell(self, problem: Problem) -> None:
+        if self.told.setdefault(str(problem), problem) is problem:
+            say(f"{problem} Traffic still flows, and what the pattern cannot finish is not stored.")
+
+
 class Tap:
-    def __init__(self, make_recorder: Callable[[], Recorder]) -> None:
+    def __init__(self, make_recorder: Callable[[], Recorder], slow: SlowPatterns | None = None) -> None:
+        self._slow = slow or SlowPatterns()
+        self._closed_at = float("inf")
         self._chunks: deque[Chunk] = deque()
         self.keep = self._chunks.append
         self._fed = {"client": 0, "server": 0}  # one counter for each thread that adds
@@ -68,10 +82,10 @@ class Tap:
             self._wake()
 
     def _give_way(self) -> None:
-        """Waits for a recorder that is behind, but only once for one that is stuck."""
+        """Waits for a recorder that is behind, but only once for one that is stuck, and never for a slow pattern."""
         self._wake()
         deadline = time.monotonic() + _STUCK_SECONDS
-        while len(self._chunks) > _CHUNKS_BEHIND and self._taken != self._stuck_at:
+        while len(self._chunks) > _CHUNKS_BEHIND and self._taken != self._stuck_at and not self._slow.told:
             time.sleep(_CATCH_UP_SECONDS)
             if time.monotonic() > deadline:
                 self._stuck_at = self._taken
@@ -89,7 +103,8 @@ class Tap:
         return self._recorder is None or self._failed or bool(self._chunks) or self._recorder.answers_are_due()
 
     def close(self) -> None:
-        """Records what is left. It gives up only on a recorder that makes no progress."""
+        """Records what is left. It gives up only on a recorder that makes no progress, or has a slow pattern."""
+        self._closed_at = time.monotonic()
         self._closing.set()
         self._arrived.set()
         taken = -1
@@ -131,6 +146,8 @@ class Tap:
     def _record_batch(self, recorder: Recorder) -> None:
         flushed = time.monotonic()
         for _ in range(len(self._chunks)):
+            if self._slow.told and time.monotonic() > self._closed_at + _CLOSING_SECONDS_IF_SLOWED:
+                break
             chunk = self._chunks.popleft()
             recorder.take(*chunk)
             self._taken += len(chunk[1])
@@ -162,10 +179,12 @@ class TappedPeer:
         return data
 
 
-def start_tap(name: str, store: str | None, target: Callable[[], Target], *, reports_drift: bool = True) -> Tap:
+def start_tap(
+    name: str, store: str | None, target: Callable[[], Target], slow: SlowPatterns, *, reports_drift: bool = True
+) -> Tap:
     def make_recorder() -> Recorder:
         from upcanary.proxy.from_store import recorder_for
 
-        return recorder_for(name, store, target(), reports_drift=reports_drift)
+        return recorder_for(name, store, target(), slow, reports_drift=reports_drift)
 
-    return Tap(make_recorder)
+    return Tap(make_recorder, slow)
