@@ -7,10 +7,11 @@ from collections import Counter
 from hashlib import sha256
 
 import pytest
-from harness import CALLS, SHOP, UPCANARY, failure, wait_for
+from harness import CALLS, SHOP, UPCANARY, failure, text, wait_for
 from systems import IS_WINDOWS
 
-from upcanary.store.receipt_keys import own_public_key_file
+from upcanary.store.receipt_keys import own_public_key_file, signing_key
+from upcanary.store.receipts import End, signed_line
 from upcanary.store.refusals import append_refusal
 
 BROKEN = SHOP | {"answers": {"get_order": failure("Traceback: KeyError")}}
@@ -77,6 +78,7 @@ def test_a_digest_needs_the_salt_that_lies_with_the_traces(signed):
     assert "nothing new" in receipts(signed, "sign").stdout
     trace.write_bytes(trace.read_bytes().replace(line, line.replace(b'"at":', b'"at":1')))
     printed = receipts(signed, "verify", "--match").stdout
+    assert "BROKEN" in printed
     assert "1 of 2 receipts match" in printed
     assert f"The first is {trace.name}, line" in printed
 
@@ -202,3 +204,106 @@ def test_a_call_that_was_edited_since_is_named_and_not_signed_again(signed):
     assert chain(signed).read_bytes() == before
     trace.write_text("".join(others))
     assert receipts(signed, "verify").returncode == 0
+
+
+def rewrite(path, place, **changes):
+    lines = path.read_text().splitlines()
+    event = json.loads(lines[place])
+    lines[place] = json.dumps(event | changes | {"at": event["at"] + changes.get("at", 0)}, separators=(",", ":"))
+    path.write_text("\n".join([*lines, ""]))
+
+
+def forget_traces(project):
+    """Leaves the chain as version 0.2 wrote it, with no word on where each call is."""
+    key, end, lines = signing_key(project.store), End(), []
+    for entry in entries(project):
+        kept = {name: value for name, value in entry.items() if name not in ("n", "trace", "ended", "prev", "sig")}
+        lines.append(signed_line(key, "shop", end, kept))
+        end = end.after(lines[-1])
+    chain(project).write_bytes(b"\n".join([*lines, b""]))
+
+
+def matched(project):
+    return receipts(project, "verify", "--match").returncode
+
+
+OTHER = {"params": {"arguments": {"id": 999}}, "response": text("other")}
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_rewritten_call_fails_the_match(signed, is_old):
+    if is_old:
+        forget_traces(signed)
+    [trace] = signed.traces.glob("*.jsonl")
+    whole = trace.read_bytes()
+    for places in ([-1], [-2], [-1, -2]):
+        for changes in (OTHER, {"at": 1}, {"at": -9999}, OTHER | {"at": 9999}):
+            trace.write_bytes(whole)
+            for place in places:
+                rewrite(trace, place, **changes)
+            assert matched(signed) == 1, (places, changes)
+    trace.write_bytes(whole)
+    assert matched(signed) == 0
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+def test_a_call_that_is_rewritten_after_a_prune_is_not_signed_again(project, is_renamed):
+    project.record(calls=CALLS * 2)
+    sign(project)
+    project.succeed("prune", "--yes")
+    assert matched(project) == 0
+    [trace] = project.traces.glob("*.jsonl")
+    rewrite(trace, -1, **OTHER, at=1)
+    if is_renamed:
+        trace.rename(trace.with_name("other.jsonl"))
+    assert (matched(project), receipts(project, "sign").returncode) == (1, 1)
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.parametrize("options", [[], ["--max-size", "1KB"]])
+def test_pruned_calls_and_new_ones_pass_the_match(project, is_old, options):
+    project.record()
+    with project.proxy(project.server(SHOP, "old")) as client:
+        client.open().call(*CALLS[0])
+        client.call(*CALLS[1])
+        wait_for(lambda: len(project.recorded_calls()) == 4)
+        sign(project)
+        client.call(*CALLS[1])
+        client.call("get_order", {"id": 3})
+    if is_old:
+        forget_traces(project)
+    project.record(calls=[("get_order", {"id": 4})])
+    project.succeed("prune", "--yes", *options)
+    assert len(project.recorded_calls()) < 5
+    assert (matched(project), receipts(project, "sign").returncode, matched(project)) == (0, 0, 0)
+
+
+def test_a_call_that_was_signed_beside_its_recorder_cannot_be_rewritten(project):
+    project.record(calls=CALLS * 2)
+    earlier = set(project.traces.glob("*.jsonl"))
+    with project.proxy(project.server(SHOP, "old")) as client:
+        client.open().call("get_order", {"id": 3})
+        wait_for(lambda: len(project.recorded_calls()) == 5)
+        sign(project)
+    project.succeed("prune", "--yes")
+    [trace] = set(project.traces.glob("*.jsonl")) - earlier
+    rewrite(trace, -1, **OTHER, at=1)
+    assert matched(project) == 1
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_deleted_trace_and_a_new_one_pass_the_match(signed, is_old):
+    if is_old:
+        forget_traces(signed)
+    next(signed.traces.glob("*.jsonl")).unlink()
+    signed.record()
+    assert matched(signed) == 0
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_rewritten_refusal_fails_the_match(project, place):
+    for tool in ("run", "exec"):
+        append_refusal(project.store, "shop", tool, "dangerous-shell", "0" * 64)
+    sign(project)
+    rewrite(project.traces / "refusals.ndjson", place, tool="other", at=1)
+    assert matched(project) == 1

@@ -17,7 +17,9 @@ def receipts(
     name: p.Name,
     key: Annotated[Path | None, option("--key", "The public key to trust. Default: your own.", "FILE")] = None,
     head: Annotated[str | None, option("--head", "A head that sign printed. Catches a cut tail.", "HASH")] = None,
-    match: Annotated[bool, option("--match", "Also match the receipts with the traces.")] = False,
+    match: Annotated[
+        bool, option("--match", "Also match the receipts with the traces. Fails on a rewritten call.")
+    ] = False,
     file: Annotated[Path | None, option("--file", "Default: receipts/NAME.jsonl in the store.", "FILE")] = None,
     outputs: Annotated[
         list[Path] | None, option("--output", "Export to this .md or .json. Default: NAME-receipts, as both.", "FILE")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from upcanary.store import flock, layout
 from upcanary.store.pruning import Cuts, Pruning, cutoff_for, microseconds
-from upcanary.store.thinning import drop_leftovers, keep_only
+from upcanary.store.thinning import drop_leftovers, keep_only, note_pruning
 from upcanary.support.console import Console
 from upcanary.support.display import local_time, size
 from upcanary.support.errors import UsageError, nearest
@@ -44,6 +44,7 @@ def _sentences(cuts: Cuts, cutoff: int) -> Iterator[str]:
 
 def _apply(cuts: Cuts, store: Path, name: str) -> None:
     layout.evidence_file(store, name).unlink(missing_ok=True)
+    note_pruning(layout.traces_folder(store, name), (run for run, _ in cuts.thinned))
     # A proxy locks its file just after making it, so one may have passed for finished.
     for run, offsets in cuts.thinned:
         if not flock.is_being_written(run.path):

@@ -14,7 +14,7 @@ from pathlib import Path
 from upcanary.report.receipts import RENDERERS
 from upcanary.store import flock, layout
 from upcanary.store.receipt_keys import as_pem, own_public_key_file, read_public_key, signing_key
-from upcanary.store.receipt_ledger import open_ledger
+from upcanary.store.receipt_ledger import Ledger, open_ledger
 from upcanary.store.receipts import Broken, Chain, End, Torn, fingerprint, signed_line
 from upcanary.support import files
 from upcanary.support.console import Console
@@ -139,22 +139,25 @@ class Receipts:
             flock.lock(file.fileno())
             yield Chain(file, self.name, key)
 
-    def _held_against_the_store(self, chain: Chain, end: End, *, match: bool) -> list[str]:
-        """Raises Broken for an event that was edited. Returns what to say of the others."""
+    def _hold_against_the_store(self, chain: Chain, end: End, remarks: list[str], *, match: bool) -> None:
+        """Adds what there is to say of the store, and raises Broken for an event that was edited."""
         try:
             salt = bytes.fromhex(files.read_text(self._salt_file(chain)).strip())
         except (UsageError, ValueError):
             if match:
                 raise UsageError(f"--match needs the signer's traces, with {self._salt_file(chain)}.") from None
-            return ["The signer's traces are not here, so only the chain itself was checked."]
+            remarks.append("The signer's traces are not here, so only the chain itself was checked.")
+            return
         with open_ledger(self.store, self.name, salt, chain.entries(end)) as ledger:
-            ledger.check_events()
-            if not match:
-                return []
-            rest = ledger.unsigned()
-            first = next(rest, None)
-            unsigned = bool(first) + sum(1 for _ in rest)
-            matched = ledger.events() - unsigned
+            if match:
+                remarks += self._counted(ledger, end)
+            ledger.check_events(strict=match)
+
+    def _counted(self, ledger: Ledger, end: End) -> list[str]:
+        rest = ledger.unsigned()
+        first = next(rest, None)
+        unsigned = bool(first) + sum(1 for _ in rest)
+        matched = ledger.events() - unsigned
         said = [f"{matched:,} of {count(end.entries - 1, 'receipt')} match what is in {self._traces}."]
         return said + (
             [f"No receipt covers {count(unsigned, 'event')} there. The first is {first[1]}."] if first else []
@@ -164,13 +167,14 @@ class Receipts:
         """Only a chain that holds is exported."""
         for path in (path for path in exports if path.suffix.lower() not in RENDERERS):
             raise UsageError(f"{path} must end in {' or '.join(RENDERERS)}.")
+        remarks: list[str] = []
         with self._opened(key_file) as chain:
             try:
                 if not (end := self._verified(chain)).entries:
                     raise Broken(1, "was removed: the file is empty")
-                remarks = self._held_against_the_store(chain, end, match=match)
+                self._hold_against_the_store(chain, end, remarks, match=match)
             except Broken as broken:
-                self.console.say(f"BROKEN: {self.path}: {broken}.")
+                self.console.say(f"BROKEN: {self.path}: {broken}.", *remarks)
                 return broken.exit_code
             self.console.say(f"INTACT: {self.path}, up to entry {end.entries}.", f"Head: {end.head}")
             if self.head is None:
