@@ -67,8 +67,9 @@ def recorder_for(
     layout.check_not_vanished(store)
     if layout.settings_file(store).exists():
         remember_store(store)
-    limit = TimeLimit(_PATTERN_SECONDS, (slow or SlowPatterns()).tell)
-    redactor = Redactor(target, read_patterns(store, limit))
+    slow = slow or SlowPatterns()
+    patterns = read_patterns(store, TimeLimit(_PATTERN_SECONDS, slow.tell))
+    slow.are_possible, redactor = bool(patterns), Redactor(target, patterns)
     lock_check = (
         _reporting_lock_check(name, store, redactor) if reports_drift and layout.lock_file(store).exists() else None
     )

@@ -45,6 +45,7 @@ class SlowPatterns:
     """Tells once of each [redact] pattern that runs out of time in this proxy."""
 
     def __init__(self) -> None:
+        self.are_possible = False  # whether the recorder has any pattern
         self.told: dict[str, Problem] = {}
 
     def tell(self, problem: Problem) -> None:
@@ -82,10 +83,10 @@ class Tap:
             self._wake()
 
     def _give_way(self) -> None:
-        """Waits for a recorder that is behind, but only once for one that is stuck, and never for a slow pattern."""
+        """Waits for a recorder that is behind, but only once for one that is stuck, and never for one with patterns."""
         self._wake()
         deadline = time.monotonic() + _STUCK_SECONDS
-        while len(self._chunks) > _CHUNKS_BEHIND and self._taken != self._stuck_at and not self._slow.told:
+        while len(self._chunks) > _CHUNKS_BEHIND and self._taken != self._stuck_at and not self._slow.are_possible:
             time.sleep(_CATCH_UP_SECONDS)
             if time.monotonic() > deadline:
                 self._stuck_at = self._taken
