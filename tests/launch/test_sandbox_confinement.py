@@ -1,5 +1,6 @@
 """Runs `sandbox_cases.py` as root and as an ordinary user, in a network namespace that has only loopback."""
 
+import json
 import os
 import subprocess
 import sys
@@ -18,6 +19,26 @@ fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1))
 os.execvp(sys.argv[1], sys.argv[1:])
 """
 
+# Holds a seccomp listener, as WSL's init does, while its arguments run.
+WITH_A_LISTENER = """
+import subprocess, sys
+from upcanary.launch.sandbox.confinement import Kernel, _set_filter, struct
+(kernel := Kernel()).call("prctl", 38, 1, 0, 0, 0)
+listener = _set_filter(kernel, struct.pack("HBBI", 6, 0, 0, 0x7FFF0000), 8)
+sys.exit(subprocess.call(sys.argv[1:]))
+"""
+RUNS_PROGRAMS = """
+import json, pathlib
+from upcanary.launch.sandbox.bait import baited
+from upcanary.launch.sandbox.launcher import Target, sandboxed
+target = Target(("sh", "-c", "touch made; grep Seccomp: /proc/self/status; unshare -U true"))
+project = pathlib.Path.cwd()
+with sandboxed(target, project, baited([target], (), project), ()) as launcher:
+    _, output = launcher.run(target.command, {}, None, 60)
+    effects = launcher.take_effects()
+print(json.dumps([output, bool(effects.programs), [each.path for each in effects.files], launcher.blind_spots]))
+"""
+
 
 def offline(*command):
     skip_without("unshare")
@@ -34,6 +55,19 @@ def test_the_cases(who, tmp_path):
     options = ["-q", "-p", "no:cacheprovider", f"--basetemp={tmp_path}/cases"]
     done = offline(*who, sys.executable, "-m", "pytest", *options, cases)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@needs_sandbox
+@pytest.mark.parametrize("who", [[], ["unshare", "--map-user=1000", "--map-group=1000"]], ids=["root", "user"])
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_without_the_seccomp_listener_only_programs_go_unseen(who, is_taken):
+    holder = [sys.executable, "-c", WITH_A_LISTENER] if is_taken else []
+    done = offline(*who, *holder, sys.executable, "-c", RUNS_PROGRAMS)
+    assert done.returncode == 0, done.stderr
+    output, saw_programs, files, blind_spots = json.loads(done.stdout)
+    assert "Seccomp:\t2" in output and "Function not implemented" in output
+    assert (saw_programs, files) == (not is_taken, [os.path.abspath("made")])
+    assert ["which programs" in sentence for sentence in blind_spots] == ([True] if is_taken else [])
 
 
 @needs_sandbox

@@ -5,6 +5,7 @@ process. When that closes, for whatever reason, it exits and the kernel kills al
 """
 
 import ctypes
+import errno
 import os
 import re
 import resource
@@ -15,6 +16,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,7 +53,8 @@ class Confinement(NamedTuple):
 def confined(mounts: Sequence[Mount], open_sockets: Callable[[], list[int]]) -> Iterator[Confinement]:
     """The first mount is the root. Raises OSError if the system refuses any part."""
     kernel, numbers = Kernel(), call_numbers()
-    rules = ctypes.create_string_buffer(program := filter_program())
+    watches_programs = can_watch_programs()
+    program = filter_program(watches_programs)
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     has_own_pid_max = pid_max_is_per_namespace()
 
@@ -89,9 +92,10 @@ def confined(mounts: Sequence[Mount], open_sockets: Callable[[], list[int]]) -> 
         _go_on_in_a_child()
         os.chdir(cwd)
         _give_up_privileges(kernel)
-        description = struct.pack("HP", len(program) // 8, ctypes.addressof(rules))
-        listener = kernel.call("syscall", numbers["seccomp"], _SET_FILTER, _WITH_LISTENER, description)
-        socket.send_fds(watcher, [b"."], [listener])
+        if watches_programs:
+            socket.send_fds(watcher, [b"."], [_set_filter(kernel, program, _WITH_LISTENER)])
+        else:
+            _set_filter(kernel, program, 0)
 
     with ExitStack() as stack:
         stack.enter_context(ours)
@@ -107,6 +111,29 @@ def confined(mounts: Sequence[Mount], open_sockets: Callable[[], list[int]]) -> 
         for handle in (root, *namespaces):
             stack.callback(os.close, handle)
         yield Confinement(enter, lambda: ours.shutdown(socket.SHUT_RDWR), root, sockets)
+
+
+@cache
+def can_watch_programs() -> bool:
+    """A process can be under only one seccomp listener. On WSL 2 with mirrored networking, init holds that one."""
+    kernel, program = Kernel(), filter_program(tells_of_programs=False)
+
+    def try_and_exit() -> None:
+        try:
+            kernel.call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+            _set_filter(kernel, program, _WITH_LISTENER)
+        except OSError as error:
+            os._exit(error.errno or 0)
+        finally:
+            os._exit(0)
+
+    return subprocess.run(["true"], preexec_fn=try_and_exit, start_new_session=True).returncode != errno.EBUSY
+
+
+def _set_filter(kernel: Kernel, program: bytes, flags: int) -> int:
+    rules = ctypes.create_string_buffer(program)
+    description = struct.pack("HP", len(program) // 8, ctypes.addressof(rules))
+    return kernel.call("syscall", call_numbers()["seccomp"], _SET_FILTER, flags, description)
 
 
 def pid_max_is_per_namespace() -> bool:

@@ -33,6 +33,7 @@ class _Sandbox(Protocol):
 
     variables: dict[str, str]
     excess: str
+    blind_spots: list[str]
 
     def enter(self, cwd: Path) -> None:
         """For a child between its fork and its exec."""
@@ -47,6 +48,7 @@ class SandboxLauncher:
 
     def __init__(self, target: Target, sandbox: _Sandbox, afterwards: ExitStack) -> None:
         self.target = target
+        self.blind_spots: list[str] = sandbox.blind_spots  # sentences on what cannot be watched on this system
         self._sandbox, self._afterwards = sandbox, afterwards
         self._has_ended = False
         self._lock = threading.Lock()

@@ -38,7 +38,7 @@ def call_numbers() -> dict[str, int]:
     return {row[0]: int(row[column]) for row in map(str.split, _NUMBERS.split(","))}
 
 
-def filter_program() -> bytes:
+def filter_program(tells_of_programs: bool) -> bytes:
     """Classic BPF. A test skips as many steps as its second number says if it holds, and as its third if not."""
     numbers = call_numbers()
     allow, absent = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _FAIL | errno.ENOSYS)
@@ -48,7 +48,8 @@ def filter_program() -> bytes:
     argument = (_LOAD, 0, 0, _FIRST_ARGUMENT)
     known_families = [step for family in _FAMILIES for step in ((_IF_EQUAL, 0, 1, int(family)), allow)]
     rules = {name: [absent] for name in _REFUSED.split()}
-    rules["execve"] = rules["execveat"] = [(_RETURN, 0, 0, _NOTIFY)]
+    if tells_of_programs:
+        rules["execve"] = rules["execveat"] = [(_RETURN, 0, 0, _NOTIFY)]
     rules["clone"] = [argument, (_IF_ANY_BIT, 0, 1, NEW_USERS), (_RETURN, 0, 0, _FAIL | errno.EPERM), allow]
     rules["socket"] = [argument, *known_families, (_RETURN, 0, 0, _FAIL | errno.EAFNOSUPPORT)]
     for name, rule in rules.items():

@@ -15,7 +15,7 @@ from upcanary.launch.sandbox import gauges
 from upcanary.launch.sandbox.allowed import Allowed, allowed_paths
 from upcanary.launch.sandbox.bait import Baited
 from upcanary.launch.sandbox.bundles import own_bundles
-from upcanary.launch.sandbox.confinement import HOST_NAME, Confinement, confined
+from upcanary.launch.sandbox.confinement import HOST_NAME, Confinement, can_watch_programs, confined
 from upcanary.launch.sandbox.decoy_reads import DecoyWatch
 from upcanary.launch.sandbox.file_changes import FileWatch
 from upcanary.launch.sandbox.programs import ProgramWatch
@@ -32,6 +32,11 @@ from upcanary.support.scratch import scratch_folder
 if sys.platform != "linux":
     raise ImportError("The sandbox needs Linux.")
 
+_PROGRAMS_UNSEEN = (
+    "The sandbox did not see which programs the server ran, since another process holds the one seccomp listener, as "
+    "on WSL 2 with mirrored networking."
+)
+
 
 class Watched:
     """`decoys` has the name of each, by its path."""
@@ -40,6 +45,7 @@ class Watched:
         self, inside: Confinement, plan: RootPlan, network: Stub, decoys: dict[Path, str], stack: ExitStack
     ) -> None:
         self.variables = network.variables
+        self.blind_spots = [] if can_watch_programs() else [_PROGRAMS_UNSEEN]
         self._inside, self._network, self._decoys = inside, network, decoys
         self._programs = stack.enter_context(closing(ProgramWatch(inside.root)))
         self._files = FileWatch(plan.layers.values())
