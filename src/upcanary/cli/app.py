@@ -3,6 +3,7 @@
 import _thread
 import gc
 import io
+import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from upcanary.support.errors import UsageError
 # Parsed JSON has no cycles, and looking for them took a fifth of a large replay. What runs for days looks more often.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = {"record": 100_000, "guard": 100_000, "mcp": 100_000}
 _ALLOCATIONS_OTHERWISE = 3_000_000
+_SERVE_A_CLIENT = ("record", "guard", "mcp")  # the proxies pass signals on, and none has a check to clean up
 _ONE_SERVER = ("accept", "bump", "compare", "history", "login", "receipts", "show")
 _COMMANDS: dict[str, tuple[Callable[..., Any], ...]] = {
     "Can I upgrade?": (
@@ -87,19 +89,48 @@ def _wants_json(arguments: list[str]) -> bool:
     return "--format=json" in own or ("--format", "json") in pairwise(own)
 
 
-def _keep_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Python drops a Ctrl-C that arrives in a hook, such as those that run after each fork."""
-    if unraisable.exc_type is KeyboardInterrupt:
-        threading.Timer(0.01, _thread.interrupt_main).start()
-    else:
-        sys.__unraisablehook__(unraisable)
+class _Interrupts:
+    """Makes SIGTERM and SIGHUP end a command as Ctrl-C does."""
+
+    def __init__(self) -> None:
+        self.received = 0
+
+    def listen(self) -> None:
+        for name in ("SIGTERM", "SIGHUP"):
+            if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._interrupt)
+
+    def _interrupt(self, number: int, _: object) -> None:
+        if not self.received:  # a closing terminal sends two, and the second would cut the clean-up short
+            self.received = number
+            raise KeyboardInterrupt
+
+    def keep(self, unraisable: "sys.UnraisableHookArgs") -> None:
+        """Python drops an interrupt that arrives in a hook, such as those that run after each fork."""
+        if unraisable.exc_type is KeyboardInterrupt:
+            number, self.received = self.received or signal.SIGINT, 0
+            threading.Timer(0.01, _thread.interrupt_main, [number]).start()
+        else:
+            sys.__unraisablehook__(unraisable)
 
 
 def run(arguments: list[str]) -> int:
+    interrupts = _Interrupts()
+    sys.unraisablehook = interrupts.keep
+    try:
+        if arguments and arguments[0] not in _SERVE_A_CLIENT:
+            interrupts.listen()
+        status = _run_command(arguments)
+    except BaseException:  # after a hangup, even to print fails
+        if not interrupts.received:
+            raise
+    return 128 + interrupts.received if interrupts.received else status
+
+
+def _run_command(arguments: list[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     asked_for = arguments[0] if arguments else ""
-    sys.unraisablehook = _keep_interrupt
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS.get(asked_for, _ALLOCATIONS_OTHERWISE))
     gc.enable()
     if arguments:

@@ -1,4 +1,4 @@
-"""Writes rotated token files back. The old token is void by then, so the user would otherwise be logged out."""
+"""Writes renewed tokens back. The old ones are void by then, so the user would otherwise be logged out."""
 
 import os
 import sys
@@ -16,6 +16,7 @@ _LARGEST_TOKEN_FILE = 256 << 10
 class Rotations:
     def __init__(self, since: int) -> None:
         self.backups: dict[Path, Path] = {}  # of each file that was written back, as it was at first
+        self.only_renewed: set[Path] = set()  # those of them in which the server changed nothing else
         self._since = since
         self._written_at: dict[Path, int] = {}
 
@@ -24,11 +25,17 @@ class Rotations:
         for real, written in touched:
             with suppress(OSError):
                 if not written.is_symlink() and _is_small_file(written) and _is_small_file(real):
-                    from upcanary.launch.token_files import is_rotation
+                    self._write_one_back(real, real.read_bytes(), written.read_bytes())
 
-                    before, after = real.read_bytes(), written.read_bytes()
-                    if before != after and is_rotation(before, after) and self._is_as_the_server_saw_it(real):
-                        self._replace(real, before, after)
+    def _write_one_back(self, real: Path, before: bytes, after: bytes) -> None:
+        from upcanary.launch.token_files import have_same_values, with_renewed_tokens
+
+        renewed = before if before == after else with_renewed_tokens(before, after)
+        if renewed != before and self._is_as_the_server_saw_it(real):
+            self._replace(real, before, renewed)
+        self.only_renewed.discard(real)
+        if real in self.backups and have_same_values(renewed, after):
+            self.only_renewed.add(real)
 
     def _is_as_the_server_saw_it(self, real: Path) -> bool:
         return changed_at(real) <= self._written_at.get(real, self._since)
