@@ -3,14 +3,16 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from harness import CALLS, SHOP, UPCANARY
+from harness import CALLS, SHOP, UPCANARY, wait_for
 from install.local_registry import needs
+from systems import is_alive
 
 from upcanary.launch.isolation import views_work
 
@@ -89,6 +91,39 @@ def test_a_rotated_token_reaches_the_next_side_and_the_real_file(project):
     assert notes()[:2] == ["a", "aa"] and login.read_text() == f"TOKEN={notes()[-1]}a\n"
     backups = [Path(remark.partition("Backup: ")[2]) for remark in verdict.report["remarks"] if "Backup: " in remark]
     assert (backups[0].read_text(), verdict.findings) == ("TOKEN=a\n", [])
+
+
+@pytest.mark.parametrize("prefix", [[], WITHOUT_NAMESPACES], ids=["view", "copies"])
+def test_a_renewal_that_adds_keys_reaches_the_next_side_in_a_named_folder(project, data, prefix):
+    (login := data.with_name("login")).write_text("TOKEN=a\n")
+    step = r'. "$1/login"; note $TOKEN; printf "SCOPE=all\nTOKEN=${TOKEN}a\nEXPIRY=5\n" > "$1/login"'
+    project.record()
+    old, new = (after(f'{step}; echo v2 > "$1/orders.db"', project, label, data.parent) for label in ("old", "new"))
+    done = run_under(
+        prefix, project, "replay", "--name", "shop", "--no-sandbox", "--baseline", shlex.join(old), "--", *new
+    )
+    assert (done.returncode, notes()[:3], data.read_text()) == (0, ["a", "aa", "aaa"], "v1\n")
+    assert login.read_text() == f"TOKEN={notes()[-1]}a\nEXPIRY=5\n"
+
+
+@pytest.mark.parametrize(
+    ("prefix", "sent", "status"),
+    [
+        ([], ["SIGTERM"], 143),
+        ([], ["SIGHUP", "SIGHUP"], 129),
+        (WITHOUT_NAMESPACES, ["SIGTERM"], 143),
+        (["nohup"], ["SIGHUP", "SIGTERM"], 143),
+    ],
+)
+def test_a_signal_stops_the_server_and_keeps_its_token(project, prefix, sent, status):
+    (login := Path.home() / "login.env").write_text("TOKEN=a\n")
+    server = after('read request; echo TOKEN=b > "$1"; note $$; exec sleep 600', project, "new", login)
+    command = [*prefix, *UPCANARY, "pin", "--yes", "--name", "shop", "--", *server]
+    with subprocess.Popen(command, cwd=project.root, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as check:
+        wait_for(lambda: Path(os.environ["SCRIPTED_LOGS"], "notes").exists() and notes())
+        for name in sent:
+            check.send_signal(getattr(signal, name))
+    assert (check.returncode, login.read_text(), is_alive(notes()[0])) == (status, "TOKEN=b\n", False)
 
 
 def test_a_start_that_only_the_view_spoils_gives_no_verdict(project, data):

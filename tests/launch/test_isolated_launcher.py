@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from systems import IS_WINDOWS
 
-from upcanary.launch import copies, isolation
+from upcanary.launch import copy_plan, isolation
 from upcanary.launch.isolation import isolated, unprotected_data, views_work
 from upcanary.launch.launcher import PlainLauncher
 from upcanary.launch.views import NoView
@@ -110,7 +110,7 @@ def test_changes_that_are_only_in_a_journal_count(kind, tmp_path):
 
 
 def test_a_rotated_token_is_written_back_when_the_server_ends(kind):
-    token = write(Path.home() / "login.json", first := '{"token": "t"}')
+    token = write(Path.home() / "login.json", first := '{"token": "t"}\n')
     token.chmod(0o640)
     with side(ROTATE + '; cat "$1"', token) as launcher:
         for _ in range(2):
@@ -155,7 +155,7 @@ def test_statuses_and_signals_pass(kind):
 
 @pytest.mark.parametrize("kind", ["copies"], indirect=True)
 def test_a_file_too_large_to_copy_is_named(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(copies, "LARGEST_COPY", 2)
+    monkeypatch.setattr(copy_plan, "LARGEST_COPY", 2)
     with side("true", data := write(tmp_path / "data/shop.db")) as launcher:
         assert f"no copy was made of {data}" in launcher.why_no_view
 
@@ -224,7 +224,8 @@ def test_a_home_with_mounts_below_it_is_covered():
         script = 'cd; rm gone; for f in top new folder/inner; do echo x > "$f"; done; echo x > "a disk/on"'
         with isolated(Target(("sh", "-c", script)), Path.cwd()) as side:
             side.start().wait(30)
-        print(side.why_no_view or "view", *sorted(path.name for path in side.rewritten), (Path.home() / "a disk/on").read_text())"""
+        names = sorted(path.name for path in side.rewritten)
+        print(side.why_no_view or "view", *names, (Path.home() / "a disk/on").read_text())"""
     setup = 'mount -t tmpfs none ~/"a disk" && echo real > ~/"a disk/on" && exec "$@"'
     command = ["unshare", "-Urm", "sh", "-c", setup, "sh", sys.executable, "-c", code]
     assert subprocess.check_output(command, text=True).split() == ["view", "gone", "inner", "on", "top", "real"]

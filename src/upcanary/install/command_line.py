@@ -22,6 +22,13 @@ from upcanary.support.places import program_name
 
 # These start whatever they are given.
 RUNNERS = r"python[\d.]*|py|node(?:js)?|npx|bunx?|deno|tsx|ts-node|uvx?|poetry|java|ruby|(?:ba|z)?sh"
+# What may stand between a launcher and a folder that is its own, as in `uv run --with rich --directory FOLDER`.
+_LAUNCHERS = rf"{RUNNERS}|npm|pnpm|pnpx|yarn|pipx|pdm|go|cargo|dotnet"
+_LAUNCHER_WORD = r"run|tool|exec|--(?:with|python|from|directory|project|package|prefix|env-file|extra)\s+\S+|-\S+"
+_CODE_VARIABLES = (
+    r"(?i)PYTHON\w+|NODE_PATH|CLASSPATH|(?:DY)?LD_\w+|VIRTUAL_ENV|CONDA_PREFIX|(?:JAVA|CARGO|RUSTUP|GEM|HF|XDG_CACHE)_HOME"
+    r"|GO(?:ROOT|PATH)|(?:UV|NPM_CONFIG|PIPX?|PNPM|YARN|BUN|DENO|NVM)_\w+|\w+_BROWSERS_PATH|TMPDIR|TE?MP|SYSTEMROOT"
+)
 _LONGEST_WORD = 32 << 10
 _LONGEST_PATH = 4096
 # The ways to read a word, likeliest first. The first group of each is a path.
@@ -135,6 +142,40 @@ class CommandLine:
                 with suppress(UsageError):
                     found += _mentions(Target(env=read_env_file(file)), self.around)
         return found
+
+    def label(self, mention: Mention) -> str:
+        """The variable or the option whose value it is in, or ""."""
+        if isinstance(mention.word, str):
+            return mention.word
+        option = re.search(r"(?<!\S)(-[\w.-]+|\w+(?==))[= ][\"']?$", self._text_before(mention))
+        return option[1] if option else ""
+
+    def is_for_code(self, mention: Mention) -> bool:
+        """Whether it is a folder that the launcher or the runtime is given, and not the server."""
+        if os.path.isfile(mention.path):
+            return False
+        if re.fullmatch(_CODE_VARIABLES, self.label(mention)):
+            return True
+        before = self._text_before(mention)
+        if re.search(r"(?<![\w-])cd\s+[\"']?$", before):
+            return True
+        if not (self.words and re.fullmatch(_LAUNCHERS, program_name(self.words[0]))):
+            return False
+        since_launcher = before.partition(self.words[0])[2]
+        return re.fullmatch(rf"(?:\s+(?:{_LAUNCHER_WORD}))*[\s=][\"']?", since_launcher) is not None
+
+    def after_changing_directory(self) -> "CommandLine":
+        """The same, with relative paths taken from where `uv --directory` starts the server."""
+        for each in self.paths:
+            if self.label(each) == "--directory" and each.exists and self.is_for_code(each):
+                return CommandLine(self.target, self.around._replace(cwd=each.path))
+        return self
+
+    def _text_before(self, mention: Mention) -> str:
+        if isinstance(mention.word, str):
+            return ""
+        command = self.target.command
+        return " ".join([*command[: mention.word], command[mention.word][: mention.span.start]])
 
 
 def _is_program_file(path: Path) -> bool:

@@ -4,17 +4,20 @@ import re
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 from upcanary.install.command_line import CommandLine
 from upcanary.launch import outside
 from upcanary.launch.bounds import DiskGauge, bounded
-from upcanary.launch.layers import Layer, rewritten_file
-from upcanary.launch.reach import Reach, reach_of
+from upcanary.launch.layers import rewritten_file
+from upcanary.launch.mount_table import MountTable
+from upcanary.launch.reach import Reach, folder_to_cover, reach_of
 from upcanary.launch.rotation import Rotations
+from upcanary.launch.settings_files import paths_in_settings
 from upcanary.launch.steps import run_install_scripts
 from upcanary.launch.views import NoView, require_linux, view_of
 from upcanary.model.servers import Target
@@ -33,6 +36,12 @@ _ERRORS_OF_A_VIEW = (
     r"|operation not permitted|device or resource busy|too large for defined data type)"
 )
 _WITHOUT_A_VIEW = "If it needs that much, set TMPDIR to a folder with more room, or add --no-isolation."
+
+
+class _Writes(Protocol):
+    """A view's layer, or the copies."""
+
+    def touched(self) -> Iterator[tuple[Path, Path]]: ...
 
 
 class _IsolatedProcess(Process):
@@ -67,7 +76,8 @@ class IsolatedLauncher:
         self._rotations = Rotations(self._since)
         self._swapped_target = target
         self._enter: Callable[[], None] | None = None
-        self._layers: list[Layer] = []
+        self._wrap: Callable[[Peer], Peer] = lambda peer: peer
+        self._layers: list[_Writes] = []
         self._processes: list[Process] = []
         self._has_ended = False
         self._lock = threading.Lock()
@@ -87,7 +97,7 @@ class IsolatedLauncher:
             except subprocess.SubprocessError:
                 cause = "its throwaway view, or its working directory there, cannot be entered"
                 raise CannotStart(f"Cannot start {self.target.command[0]!r}: {cause}.") from None
-            return self._processes[-1]
+            return self._wrap(self._processes[-1])
 
     def may_have_caused(self, failure: str) -> bool:
         """Whether a server's words tell of something that fails in a view, and would work on the real files."""
@@ -95,37 +105,37 @@ class IsolatedLauncher:
 
     def _prepare(self, project: Path, stack: ExitStack) -> None:
         line = CommandLine(self.target)
-        named = line.data
+        uncovered: dict[Path, str] | None = None
         try:
-            uncovered = self._open_view(line, project, stack)
-            named = [each for each in named if not uncovered.keys().isdisjoint((each.path, *each.path.parents))]
-            gaps = [f"No view can cover {_listed(uncovered)}, so back that up or move the data."] if uncovered else []
+            if uncovered := self._open_view(line, project, stack):
+                self.why_no_view = f"No view can cover {_listed(uncovered)}, so back that up or move the data."
         except NoView as reason:
-            gaps = [str(reason)]
+            self.why_no_view = str(reason)
         if outside.has_writable_volume(self.target):
-            gaps = ["A container writes to its real volumes, so mount them with `:ro` or back them up."]
-        elif gaps and not outside.starts_container(self.target):  # a container would not find the copies
-            from upcanary.launch.copies import Copies
+            self.why_no_view = "A container writes to its real volumes, so mount them with `:ro` or back them up."
+        elif self.why_no_view and not outside.starts_container(self.target):  # a container would not find the copies
+            self._make_copies(line, uncovered, stack)
 
-            copies = Copies(self.target, named, stack.enter_context(scratch_folder()))
-            self._swapped_target = copies.target
-            self._layers += copies.layers.values()
-            if copies.uncovered:
-                gaps = [f"{gaps[0].removesuffix('.')}; and no copy was made of {_listed(copies.uncovered)}."]
-        self.why_no_view = gaps[0] if gaps else ""
+    def _make_copies(self, line: CommandLine, within: Collection[Path] | None, stack: ExitStack) -> None:
+        from upcanary.launch.copies import Copies
+        from upcanary.launch.copy_plan import CopyPlan
+        from upcanary.launch.path_map import MappedPeer
+
+        plan = CopyPlan(line, within)
+        if plan.uncovered:
+            self.why_no_view = (
+                f"{self.why_no_view.removesuffix('.')}; and no copy was made of {_listed(plan.uncovered)}."
+            )
+        if plan.roots:
+            copies = Copies(plan, stack.enter_context(scratch_folder()))
+            self._swapped_target, self._wrap = copies.target, partial(MappedPeer, paths=copies.paths)
+            self._layers.append(copies)
 
     def _open_view(self, line: CommandLine, project: Path, stack: ExitStack) -> dict[Path, str]:
         """Returns what it could not cover."""
-        require_linux()
-        if program := outside.privileged_program(self.target):
-            raise NoView(
-                f"{program} cannot run in a throwaway view, so start the server without it or back up its data."
-            )
-        named, around = line.paths + line.paths_in_env_files, line.around
-        view = stack.enter_context(
-            view_of(reach_of(self.target.command, around, project, named, self.target.used_paths))
-        )
-        self._enter = partial(view.enter, around.cwd)
+        _require_view(self.target)
+        view = stack.enter_context(view_of(_reach(line, project)))
+        self._enter = partial(view.enter, line.around.cwd)
         self._layers += view.layers
         stack.enter_context(bounded([DiskGauge(view.scratch, DISK_SHARE, MOST_FILES)], self._halt))
         return view.uncovered
@@ -150,11 +160,26 @@ class IsolatedLauncher:
     def _end(self) -> None:
         with self._lock:
             self._has_ended = True
-        self._stop_all()
+        try:
+            self._stop_all()
+        finally:  # an interrupt may have cut a start, a stop or the writing back short
+            self._write_tokens_back()
         with self._lock:
-            self.rewritten = frozenset(filter(None, (rewritten_file(*pair, self._since) for pair in self._touched())))
+            rewritten = frozenset(filter(None, (rewritten_file(*pair, self._since) for pair in self._touched())))
+            self.rewritten = rewritten - self._rotations.only_renewed
             self.rotated = tuple(sorted(self._rotations.backups.items()))
             self._layers = []
+
+
+def _require_view(target: Target) -> None:
+    require_linux()
+    if program := outside.privileged_program(target):
+        raise NoView(f"{program} cannot run in a throwaway view, so start the server without it or back up its data.")
+
+
+def _reach(line: CommandLine, project: Path) -> Reach:
+    named = [*line.paths, *line.paths_in_env_files, *(setting.mention for setting in paths_in_settings(line))]
+    return reach_of(line.target.command, line.around, project, named, line.target.used_paths)
 
 
 def _listed(reasons: dict[Path, str]) -> str:
@@ -181,13 +206,27 @@ def unprotected_data(target: Target, project: Path) -> str:
     """Returns "" if all the data that the entry names can be covered or copied, else a phrase that names the rest."""
     if outside.has_writable_volume(target):
         return "a container's writable volumes"
-    if (
-        not target.command
-        or outside.starts_container(target)
-        or not (outside.privileged_program(target) or views_work())
-    ):
+    if not target.command or outside.starts_container(target):
         return ""
-    return _listed({each.path: "it is a folder" for each in CommandLine(target).data if each.path.is_dir()})
+    line = CommandLine(target)
+    try:
+        _require_view(target)
+        if not (within := _try_to_cover(line, project)):
+            return ""
+    except (NoView, OSError):
+        within = None
+    from upcanary.launch.copy_plan import CopyPlan
+
+    uncovered = CopyPlan(line, within).uncovered
+    return _listed(uncovered) if uncovered else ""
+
+
+def _try_to_cover(line: CommandLine, project: Path) -> dict[Path, str]:
+    """The named folders that refuse a view. One with a mount below it is not tried, since that takes copies."""
+    reach, table = _reach(line, project), MountTable()
+    named = (folder for folder in map(folder_to_cover, reach.named) if folder and not table.has_mounts_below(folder))
+    with scratch_folder() as plain, view_of(Reach(frozenset([plain, *named]))) as view:
+        return view.uncovered
 
 
 def views_work() -> str:

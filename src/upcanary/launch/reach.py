@@ -40,7 +40,7 @@ def reach_of(
     linked = {resolved(entry.path) for entry in entries if entry.is_symlink()}
     kept = usual | named | {path for path in linked if os.access(path, os.W_OK) and _is_data(path, caches)}
     kept |= {path for path in _places_used(used) if _is_data(path, caches)}
-    folders = frozenset(filter(None, map(_folder_to_cover, kept)))
+    folders = frozenset(filter(None, map(folder_to_cover, kept)))
     special = [entry.path for entry in entries if not (entry.is_symlink() or entry.is_dir() or entry.is_file())]
     hinted = [*_USUAL_SOCKETS, *(around.env.get(name, "").removeprefix("unix://") for name in _SOCKET_VARIABLES)]
     maybe_sockets: set[str | Path] = {*_listed_sockets(folders), *special, *map(around.locate, hinted), *named, *linked}
@@ -64,7 +64,7 @@ def _is_data(path: Path, caches: set[Path]) -> bool:
     return caches.isdisjoint((path, *path.parents)) and os.path.exists(Path(*path.parts[:2]))
 
 
-def _folder_to_cover(path: Path) -> Path | None:
+def folder_to_cover(path: Path) -> Path | None:
     """A file is covered with its folder, which gets its journals and drafts."""
     if stat.S_ISDIR(mode := _mode(path)):
         return path

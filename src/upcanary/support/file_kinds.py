@@ -15,6 +15,22 @@ _CODE_SUFFIXES = _SCRIPT_SUFFIXES | word_set("""
 DATA_SUFFIXES = word_set(".db .db3 .sqlite .sqlite3 .duckdb .ddb .json .jsonl .ndjson .csv .yaml .yml .toml .txt")
 SETTINGS_SUFFIXES = word_set(".json .jsonc .yaml .yml .toml .ini .cfg .conf .xml")
 _PROGRAM_STARTS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_CODE_FOLDERS = word_set("node_modules site-packages __pycache__")
+_SYSTEM_FOLDERS = (
+    *(
+        "/bin/",
+        "/sbin/",
+        "/lib/",
+        "/proc/",
+        "/sys/",
+        "/etc/ssl/",
+        "/usr/bin/",
+        "/usr/sbin/",
+        "/usr/lib/",
+        "/usr/lib64/",
+    ),
+    *("/usr/local/bin/", "/usr/local/lib/", "/opt/homebrew/bin/", "/opt/homebrew/Cellar/", "/nix/store/"),
+)
 MANIFESTS = word_set("""
     package.json pyproject.toml setup.py requirements.txt deno.json go.mod Cargo.toml Gemfile composer.json pom.xml
 """)
@@ -43,6 +59,13 @@ def is_script(word: str) -> bool:
 
 def has_code_suffix(name: str | Path) -> bool:
     return os.path.splitext(name)[1].lower() in _CODE_SUFFIXES
+
+
+def is_code_folder(folder: Path) -> bool:
+    """Whether it holds installed packages, a part of the system, or a cache that is tagged as one."""
+    if not _CODE_FOLDERS.isdisjoint(folder.parts) or f"{folder}/".startswith(_SYSTEM_FOLDERS):
+        return True
+    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "CACHEDIR.TAG"))
 
 
 def is_program(file: Path) -> bool:
