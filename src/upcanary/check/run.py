@@ -22,6 +22,7 @@ from upcanary.model.releases import Release, Source
 from upcanary.model.reports import Finding, Remark, Report, Summary
 from upcanary.model.servers import Origin
 from upcanary.redaction.redactor import Redactor
+from upcanary.redaction.timed_patterns import SlowPattern
 from upcanary.report import render
 from upcanary.report.redacting import redacted
 from upcanary.report.verdict_log import logged
@@ -126,8 +127,12 @@ def _ended(check: Check, blank: Report, problem: Problem) -> Report:
     # Among many servers, one that has a corpus and cannot be checked must not pass as one without.
     is_unchecked = check.is_one_of_many and not isinstance(problem, NoCorpus)
     report = blank.ended_by(Incomplete(problem) if is_unchecked else problem)
-    with suppress(Problem):  # if no placeholder was expanded, none can show
+    try:
         report = replace(report, problem=check.shown(report.problem, check.candidate))
+    except SlowPattern as slow:
+        report = replace(report, problem=str(slow))
+    except Problem:
+        pass  # no placeholder was expanded, so none can show
     return logged(check.server.recordings_store, report) if check.keeps_evidence else report
 
 

@@ -14,6 +14,7 @@ from upcanary.judge.upgrade import CheckRuns
 from upcanary.model.releases import Release
 from upcanary.model.reports import Remark
 from upcanary.model.runs import Noise, Pair
+from upcanary.redaction.timed_patterns import SlowPattern
 from upcanary.support.errors import Incomplete, Problem
 
 if TYPE_CHECKING:
@@ -70,6 +71,8 @@ class Stages:
                 if not self._seen.has_control:
                     raise Incomplete(self._seen.problem)
                 self._sandboxed = self._seen
+            except SlowPattern:
+                raise
             except Problem as problem:
                 self._why_no_sandbox = self._why_no_sandbox or check.shown(str(problem), old.source)
                 if check.sandbox == "required":

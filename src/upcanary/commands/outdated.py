@@ -18,6 +18,7 @@ from upcanary.lock.approved_entries import is_refused
 from upcanary.model.releases import Source
 from upcanary.model.reports import Remark, Report, Standing, Summary
 from upcanary.redaction.redactor import Redactor
+from upcanary.redaction.timed_patterns import SlowPattern
 from upcanary.report.redacting import redacted
 from upcanary.servers.selection import Server, select, summary_of_all
 from upcanary.store.verdict_cache import keep_verdict, read_verdict
@@ -32,6 +33,8 @@ def _unchecked(server: Server, problem: str) -> Report:
     report = Report("outdated", server.name, config=server.config, problem=problem)
     try:
         return redacted(report, Redactor(server.target(), server.patterns))
+    except SlowPattern as slow:
+        return replace(report, problem=str(slow))
     except Problem:  # no placeholder was expanded, so none can show
         return report
 
