@@ -175,6 +175,7 @@ EXAMPLES = [
 # These need real files, a lock, a client config or a single release. Each is the name of the test that shows it.
 SHOWN_ELSEWHERE = {
     "old-release-damaged": "test_damage_is_seen_also_where_no_answer_differs",
+    "data-left-behind": "test_data_in_the_install_stops_the_edit_until_it_is_accepted",
     "files-rewritten": "test_a_migration_neither_lasts_nor_hides",
     "fails-on-this-release": "test_a_release_that_is_its_own_baseline_fails_no_run",
     "differs-from-lock": "test_replay_says_when_a_new_approval_is_needed",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from upcanary import __version__
 from upcanary.check.definition import Check
+from upcanary.check.left_behind import files_at_stake
 from upcanary.install.digests import digest_of
 from upcanary.install.kept_installs import cache_path
 from upcanary.install.questions import asker_for
@@ -45,7 +46,7 @@ def _store(server: Server) -> object:
 def verdict_file(check: Check, *others: object) -> Path:
     """`others` is what only the caller knows, such as the version that a floating entry starts."""
     server, candidate = check.server, check.candidate.target
-    upgrade = (server.name, _entry(server, candidate), digest_of(candidate))
+    upgrade = (server.name, _entry(server, candidate), digest_of(candidate), files_at_stake(check))
     return cache_path("verdicts", __version__, upgrade, _store(server), check.policy.approval, check.options, others)
 
 

@@ -11,6 +11,7 @@ from upcanary.check.base_revision import Suites, changed_settings, suites_to_rep
 from upcanary.check.baselines import ways_to_the_old, with_first_baseline
 from upcanary.check.definition import Check
 from upcanary.check.evidence import evidence_of
+from upcanary.check.left_behind import data_left_behind
 from upcanary.check.plan import plan_calls
 from upcanary.check.reference import choose_corpus, is_only_release, recordings_for
 from upcanary.check.stages import Stages
@@ -48,6 +49,7 @@ def run_check(check: Check) -> Report:
         suites = suites_to_replay(server, check.base_ref) if check.base_ref and not check.options.release else Suites()
         with check.onlooker.watching(server.name), ExitStack() as stack:
             runs = _run_corpus(check, suites.base, stack)
+            runs = replace(runs, findings=(*runs.findings, *data_left_behind(check, runs, stack)))
             own_suite = _run_corpus(check, None, stack, runs) if suites.has_own_too else None
             report = judge(runs, check.policy, own_suite)
     except Problem as problem:

@@ -31,15 +31,19 @@ class InstallScripts(NamedTuple):
     remarks: tuple[str, ...] = ()
 
 
+def has_install_scripts(package: Path) -> bool:
+    with suppress(OSError, ValueError, AttributeError, TypeError):
+        hooks = {"preinstall", "install", "postinstall"} & set(read_manifest(package).get("scripts") or ())
+        return bool(hooks) or (package / "binding.gyp").exists()
+    return False
+
+
 def prepare_scripts(root: Path) -> list[str]:
     """Returns the packages of a fresh install that have any. What a registry says of that need not be true."""
     names, queue = set(), [root]
     for folder in queue:
-        with suppress(OSError, ValueError, AttributeError, TypeError):
-            manifest = read_manifest(folder)
-            hooks = {"preinstall", "install", "postinstall"} & set(manifest.get("scripts") or ())
-            if hooks or (folder / "binding.gyp").exists():
-                names.add(folder.as_posix().rpartition("node_modules/")[2])
+        if has_install_scripts(folder):
+            names.add(folder.as_posix().rpartition("node_modules/")[2])
         inner = (*folder.glob("node_modules/[!@.]*"), *folder.glob("node_modules/@*/*"))
         queue += [package for package in inner if not package.is_symlink()]
     for name, script in _SHELLS.items():

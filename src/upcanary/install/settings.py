@@ -131,6 +131,16 @@ def uv_tools(target: Target) -> Path:
     return Path(environment.get("UV_TOOL_DIR") or f"{data}/uv/tools")
 
 
+def uv_cache(target: Target, spec: PackageSpec) -> Path:
+    """Where uv keeps its downloads, and the environments of uvx."""
+    environment = environment_of(target)
+    usual = f"{environment.get('XDG_CACHE_HOME') or f'{_home(target)}/.cache'}/uv"
+    if os.name == "nt":
+        usual = f"{environment.get('LOCALAPPDATA')}/uv/cache"
+    given = [*spec.values_of("--cache-dir"), environment.get("UV_CACHE_DIR"), _uv_settings(target).get("cache-dir")]
+    return Path(target.cwd or "", next(filter(None, given), usual))
+
+
 def _uv_settings(target: Target) -> dict[str, Any]:
     """Those of the system and the user. uvx reads no project's."""
     environment = environment_of(target)

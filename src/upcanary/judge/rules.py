@@ -88,6 +88,15 @@ OLD_RELEASE_DAMAGED = Rule(
     "Look at the data that the two share, such as a database: you cannot go back to the old version as it is.",
     quotes="last-words",
 )
+DATA_LEFT_BEHIND = Rule(
+    "data-left-behind",
+    "breaking",
+    "The server keeps data inside the install that its entry runs. The edited entry runs another install, so the "
+    "server would start without that data.",
+    "Move the files out of the install and point the server at them, if it has a setting for that. Or accept the "
+    "finding, and copy them to the same place in the new install.",
+    quotes="error",
+)
 SERVER_KEEPS_DYING = Rule(
     "server-keeps-dying",
     "breaking",
