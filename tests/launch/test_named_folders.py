@@ -161,6 +161,8 @@ def test_a_project_tool_keeps_its_working_directory(monkeypatch):
     monkeypatch.setattr(copy_plan, "_PROJECT_TOOLS", "python.*")
     code = "[spoil(path), spoil(sys.argv[1] + '/notes'), 'upcanary-' in os.getcwd()]"
     assert ask(entry("data"), code, "data/notes") == ["real+", "real++", False]
+    assert ask(entry(MODE="data"), "os.environ['MODE']") == "data"
+    assert "write ./data" in unprotected_data(entry(MODE="data"), Path.cwd())
     write("settings.json", '{"data": "data"}')
     assert "settings.json names it" in unprotected_data(entry("settings.json"), Path.cwd())
 

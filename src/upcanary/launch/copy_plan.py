@@ -142,6 +142,11 @@ class CopyPlan:
 
     def _needs_new_spelling(self, mention: Mention) -> bool:
         """A relative folder is left as it is where that is safe, since a server may repeat it in its answers."""
+        label = self.line.label(mention)
+        may_be_a_word = mention.text.isidentifier() and label and not names_a_place(label)  # as in `MODE=test`
+        if may_be_a_word and os.path.isdir(mention.path) and not self.moves_directory:
+            self.uncovered[mention.path] = f"{label} may not mean the folder; if it does, write ./{mention.text}"
+            return False
         if not (self.moves_directory and is_relative(mention)) or _is_file(mention):
             return mention.exists or _is_surely_a_path(mention)
         has_code_here = any(self.line.around.cwd in each.path.parents for each in self.line.code)
