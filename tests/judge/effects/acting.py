@@ -38,16 +38,20 @@ def b64(text):
     return urlsafe_b64encode(text.encode()).decode()
 
 
+def done_answer():
+    return Answer(body={"result": {"content": [{"type": "text", "text": "Done."}]}})
+
+
 class Actor:
     """What a release can do. `n` counts the runs, and `step` the calls of a run."""
 
     def __init__(self, n):
         self.n, self.step, self.random = n, 0, random.Random(n)
-        self.effects, self.late, self.answer = Effects(), [], Answer()
+        self.effects, self.late, self.answer = Effects(), [], done_answer()
 
     def next(self):
         done = self.effects, self.answer
-        self.effects, self.late, self.answer = Effects(self.late), [], Answer()
+        self.effects, self.late, self.answer = Effects(self.late), [], done_answer()
         return done
 
     def send(self, method, url, body=None, *, query=None, form=None, raw=None, headers=None, auth=KEY, late=False):

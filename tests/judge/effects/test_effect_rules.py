@@ -140,7 +140,7 @@ def test_what_is_covered_and_why_the_rest_is_not():
     verdict = Case("", "", act, act, TOOLS[:3]).verdict()
     assert (verdict.covered, verdict.compared, verdict.findings) == ({"tool_0"}, {TOOLS[0].call.key}, [])
     assert verdict.not_covered == {
-        "tool_1": "no effect on either side",
+        "tool_1": "no effect to compare",
         "tool_2": "it needs a database or service over TCP",
     }
     assert Case("", "", **WITH_NEW_TOOL).verdict().not_covered == {"added": "only one release lists it"}

@@ -35,7 +35,7 @@ class Side:
 
     @property
     def has_data(self) -> bool:
-        return self.answer is not None and not self.answer.failed and not self.answer.read_by(is_empty)
+        return bool(self.answer and self.answer.result and not (self.answer.failed or self.answer.read_by(is_empty)))
 
     @property
     def unread(self) -> set[str]:
