@@ -59,7 +59,10 @@ class CreatedIds:
         if recorded is None:
             return
         given, now = values_given(recorded.call), _ids(live)
+        words = {word for key, word in now.values() if not key}
         for path, (key, old) in _ids(recorded.answer).items():
+            if not key and old in words and recorded.call.is_probe:  # the sentence was only reworded
+                continue
             if path in now and (str(old) not in given or _names_an_id(key)):
                 kind = {*words_of(recorded.call.name), *words_of(key)} - _ID_WORDS
                 self._successors.setdefault(str(old), []).append((kind, now[path][1]))

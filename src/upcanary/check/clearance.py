@@ -20,12 +20,12 @@ from upcanary.support.words import listed
 if TYPE_CHECKING:
     from upcanary.judge.effects.stage import Sandboxed
 
-_NO_EFFECT = Skip("it sent and wrote nothing in the sandbox", "left-over")
+_NO_EFFECT = Skip("it had no effect and no data to compare in the sandbox", "left-over")
 _SEEN_WRITING = Classification("write", "the sandbox saw it write")
 _KEPT_FROM_LIVE = "The sandbox {}, so it was not run live and got no real secret."
 _MAY_WRITE = "the sandbox saw a request that may write"
 _CUT_SHORT = "it stopped short in the sandbox, and is not marked read-only"
-_OFFLINE = "Only the sandbox ran, so contracts and effects were compared, and no answers."
+_OFFLINE = "Only the sandbox ran, so no answer of a real service was compared."
 
 
 def cleared_for_live(plan: Plan, seen: "Sandboxed | None", releases: Sequence[Release], check: Check) -> Plan:

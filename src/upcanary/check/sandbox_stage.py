@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
+from queue import SimpleQueue
 
 from upcanary.check.definition import Check
 from upcanary.check.plan import Plan
@@ -20,17 +21,21 @@ from upcanary.check.starting import (
     without_network,
 )
 from upcanary.classify.calls import Classes
+from upcanary.judge.effects.answers import AnswersVerdict
 from upcanary.judge.effects.stage import Sandboxed
 from upcanary.judge.effects.verdict import judge_effects
 from upcanary.launch.sandbox.launcher import NoSandbox, SandboxLauncher
 from upcanary.model.calls import Call
-from upcanary.model.effects import SandboxRun, Trial
+from upcanary.model.effects import SandboxOutcome, SandboxRun, SendTrial, Trial
 from upcanary.model.releases import Release
-from upcanary.model.runs import Offer, Run
+from upcanary.model.runs import Offer, Pair, Run
 from upcanary.model.servers import Opening
 from upcanary.observe.effects import observe_effects
+from upcanary.probes.exploring import Explorer
 from upcanary.probes.files import Files
+from upcanary.probes.harvest import Harvest
 from upcanary.probes.trials import Trials
+from upcanary.probes.values import Values
 from upcanary.redaction.redactor import Redactor
 from upcanary.support.errors import Incomplete
 from upcanary.support.threads import for_each
@@ -57,11 +62,13 @@ def run_sandboxed(check: Check, old: Release, new: Release, plan: Plan) -> Sandb
     if checkout := old.source.checkout:
         runs[:2] = (brought_home(checkout, run) for run in runs[:2])
     spoken = runs[0].offer.lowered_revision if runs[0].offer else ""
+    contracts = Pair(_contract(check, old, runs[0], spoken), _contract(check, new, runs[2], spoken))
     return Sandboxed(
-        _contract(check, old, runs[0], spoken),
-        _contract(check, new, runs[2], spoken),
+        contracts.old,
+        contracts.new,
         runs,
         judge_effects(check.server.name, runs[0], runs[1], runs[2], check.policy.portable),
+        AnswersVerdict(runs, contracts, check.policy),
         is_same_code=old.target == new.target,
     )
 
@@ -74,39 +81,98 @@ def _contract(check: Check, release: Release, run: SandboxRun, old_revision: str
 
 
 def _side_by_side(check: Check, old: Release, new: Release, plan: Plan, opening: Opening) -> list[SandboxRun]:
-    bait, files = bait_for(check, old, new), files_of(old.source.target, new.source.target)
-    # The first run's listing decides what all are sent: its tools, the trials, and what counts the candidate's answers.
-    agreed: Future[tuple[Collection[str], list[Trial], Callable[[], None] | None]] = Future()
+    """Each call goes to the old release, then to the candidate, then to the old release again.
 
-    def trials_for(is_first: bool, offer: Offer) -> Sequence[Trial]:
+    So a value that follows the clock, and is the same in both old runs, is the same in the candidate's too.
+    """
+    bait, files = bait_for(check, old, new), files_of(old.source.target, new.source.target)
+    # The first run's listing decides what all are sent: its tools, and what counts the candidate's answers.
+    agreed: Future[tuple[Collection[str], Callable[[], None] | None]] = Future()
+    handed_on: list[SimpleQueue[Trial | None]] = [SimpleQueue() for _ in range(3)]
+
+    def trials_for(place: int, offer: Offer) -> Sequence[Trial]:
+        """Those that no earlier run hands on."""
         tools = offer.contract.named("tools").keys()
-        if is_first:
+        if place == 0:
             trials = _trials(check, plan, offer, files)
-            agreed.set_result((tools, trials, check.onlooker.counter(check.server.name, len(trials))))
-        known, trials, _ = agreed.result()
-        return [*trials, *_probes(check, offer, files, known)] if tools - known else trials
+            agreed.set_result((tools, check.onlooker.counter(check.server.name, len(trials))))
+            return trials
+        known = agreed.result()[0]
+        return list(_probes(check, offer, files, known)) if tools - known else []
 
     def count_answer() -> None:
-        if advance := agreed.result()[2]:
+        if advance := agreed.result()[1]:
             advance()
 
     def run(place: int) -> SandboxRun:
-        release = (old, old, new)[place]
-        procedure = check.procedure(on_answer=count_answer if place == 2 else None)
+        release = (old, new, old)[place]
+        procedure = check.procedure(on_answer=count_answer if place == 1 else None)
+        incoming = iter(handed_on[place - 1].get, None) if place else iter(())
+        send_all = partial(_follow, incoming) if place else partial(_lead, check, old, files)
         try:
             with start(check, release, bait, (planned.call for planned in plan.sandboxed)) as launcher:
                 assert isinstance(launcher, SandboxLauncher)
                 has_run_scripts = run_scripts(check, release, launcher)
                 install = launcher.take_effects(wait=bool(release.sandbox_scripts))
-                seen = observe_effects(launcher, partial(trials_for, place == 0), opening, procedure, bait.bait)
+                seen = observe_effects(
+                    launcher,
+                    partial(trials_for, place),
+                    opening,
+                    procedure,
+                    bait.bait,
+                    partial(send_all, handed_on[place]),
+                )
                 problem = launcher.excess or seen.problem
                 seen.install, seen.has_run_scripts, seen.blind_spots = install, has_run_scripts, launcher.blind_spots
                 return replace(seen, is_overrun=launcher.is_overrun, problem=problem)
         finally:
             if place == 0 and not agreed.done():
                 agreed.set_exception(Incomplete("The old release did not start."))
+            for trial in incoming:
+                handed_on[place].put(trial)
+            handed_on[place].put(None)
 
-    return for_each(range(3), run, check.onlooker.stop)
+    first, candidate, again = for_each(range(3), run, check.onlooker.stop)
+    return [first, again, candidate]
+
+
+def _lead(
+    check: Check,
+    old: Release,
+    files: Files,
+    onward: SimpleQueue[Trial | None],
+    offer: Offer,
+    trials: Sequence[Trial],
+    send: SendTrial,
+) -> None:
+    def send_and_hand_on(trial: Trial) -> SandboxOutcome | None:
+        outcome = send(trial)
+        onward.put(replace(trial, recorded=outcome.answer) if outcome and trial.call.is_probe else trial)
+        return outcome
+
+    target = old.source.target
+    redactor, settings = Redactor(target, check.server.patterns), frozenset(target.env.values())
+
+    def new_values() -> Values:
+        return Values(check.settings.probes.values, files, Harvest(redactor, settings))
+
+    classes = Classes(offer.contract.named("tools"), check.settings.classes)
+    explorer = Explorer(offer, _maker(check, offer, files), classes, new_values, send_and_hand_on)
+    explorer.run(trials, searches=not check.goes_live)
+    onward.put(None)
+
+
+def _follow(
+    incoming: Iterator[Trial], onward: SimpleQueue[Trial | None], offer: Offer, own: Sequence[Trial], send: SendTrial
+) -> None:
+    for trial in incoming:
+        try:
+            send(trial)
+        finally:
+            onward.put(trial)
+    onward.put(None)
+    for trial in own:
+        send(trial)
 
 
 def _maker(check: Check, offer: Offer, files: Files) -> Trials:

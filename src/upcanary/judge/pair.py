@@ -57,12 +57,12 @@ class PairVerdict:
         if self._is_listed:
             findings += self._findings_of_a_listed_server()
         if sandboxed:
-            findings += sandboxed.findings(policy, findings[:])
+            findings += sandboxed.findings(policy, findings[:], {result.call.key for result in self._results})
         self.findings = settle(findings, policy)
 
     def _take_from_skipped(self, sandboxed: "Sandboxed") -> SandboxCoverage:
-        """A recorded call whose effects were compared no longer counts as skipped."""
-        compared = [call for call in sandboxed.compared_calls() if call.key not in self.pair.new.answers]
+        """A recorded call that the sandbox compared no longer counts as skipped."""
+        compared = [call for call in sandboxed.compared_calls if call.key not in self.pair.new.answers]
         waiting, recorded = Counter(call.subject for call in compared if not call.is_probe), Counter[str]()
         for subject, skip in sorted(self._skipped, key=lambda key: (key[0], key[1].reason)):
             if skip.kind not in ("forbidden", "now-writes", "gone"):
@@ -71,7 +71,9 @@ class PairVerdict:
                 self._skipped[subject, skip] -= number
         self._skipped = +self._skipped
         probes = Counter(call.subject for call in compared if call.is_probe)
-        return SandboxCoverage(+recorded, probes, sandboxed.effects.covered, sandboxed.effects.not_covered)
+        return SandboxCoverage(
+            +recorded, probes, sandboxed.covered, len(sandboxed.effects.covered), sandboxed.effects.not_covered
+        )
 
     def _findings_of_a_listed_server(self) -> list[Finding]:
         old, new, policy = self.pair.old, self.pair.new, self._policy

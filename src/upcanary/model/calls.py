@@ -52,11 +52,13 @@ class Call:
     is_probe: bool = False  # it was made up, and not recorded
     borrowed: Sequence[tuple[str, str]] = ()  # a probe's values from the user's data, each with where it came from
     cursor: str = ""  # the argument with which a probe asks for a second page. Each release gives its own value
+    turn: int = 0  # how often it was sent before, where a write came between and so its answer is another one
     _key: bytes = field(default=b"", init=False, compare=False)
 
     @property
     def key(self) -> bytes:
-        self._key = self._key or call_key(self.method, self.name, self.params, self.marks)
+        if not self._key:
+            self._key = call_key(self.method, self.name, self.params, self.marks) + b" " * self.turn
         return self._key
 
     @property

@@ -1,6 +1,6 @@
 """What a release does in the sandbox, as opposed to what it answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,8 +9,9 @@ from upcanary.model.runs import Offer
 
 MOST_BODY_BYTES = 1 << 20  # of a request
 SAMPLE_FILE = "/tmp/upc5a3f1e.txt"  # every sandbox has it, for a probe that must name a file to upload
+TRACEABLE = r"upc[0-9a-f]{6}"  # the texts that probes make up
 
-TrialSource = Literal["recorded", "full-probe", "probe", "repeat"]
+TrialSource = Literal["recorded", "full-probe", "probe", "aimed", "read-back", "repeat"]
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,15 @@ class Bait:
 class Trial:
     """A call for the sandbox. A "full" probe gives every parameter, and any other leaves some out.
 
-    A repeat only lengthens a short run.
+    An aimed probe names things that exist. A read-back shows what the writes before it did. A repeat lengthens a
+    short run, or tries a read once more.
     """
 
     call: Call
     source: TrialSource
-    recorded: Answer | None = None  # for the ids that it created at the time
+    recorded: Answer | None = None  # in the trace or from the first run, for the ids that it created there
     is_read: bool = False
+    is_made_up: bool = True  # some value of it is, so that a release may rightly refuse it
 
 
 @dataclass
@@ -89,6 +92,14 @@ class SandboxOutcome:
     trial: Trial
     answer: Answer
     effects: Effects
+
+    @property
+    def used_the_network(self) -> bool:
+        return bool(self.effects.requests or self.effects.hosts or self.effects.unread)
+
+
+# Sends one trial, and gives what came of it, or None if it could not be sent.
+SendTrial = Callable[[Trial], SandboxOutcome | None]
 
 
 @dataclass
@@ -106,3 +117,8 @@ class SandboxRun:
     start: Effects = field(default_factory=Effects)  # up to the first call
     outcomes: list[SandboxOutcome] = field(default_factory=list)
     end: Effects = field(default_factory=Effects)  # from the last call until it was gone
+
+    @property
+    def install_is_unknown(self) -> bool:
+        """Whether its install scripts would do more outside the sandbox than they could in it."""
+        return bool(self.install.requests or self.install.hosts or self.install.unread) or not self.has_run_scripts

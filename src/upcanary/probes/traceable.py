@@ -25,6 +25,10 @@ _OF_AN_UPLOAD = r"(?i)upload|attach|local file"
 _LONGEST_MADE = 4096
 
 
+def makes_things(subject: Subject) -> bool:
+    return bool(_MAKES & subject.words) or "add" in subject.words
+
+
 class Traceable:
     """The values of one call. `number` tells it from the other calls to its tool."""
 

@@ -1,7 +1,8 @@
 """The sandbox's calls: recorded ones with their blanks filled, and probes for every other tool, writes too."""
 
 import copy
-from collections.abc import Container, Iterator, Sequence
+import os
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -13,10 +14,11 @@ from upcanary.classify.calls import Classes
 from upcanary.model.calls import EFFECTS, Answer, Call, Planned
 from upcanary.model.effects import Trial, TrialSource
 from upcanary.model.runs import Offer
+from upcanary.probes.candidates import Candidate
 from upcanary.probes.files import Files, wants_a_path
-from upcanary.probes.slots import Parameters, filled, slots_in
+from upcanary.probes.slots import Parameters, Slot, filled, slots_in
 from upcanary.probes.subjects import Subject, subjects_of
-from upcanary.probes.traceable import Traceable
+from upcanary.probes.traceable import Traceable, makes_things
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject
 
@@ -24,6 +26,9 @@ _PARTIAL_PROBES = 300  # for one server. Past that, optional parameters go in gr
 _CHOICES_TRIED = 12
 _LINKS = frozenset(("url", "uri", "link"))
 _GO_LAST = frozenset(("move", "rename", "archive", "close"))
+
+# Gives a slot the value of something that exists, if there is one.
+Known = Callable[[Slot, Subject], Candidate | None]
 
 
 class Trials:
@@ -36,7 +41,47 @@ class Trials:
         return Parameters(subject.schema, set(map(name_of, self._given)))
 
     def trial(self, call: Call, source: TrialSource, recorded: Answer | None = None) -> Trial:
-        return Trial(call, source, recorded, is_read=self._classes.of_call(call).effect == "read")
+        is_made_up = source != "recorded" and self._has_made_up_value(call, call.arguments)
+        return Trial(call, source, recorded, self._classes.of_call(call).effect == "read", is_made_up)
+
+    def _has_made_up_value(self, call: Call, value: Any) -> bool:
+        """A switch is not made up, nor a file that exists, nor what the server itself gave."""
+        if isinstance(value, dict | list):
+            items = value.values() if isinstance(value, dict) else value
+            return any(self._has_made_up_value(call, item) for item in items)
+        is_borrowed = any(taken == str(value) for taken, _ in call.borrowed)
+        is_a_file = isinstance(value, str) and os.path.isabs(value) and os.path.exists(value)
+        return not (isinstance(value, bool) or is_borrowed or is_a_file)
+
+    def removes(self, tool: str) -> bool:
+        """Whether it takes things away, so that other calls no longer find them."""
+        return self._classes.of_tool(tool).effect == "destructive" or bool(self._tools[tool].words & _GO_LAST)
+
+    def _place(self, subject: Subject) -> tuple[int, bool, bool]:
+        effect = self._classes.of_tool(subject.name).effect
+        return EFFECTS.index(effect), bool(subject.words & _GO_LAST), effect == "write" and not makes_things(subject)
+
+    def aimed(self, tool: str, known: Known, number: int, *, is_full: bool = False) -> Trial:
+        """A probe with what is `known` to exist, and with traceable values elsewhere. Raises LimitExceeded."""
+        subject = self._tools[tool]
+        parameters = self._parameters(subject)
+        names = [*parameters.required, *parameters.optional] if is_full else self._needed(parameters)
+        traceable, borrowed = Traceable(subject, number, self._files, self._given), []
+
+        def value_for(slot: Slot) -> Any:
+            if slot.choices or name_of(slot.key) in map(name_of, self._given) or not (found := known(slot, subject)):
+                return traceable(slot)
+            borrowed.append((str(found.value), found.source))
+            return found.value
+
+        arguments = filled(parameters.outline(names, is_full=is_full), value_for)
+        return self.trial(subject.call(arguments, tuple(borrowed)), "aimed")
+
+    def _needed(self, parameters: Parameters) -> list[str]:
+        """The required parameters, and the ids, which a schema often calls optional because a setting may give them."""
+        outline = parameters.outline(parameters.optional[:_CHOICES_TRIED])
+        ids = (slot.key for slot in slots_in(outline) if len(slot.path) == 1 and slot.words[-1:] == ("id",))
+        return [*parameters.required, *islice(ids, 1)]
 
     def recorded(self, calls: Sequence[Planned]) -> Iterator[Trial]:
         """A suite holds no values of a write, and a trace no secrets, so those are made up."""
@@ -71,9 +116,9 @@ class Trials:
         return replace(call, params=params, marks=[mark for mark in call.marks if "parts" in mark], is_blanked=False)
 
     def probes(self, left_out: Container[str]) -> Iterator[Trial]:
-        """Reads go first, and what takes things away goes last."""
+        """Reads go first, then what makes things, and what takes things away goes last."""
         subjects = [each for name, each in self._tools.items() if name not in left_out]
-        subjects.sort(key=lambda s: (EFFECTS.index(self._classes.of_tool(s.name).effect), bool(s.words & _GO_LAST)))
+        subjects.sort(key=self._place)
         for subject in subjects:
             with suppress(LimitExceeded):
                 yield from {
@@ -87,7 +132,8 @@ class Trials:
         full = parameters.outline([*required, *optional], is_full=True)
         groups = min(len(optional), max(room, 2)) if optional[1:] else 0
         outlines = [full, parameters.outline(required)]
-        outlines += [parameters.outline([*required, *optional[at::groups]], is_full=True) for at in range(groups)]
+        needed = self._needed(parameters)
+        outlines += [parameters.outline([*needed, *optional[at::groups]], is_full=True) for at in range(groups)]
         if not any(map(wants_a_path, slots_in(full))) and len([*slots_in(outlines[1])]) == len([*slots_in(full)]):
             outlines = [full]
         # A made-up place is what a server is likeliest to refuse.

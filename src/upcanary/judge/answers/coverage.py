@@ -62,7 +62,8 @@ class SandboxCoverage:
 
     recorded: Counter[str] = field(default_factory=Counter)
     probes: Counter[str] = field(default_factory=Counter)
-    tools: Collection[str] | None = None  # those whose effects were compared, if it ran
+    tools: Collection[str] = ()  # those whose effects or answers were compared
+    tools_with_effects: int | None = None  # None unless it ran
     not_covered: Mapping[str, str] = field(default_factory=dict)  # why, for the others
 
 
@@ -72,7 +73,7 @@ def coverage_of(
     conclusive = (result for result in results if not result.assessment.inconclusive)
     replayed = grouped(sorted(conclusive, key=lambda result: result.call.at), lambda result: result.call.subject)
     covering = [result for result in results if result.covers and result.had_data]
-    unchecked = sorted(tools.difference((result.call.subject for result in covering), sandbox.tools or ()))
+    unchecked = sorted(tools.difference((result.call.subject for result in covering), sandbox.tools))
     compared = [each.call for each in covering if _is_compared(each, assessor)]
     probes, in_sandbox = usage.probes + sandbox.probes, sandbox.recorded + sandbox.probes
     subjects = probes.copy()
@@ -96,7 +97,7 @@ def coverage_of(
         tools_listed=len(tools),
         tools_replayed=len(tools) - len(unchecked),
         tools_unchecked=tuple(unchecked),
-        tools_with_effects=None if sandbox.tools is None else len(sandbox.tools),
+        tools_with_effects=sandbox.tools_with_effects,
         not_covered=tuple(Unreached(name, (), why[name]) for name in unchecked if name in why),
         subjects=tuple(
             _subject(name, number, replayed.get(name, []), in_sandbox[name], assessor)

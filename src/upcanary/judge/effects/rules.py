@@ -57,6 +57,13 @@ ARGUMENT_DROPPED = Rule(
 ARGUMENTS_SWAPPED = Rule(
     "arguments-swapped", "breaking", "Two arguments have taken each other's places in a request.", _REPORT
 )
+STATE_DIFFERS = Rule(
+    "state-differs",
+    "breaking",
+    "After a write that worked on both sides, a read lacks what was written, still has what was removed, or has it "
+    "twice.",
+    _REPORT,
+)
 
 REQUEST_CHANGED = Rule(
     "request-changed", "warning", "A call uses another endpoint, or sends another query, header or body.", _REVIEW

@@ -1,14 +1,17 @@
 """What the sandbox's three runs say about an upgrade."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from upcanary.classify.calls import Classes
 from upcanary.judge import rules
 from upcanary.judge.contract.mid_run import mid_run_findings
+from upcanary.judge.effects.answers import AnswersVerdict
 from upcanary.judge.effects.explained import beyond_the_contract
-from upcanary.judge.effects.rules import STOPS_IN_SANDBOX
-from upcanary.judge.effects.verdict import NEEDS_TCP, EffectsVerdict
+from upcanary.judge.effects.rules import EFFECT_LOST, STATE_DIFFERS, STOPS_IN_SANDBOX
+from upcanary.judge.effects.trios import asks_for_more
+from upcanary.judge.effects.verdict import NEEDS_TCP, UNREAD, EffectsVerdict
 from upcanary.judge.policy import Policy
 from upcanary.model.calls import Call, Outcome
 from upcanary.model.effects import MOST_BODY_BYTES, SandboxRun
@@ -20,7 +23,7 @@ from upcanary.support.words import listed, toml_key
 
 _TOO_MUCH = "did more in the sandbox than could be compared."
 _ONLY_HERE = (
-    "The candidate asked the network for something and did not start, which the stub's answer may have caused. "
+    "The candidate asked the network for something new and did not start, which the stub's answer may have caused. "
     "Check it live, or give the stub an answer for that route in config.toml."
 )
 
@@ -33,6 +36,7 @@ class Sandboxed:
     new: Run
     runs: Sequence[SandboxRun]  # of the old release, of it again, and of the candidate
     effects: EffectsVerdict
+    answers: AnswersVerdict
     is_same_code: bool = False  # so that whatever differs is the server's own chance
 
     @property
@@ -54,9 +58,7 @@ class Sandboxed:
 
     @property
     def install_is_unknown(self) -> bool:
-        """Whether the candidate's install scripts would do more outside the sandbox than they could in it."""
-        install = self.runs[2].install
-        return bool(install.requests or install.hosts or install.unread) or not self.runs[2].has_run_scripts
+        return self.runs[2].install_is_unknown
 
     @property
     def hides_effects(self) -> bool:
@@ -65,10 +67,8 @@ class Sandboxed:
 
     @property
     def _stopped_at_the_stub(self) -> bool:
-        candidate = self.runs[2]
-        return candidate.offer is None and bool(
-            candidate.start.requests or candidate.start.hosts or candidate.start.unread or self.install_is_unknown
-        )
+        old, candidate = self.runs[0], self.runs[2]
+        return candidate.offer is None and (asks_for_more(old, candidate) or self.install_is_unknown)
 
     def contracts(self, recording: Run) -> Pair:
         """With no live stage, a candidate that dies unprovoked cannot be said to fail only here."""
@@ -80,22 +80,29 @@ class Sandboxed:
         """Why it gives no verdict without a live stage."""
         if self._stopped_at_the_stub:
             yield _ONLY_HERE
-        if self.effects.needs_tcp and not self.effects.covered:
+        if self.effects.needs_tcp and not self.covered:
             yield f"Nothing could be compared in the sandbox: {NEEDS_TCP}."
 
+    @cached_property
     def compared_calls(self) -> list[Call]:
-        """Those whose effects were compared."""
+        """Those whose effects or answers were compared."""
+        unheard = {tool for tool, why in self.effects.not_covered.items() if why in (NEEDS_TCP, UNREAD)}
+        answered = {call.key for call in self.answers.compared if call.name not in unheard}
         calls = {outcome.trial.call.key: outcome.trial.call for outcome in self.runs[2].outcomes}
-        return [call for key, call in calls.items() if key in self.effects.compared]
+        return [call for key, call in calls.items() if key in self.effects.compared or key in answered]
+
+    @property
+    def covered(self) -> set[str]:
+        return {call.name for call in self.compared_calls if call.method == "tools/call"}
 
     def failed_probes(self) -> list[Outcome]:
         """The old release's last error for each tool, if no probe of any worked."""
         probes = [each for each in self.runs[0].outcomes if each.trial.call.is_probe]
-        if self.effects.covered or not all(each.answer.failed for each in probes):
+        if self.covered or not all(each.answer.failed for each in probes):
             return []
         return list({each.trial.call.name: Outcome(each.trial.call, [each.answer]) for each in probes}.values())
 
-    def findings(self, policy: Policy, others: Sequence[Finding]) -> Iterator[Finding]:
+    def findings(self, policy: Policy, others: Sequence[Finding], sent_live: Collection[bytes]) -> Iterator[Finding]:
         """Without those that `others`, the findings on contracts and answers, tell already."""
         if self.is_same_code:
             return
@@ -104,7 +111,10 @@ class Sandboxed:
         was_stopped = self.hides_effects and self.runs[2].problem  # so what it left undone is no break
         told = {found.fingerprint for found in others}
         yield from (found for found in mid_run_findings(self.old, self.new, self.old) if found.fingerprint not in told)
-        for found in beyond_the_contract([*self.effects.findings, *self._reads_that_now_write()], others):
+        of_effects = [*self.effects.findings, *self._reads_that_now_write()]
+        for found in beyond_the_contract(
+            _told_once(of_effects, list(self.answers.findings(sent_live)), others), others
+        ):
             if fails_to_start and found.rule is STOPS_IN_SANDBOX:
                 continue
             if found.level == "breaking" and was_stopped:
@@ -134,3 +144,23 @@ class Sandboxed:
         cut = {name for name, effects in places for sent in effects.requests if len(sent.body) >= MOST_BODY_BYTES}
         if cut:
             yield f"Only the first {in_mib(MOST_BODY_BYTES)} of a request was compared for {listed(sorted(cut), 5)}."
+
+
+def _told_once(of_effects: list[Finding], of_answers: list[Finding], others: Sequence[Finding]) -> list[Finding]:
+    """A call that fails shows in its effects and in its answer, and perhaps live and in the contract too."""
+    told = {(found.rule, found.subject, found.path) for found in (*others, *of_effects)}
+    explained = {found.subject for found in (*others, *of_effects) if found.rule in (EFFECT_LOST, rules.INPUT_NARROWED)}
+    lost = {found.subject for found in of_effects if found.rule is EFFECT_LOST}
+    of_answers = [
+        found
+        for found in of_answers
+        if (found.rule, found.subject, found.path) not in told
+        and not (found.rule is rules.CALL_NOW_FAILS and found.subject in explained)
+        and not (found.rule is STATE_DIFFERS and found.subject in lost)
+    ]
+    failing = {found.subject for found in (*others, *of_answers) if found.rule.answerless and found.level == "breaking"}
+    return [
+        found
+        for found in (*of_effects, *of_answers)
+        if not (found.rule is STOPS_IN_SANDBOX and found.subject in failing)
+    ]

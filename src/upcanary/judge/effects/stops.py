@@ -2,10 +2,12 @@
 
 import re
 
+from upcanary.answers.created_ids import values_given
 from upcanary.judge.effects import rules
 from upcanary.judge.effects.given import words_in
 from upcanary.judge.effects.scenes import Scene, Sighting
-from upcanary.support.json_values import member
+from upcanary.model.calls import Answer, Call
+from upcanary.support.json_values import JsonObject, member
 from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import word_set
 
@@ -21,6 +23,7 @@ _CRASH = lazy_pattern(
     r"has no attribute|is not (?:a function|defined)|Cannot (?:read|find module)|No module named"
     r"|\(\) (?:missing \d|got an unexpected)"
 )
+_OF_THE_RESULT = lazy_pattern(r"output|result|structured content", re.IGNORECASE)
 _INPUT_WORDS = word_set("argument arguments parameter parameters params input 32602 validation")
 
 
@@ -59,3 +62,21 @@ def after_its_effects(scene: Scene) -> Sighting:
     ending = scene.new.answer.ending if scene.new.answer else ""
     verb = {"died": "crashes", "timed-out": "hangs"}.get(ending, "returns an error")
     return Sighting(rules.STOPS_IN_SANDBOX, scene, "", f"{verb} after its effects", "errs", now=_said(scene))
+
+
+def is_a_crash(answer: Answer) -> bool:
+    """Whether the server's own code failed. A validator's exception about the input is a refusal."""
+    said = answer.said[:2000]
+    if answer.ending != "answered" or _CRASH.search(said):
+        return True
+    return answer.error == "exception" and not (_REFUSAL.search(said) and not _OF_THE_RESULT.search(said))
+
+
+def names_an_argument(said: str, call: Call, definition: JsonObject) -> bool:
+    """Whether an error is about the call's input: it speaks of that, names a parameter or quotes a value."""
+    # The tool's own name often stands in the message, and shares words with its parameters.
+    said = said[:2000].replace(call.subject, "")
+    words, parameters = set(words_in(said)), member(member(definition, "inputSchema"), "properties")
+    if not words.isdisjoint(_INPUT_WORDS) or any(words.issuperset(words_in(name)) for name in parameters):
+        return True
+    return any(len(value) > 1 and value in said for value in values_given(call))

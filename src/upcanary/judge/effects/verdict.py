@@ -22,7 +22,7 @@ from upcanary.support.grouping import grouped
 from upcanary.support.words import first_of, listed, shortened
 
 NEEDS_TCP = "it needs a database or service over TCP"
-_UNREAD = "the stub cannot read its traffic"
+UNREAD = "the stub cannot read its traffic"
 _TIMES = {"install": "the install", "start": "the start", "end": "the end"}
 
 
@@ -167,7 +167,7 @@ def _why_not_compared(own: Sequence[Scene], outside_calls: Sequence[Scene]) -> s
     if any(scene.old.services or scene.new.services for scene in (*own, *outside_calls)):
         return NEEDS_TCP
     if any(scene.old.unread or scene.new.unread for scene in own):
-        return _UNREAD
+        return UNREAD
     if all(scene.old.failed for scene in own):
         return "the old release fails its calls in the sandbox"
     return "no effect to compare"

@@ -1,0 +1,91 @@
+"""Judges the sandbox's answers by the rules on live ones.
+
+What the sandbox itself may have caused is left out: a stop on the stub's answer, and the refusal of a made-up value.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from upcanary.judge import rules
+from upcanary.judge.answers.differences import Assessor
+from upcanary.judge.answers.findings import AnswerFindings
+from upcanary.judge.answers.messages import without_borrowed
+from upcanary.judge.answers.results import results_of
+from upcanary.judge.effects.rules import STOPS_IN_SANDBOX
+from upcanary.judge.effects.state import State
+from upcanary.judge.effects.stops import REFUSES, is_a_crash, names_an_argument
+from upcanary.judge.effects.trios import Trio, asks_for_more, trios_of
+from upcanary.judge.policy import Policy
+from upcanary.model.calls import OUTSIDE_CAUSES, Call, Outcome
+from upcanary.model.effects import SandboxRun
+from upcanary.model.reports import Finding
+from upcanary.model.runs import Pair
+from upcanary.support.grouping import grouped
+
+_RESHAPED = (rules.RESPONSE_FIELD_LOST, rules.RESPONSE_FIELD_RETYPED, rules.JSON_BECAME_PROSE)
+
+
+class AnswersVerdict:
+    """Its findings have yet to be settled and redacted."""
+
+    def __init__(self, runs: Sequence[SandboxRun], contracts: Pair, policy: Policy) -> None:
+        """`runs` are those of the old release, of it again, and of the candidate."""
+        trios, self._tools = list(trios_of(runs)), contracts.old.tools
+        self._policy, self._assessor = replace(policy, max_ms=None), Assessor(self._tools, policy.text_is_value)
+        self._may_lack_something = runs[2].install_is_unknown or asks_for_more(runs[0], runs[2])
+        self._state, self._refused = State(trios), list[Trio]()
+        comparable = list(self._comparable(trios))
+        self._recorded_writes = {
+            trio.trial.call.name for trio in trios if not (trio.trial.call.is_probe or trio.trial.is_read)
+        }
+
+        writes = {trio.trial.call.key for trio in comparable if trio.has_written} | self._state.uneven_reads
+        old = {trio.trial.call.key: Outcome(trio.trial.call, trio.old_answers, is_live=True) for trio in comparable}
+        new = {trio.trial.call.key: Outcome(trio.trial.call, [trio.new_answer], is_live=True) for trio in comparable}
+        self.pair = Pair(
+            replace(contracts.old, answers=old),
+            replace(contracts.new, answers=new),
+            replace(contracts.noise, writes=writes),
+        )
+        results = results_of(self._assessor, self.pair.old, self.pair.new, self.pair.noise)
+        self._results = [result for result in results if not (result.assessment.inconclusive or result.needs_a_person)]
+
+    def _comparable(self, trios: Sequence[Trio]) -> Iterator[Trio]:
+        for own in grouped((trio for trio in trios if trio.worked_before), lambda trio: trio.trial.call.name).values():
+            yield from (trio for trio in own if trio.works_now and trio.got_the_same)
+            failed = [trio for trio in own if not trio.works_now and trio.new.answer.ending != "unreached"]
+            for trio in (trio for trio in failed if not trio.new.used_the_network):
+                if self._is_a_break(trio, fails_always=len(failed) == len(own)):
+                    yield trio
+                else:
+                    self._refused.append(trio)
+
+    def _is_a_break(self, trio: Trio, *, fails_always: bool) -> bool:
+        """Whether a new error is more than a stricter look at a made-up value, or at the made-up secret."""
+        answer, call = trio.new.answer, trio.trial.call
+        if self._may_lack_something or answer.error in OUTSIDE_CAUSES:
+            return False
+        if is_a_crash(answer) or not (call.is_probe or trio.new.trial.is_made_up):
+            return True
+        is_refusal = trio.new.trial.is_made_up and names_an_argument(answer.said, call, self._tools.get(call.name, {}))
+        return fails_always and not is_refusal
+
+    @property
+    def compared(self) -> list[Call]:
+        """The calls to which the old release gave data."""
+        return [result.call for result in self._results if result.covers and result.had_data]
+
+    def findings(self, sent_live: Collection[bytes]) -> Iterator[Finding]:
+        """A call that also went live is judged there."""
+        unlisted = self.pair.old.contract.named("resources").keys() - self.pair.new.contract.named("resources").keys()
+        results = (result for result in self._results if result.call.key not in sent_live)
+        findings = list(AnswerFindings(self._assessor, self._policy, unlisted, "").of(results))
+        for found in findings:  # what the user wrote stays out of a report
+            yield found.but(example="", now="") if found.subject in self._recorded_writes else found
+        yield from self._state.findings({found.subject for found in findings if found.rule in _RESHAPED})
+        refused = (trio for trio in self._refused if trio.trial.call.key not in sent_live)
+        for subject, own in grouped(refused, lambda trio: trio.trial.call.subject).items():
+            call, answer = own[0].trial.call, own[0].new.answer
+            message = REFUSES if call.is_probe else "returns an error in the sandbox"
+            said = without_borrowed(answer.said, call) if call.is_probe else ""
+            yield STOPS_IN_SANDBOX.finding(subject, message, state=['"refuses"'], now=said)
