@@ -40,7 +40,7 @@ NEEDS_REPLAY = (
 COLUMNS = {
     "releases": "Releases",
     "pairs": "Pairs",
-    "safe": "Safe",
+    "safe": "Pass",
     "contract": "Contract breaks",
     "only replay": "Only replay sees a break",
     "both": "Both",

@@ -98,7 +98,7 @@ class Check:
         """What stands in for an answer to the question about risks, if anything does."""
         if self.options.yes:
             return "--yes"
-        return 'the mode "live"' if (self.options.mode or self.settings.mode) == "live" else ""
+        return 'the mode "live"' if self.settings.mode == "live" else ""
 
     @property
     def why_skipped(self) -> str:

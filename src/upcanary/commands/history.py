@@ -204,7 +204,12 @@ class _Walk:
         no_sandbox = [each.text for report in self.reports for each in report.remarks if each.kind == "no-sandbox"]
         if closing := [*(_conclusion(self.replayed, recorded, published) if self.replayed else ()), *no_sandbox[:1]]:
             self.console.say(*closing)
-        return Summary(tuple(self.reports), every_server=True, own_exit_code=0 if self.previous else 3)
+        unconsented = [report for report in self.reports if report.lacks_consent]
+        if unconsented:
+            self.console.say("", *unconsented[0].problem.splitlines())
+        return Summary(
+            tuple(self.reports), every_server=True, own_exit_code=0 if self.previous and not unconsented else 3
+        )
 
 
 def _recorded_version(server: Server) -> str | None:

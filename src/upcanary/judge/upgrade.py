@@ -80,6 +80,7 @@ def judge(runs: CheckRuns, policy: Policy, own_suite: CheckRuns | None = None) -
             network_calls=sum(each.network_calls for each in (runs, own_suite) if each),
         ),
         problem=problem,
+        lacks_consent=bool(runs.lacks_consent),
         run=new,
     )
     remarks = (*map(Remark, _remarks(runs, verdict, policy)), *runs.remarks)

@@ -169,6 +169,7 @@ class Report:
     coverage: Coverage = Coverage()
     remarks: tuple[Remark, ...] = ()
     problem: str = ""  # why there is no verdict, with the next step; may span lines
+    lacks_consent: bool = False  # the problem says what was left undone for want of it
     is_unverifiable: bool = False  # the problem is bad usage, or that there is nothing to verify
     skipped: bool = False  # its mode leaves it out, and a remark says why; it fails nothing, and has no verdict
     seconds: float = 0.0

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
 from upcanary.support.errors import Problem
+import warnings
 
 if TYPE_CHECKING:
     import regex
@@ -50,7 +51,8 @@ def interruptible(pattern: str) -> "regex.Pattern[str]":
 
 class _TimedPattern:
     def __init__(self, pattern: str, limit: TimeLimit) -> None:
-        re.compile(pattern)  # the syntax is Python's, without the extensions of `regex`
+        with warnings.catch_warnings(action="ignore"):  # of what a later `re` may read otherwise
+            re.compile(pattern)  # the syntax is Python's, without the extensions of `regex`
         self.pattern, self._compiled, self._limit = pattern, interruptible(pattern), limit
         self._reserve, self._idle_since, self._has_failed = limit.seconds, time.monotonic(), False
 

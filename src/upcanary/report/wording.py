@@ -167,8 +167,8 @@ def reason(report: Report) -> str:
         if any(found.accepted and found.breaks for found in report.findings):
             limits.append("apart from what you accepted")
         if not report.coverage.live_calls:
-            limits.append("in the sandbox alone")
-        return f"{', and '.join(limits)}." if limits else ""
+            limits.append("only the sandbox ran")
+        return f"{'; '.join(limits)}." if limits else ""
     gap = "tool's answer was compared" if report.coverage.replayed else "call was replayed"
     return f"the contract holds, but no {gap}."
 
