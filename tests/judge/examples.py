@@ -96,6 +96,7 @@ EXAMPLES = [
     Example("text-format-changed", answering(text(rows(2))), answering(text(repr(rows(2))))),
     Example("answer-emptied", answering(text("No matches found")), answering(text("a.txt")), needs_baseline=True),
     Example("answer-cut-short", answering(text(rows(10))), answering(text(rows(25))), needs_baseline=True),
+    Example("answer-data-lost", answering(text("Sent")), answering(text("Sent as zk4471q")), needs_baseline=True),
     Example(
         "argument-ignored",
         {"answers": SHOP["answers"]},

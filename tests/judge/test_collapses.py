@@ -63,14 +63,14 @@ def test_a_list_that_ends_where_the_call_asked_is_not_cut_short(bench):
 @pytest.mark.parametrize(("was", "now", "warns"), [(200, 620, True), (200, 560, False), (2, 40, False)])
 def test_threefold_growth_warns_unless_it_is_small(bench, was, now, warns):
     verdict = against_baseline(bench, "word " * was, "word " * now)
-    assert levels(verdict) == [("answer-grew", "warning") if warns else ("answer-changed", "note")]
+    assert levels(verdict) == [("answer-grew", "warning") if warns else ("answer-changed", "warning")]
 
 
-def test_another_value_never_fails_and_is_not_in_the_report(bench):
+def test_another_value_fails_only_when_strict_and_is_not_in_the_report(bench):
     verdict = against_baseline(
         bench, {"owner": "Wilhelmina", "due": 73519}, {"owner": "Bartholomew", "due": 86421}, strict=True
     )
-    assert (verdict.exit_code, levels(verdict)) == (0, [("answer-changed", "note")])
+    assert (verdict.exit_code, levels(verdict)) == (1, [("answer-changed", "warning")])
     kept = (bench.project.traces / "last-report.json").read_text()
     assert json.loads(kept)["findings"] == verdict.findings
     assert [value for value in ("Wilhelmina", "Bartholomew", "73519", "86421") if value in kept] == []

@@ -6,6 +6,8 @@ import pytest
 from released_kit import FIXTURES, options_of, rule_levels
 
 SURFACES = [json.loads(path.read_text()) for path in sorted(FIXTURES.glob("*/surface.json"))]
+# The changelog tells how to get each former level back.
+RAISED = {"answer-changed": ("note", "warning")}
 
 
 @pytest.mark.parametrize("command", SURFACES[-1]["options"])
@@ -17,6 +19,8 @@ def test_a_command_keeps_its_options(project, command):
 
 def test_each_rule_keeps_its_id_and_level(project):
     levels = rule_levels(project)
+    assert {rule: levels[rule] for rule in RAISED} == {rule: now for rule, (_, now) in RAISED.items()}
+    levels |= {rule: was for rule, (was, _) in RAISED.items()}
     assert [each["rules"].items() - levels.items() for each in SURFACES] == [set()] * len(SURFACES)
 
 

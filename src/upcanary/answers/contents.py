@@ -11,7 +11,7 @@ from upcanary.support.json_text import find_json
 from upcanary.support.json_values import JsonObject, digest, member
 from upcanary.support.lazy_patterns import lazy_pattern
 
-__all__ = ["cut_short", "data_of", "is_empty", "tokens_of", "values_of", "went_empty"]
+__all__ = ["cut_short", "data_of", "is_empty", "tokens_of", "values_in", "values_of", "went_empty"]
 
 _CHARACTERS_PER_TOKEN = 4
 _INTRODUCTION = lazy_pattern(r"(?i)\b(?:results?|found|search\w*|query|showing|matching)\b.* ")
@@ -35,7 +35,8 @@ def _whole_value(part: Any) -> Any:
     return value_in(part) if part.startswith(("{", "[")) else part
 
 
-def _values(result: JsonObject) -> list[Any]:
+def values_in(result: JsonObject) -> list[Any]:
+    """The value of each block, and the structured copy unless it only repeats them."""
     parts, structured = parts_of(result), result.get("structuredContent")
     values = [_whole_value(part) for part in parts]
     if structured is None:
@@ -49,7 +50,7 @@ def _values(result: JsonObject) -> list[Any]:
 
 def values_of(result: JsonObject) -> str:
     """A digest that is equal for results that hold the same values, however they are serialised."""
-    return digest(_values(result))
+    return digest(values_in(result))
 
 
 def _without_echoes(value: Any, arguments: JsonObject, depth: int = 8) -> Any:
@@ -83,4 +84,4 @@ def _is_timing(key: str, fields: JsonObject) -> bool:
 
 def data_of(result: JsonObject, params: JsonObject) -> str:
     """Like `values_of`, but also equal for results that differ only in repeating their own call's arguments."""
-    return digest([_without_echoes(value, member(params, "arguments")) for value in _values(result)])
+    return digest([_without_echoes(value, member(params, "arguments")) for value in values_in(result)])

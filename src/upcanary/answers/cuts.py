@@ -1,6 +1,7 @@
 """Whether a list or a long text was cut short with no sign that there is more."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import compress
 from operator import ne
@@ -161,6 +162,14 @@ def _words_tell_of_more(text: str, old_lines: set[str], size: int) -> bool:
     return False
 
 
+def _tells_of_more(new: JsonObject, old_lines: set[str], size: int) -> bool:
+    data = [value for value in map(value_in, texts_of(new)) if not isinstance(value, str)]
+    fields = [*data, new.get("structuredContent"), new.get("_meta"), {"cursor": new.get("nextCursor")}]
+    if any(_fields_tell_of_more(value, size) for value in fields):
+        return True
+    return any(_words_tell_of_more(text, old_lines, size) for text in texts_of(new))
+
+
 def _was_asked_for(size: int, arguments: JsonObject) -> bool:
     in_a_query = rf"(?i)\b(?:limit|top|first|head|tail)\W{{1,3}}(?:n )?{size}\b"
     return any(value == str(size) or re.search(in_a_query, value) for value in argument_values(arguments))
@@ -173,9 +182,48 @@ def cut_short(old: JsonObject, new: JsonObject, params: JsonObject) -> Cut | Non
     cut = next(_cuts(before, after, given), None)
     if cut is None or _was_asked_for(cut[1], member(params, "arguments")):
         return None
-    size, old_lines = cut[1], {line for text in texts_of(old) for line in text.splitlines()}
-    data = [value for value in map(value_in, texts_of(new)) if not isinstance(value, str)]
-    fields = [*data, new.get("structuredContent"), new.get("_meta"), {"cursor": new.get("nextCursor")}]
-    if any(_fields_tell_of_more(value, size) for value in fields):
-        return None
-    return None if any(_words_tell_of_more(text, old_lines, size) for text in texts_of(new)) else cut
+    old_lines = {line for text in texts_of(old) for line in text.splitlines()}
+    return None if _tells_of_more(new, old_lines, cut[1]) else cut
+
+
+def _shrunk_lists(old: Any, new: Any, depth: int = 0) -> Iterator[tuple[list[Any], list[Any]]]:
+    """Each list, or text of lines, that is shorter now, as it was and as it is."""
+    if depth > _DEEPEST or old == new:
+        return
+    if isinstance(old, str) and isinstance(new, str):
+        before, after = value_in(old), value_in(new)
+        if before is old or after is new:
+            before, after = (list(filter(None, _listed_lines(text))) for text in (old, new))
+            yield from [(before, after)] if len(after) < len(before) else ()
+        else:
+            yield from _shrunk_lists(before, after, depth + 1)
+    elif isinstance(old, dict) and isinstance(new, dict):
+        for key in (key for key in old if key in new):
+            yield from _shrunk_lists(old[key], new[key], depth + 1)
+    elif isinstance(old, list) and isinstance(new, list):
+        if len(new) < len(old):
+            yield old, new
+        for was, now in zip(old, new, strict=True) if len(old) == len(new) else ():
+            yield from _shrunk_lists(was, now, depth + 1)
+
+
+def _signs_of_more(result: JsonObject) -> Counter[str]:
+    text = "\n".join(strings(result)).lower()
+    return Counter(re.findall(rf"{_MORE_KEY.pattern}|page|offset|\d (?:out )?of \d|\.\.\.|…", text))
+
+
+def is_shortened_on_purpose(old: JsonObject, new: JsonObject, params: JsonObject) -> bool:
+    """Whether the new result says that there is more, or leaves out only what the call's arguments ask it to."""
+    if _signs_of_more(new) - _signs_of_more(old):
+        return True
+    arguments = member(params, "arguments")
+    given = {value.lower() for value in arguments.values() if type(value) is str}
+    before, after = ([parts_of(result), result.get("structuredContent")] for result in (old, new))
+    for was, now in _shrunk_lists(before, after):
+        kept = set(map(codec.dumps, now))
+        dropped = [item for item in was if codec.dumps(item) not in kept]
+        if _was_asked_for(len(now), arguments) or _tells_of_more(new, set(), len(now)):
+            return True
+        if now and dropped and _obeys_an_argument(now, dropped, given):
+            return True
+    return False

@@ -13,9 +13,11 @@ from upcanary.check.plan import Plan, plan_calls
 from upcanary.check.probing import PROCEDURE_OF_A_SEARCH, Probing, corpus_from
 from upcanary.check.reference import is_recorded_release
 from upcanary.check.starting import named, start
+from upcanary.install.own_code import install_paths, words_in_code
 from upcanary.install.registries import is_fetch_failure
 from upcanary.judge.answers.differences import SAME, Assessor
 from upcanary.judge.answers.results import reference_of, results_of
+from upcanary.judge.answers.values import ValueRules
 from upcanary.judge.pair import PairVerdict
 from upcanary.judge.upgrade import CheckRuns
 from upcanary.launch.environment import WITHHELD
@@ -68,7 +70,7 @@ class LiveStage:
         if not plan.corpus.is_blank:
             check_names(check, plan.corpus, lambda: self._observe(self._new, plan, []).contract)
         plan, before, problem = self._run_old(old, plan) if old else (plan, plan.recording, "")
-        noise = Noise(plan.recording if old else None)
+        noise = self._noise_before(old, plan) if old else Noise()
         after = self._run_new(plan, plan.calls, before, noise)
         if old and after.failed_to_start:  # the old release may have been slow to let go of a port or a lock
             after = self._run_new(plan, plan.calls, before, noise)
@@ -90,6 +92,15 @@ class LiveStage:
             moved=moves or (),
             remarks=tuple(map(Remark, mistakes)),
             problem=problem,
+        )
+
+    def _noise_before(self, old: Release, plan: Plan) -> Noise:
+        """What is known before the candidate runs."""
+        return Noise(
+            plan.recording,
+            own_words=words_in_code(old, self._new),
+            install_paths=install_paths(old, self._new),
+            writes={planned.call.key for planned in plan.calls if not planned.is_read},
         )
 
     def _observe(self, release: Release, plan: Plan, calls: Sequence[Planned], **changes: Any) -> Run:
@@ -164,10 +175,14 @@ class LiveStage:
     def _run_new(self, plan: Plan, calls: Sequence[Planned], old: Run, noise: Noise, **changes: Any) -> Run:
         check, recorded = self._check, plan.recording.answers
         late, assessor = _after_a_write(calls, recorded), Assessor(plan.corpus.tools, check.settings.text_is_value)
+        values = ValueRules(noise, old)
 
         def is_doubtful(call: Call, answer: Answer) -> bool:
             references = [reference_of(call.key, old, noise), *([recorded[call.key]] if call.key in late else [])]
-            return any(each and assessor.assess(each, answer).matters for each in references)
+            if any(each and assessor.assess(each, answer).matters for each in references):
+                return True
+            tries = references[0].tries if references[0] and references[0].is_live else ()
+            return values.apply_to(call, tries, answer) and values.has_lost_data(call, tries, answer)
 
         on_answer = check.onlooker.counter(check.server.name, len(calls))
         usual = {"is_doubtful": is_doubtful, "max_ms": check.options.max_ms, "most_sends": MOST_SENDS - 1}

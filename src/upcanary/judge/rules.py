@@ -191,6 +191,14 @@ ANSWER_CUT_SHORT = Rule(
     "A list or a text ends earlier than the old release's, with no sign that there is more.",
     _REPORT,
 )
+ANSWER_DATA_LOST = Rule(
+    "answer-data-lost",
+    "breaking",
+    "A read no longer returns values that the old release returns every time. They are not the server's own wording, "
+    "no other data took their place, and nothing says that there is more.",
+    "Compare the two answers with upcanary show. If you do not need what is gone, accept the finding.",
+    counts_calls=True,
+)
 ARGUMENT_IGNORED = Rule(
     "argument-ignored",
     "breaking",
@@ -325,6 +333,15 @@ ANSWER_GREW = Rule(
     "An answer is at least three times as large as the old release's, and costs as many more tokens.",
     _REVIEW,
 )
+ANSWER_CHANGED = Rule(
+    "answer-changed",
+    "warning",
+    "The old release gives the same answer every time, and the candidate other values, words or another order. "
+    "Times, durations and a release's own version and install path do not count.",
+    "Compare the two answers with upcanary show. If the change is meant, accept the finding.",
+    harmless=True,
+    counts_calls=True,
+)
 CHANGED_BY_OWN_WRITE = Rule(
     "changed-by-own-write",
     "warning",
@@ -454,15 +471,6 @@ RESPONSE_FIELD_ADDED = Rule(
     _NOTHING,
     harmless=True,
     tally=("response field", "added"),
-)
-ANSWER_CHANGED = Rule(
-    "answer-changed",
-    "note",
-    "The old release gives the same answer every time, and the candidate other values. Values never fail a check.",
-    "If the tool matters to you, look at one of its answers.",
-    harmless=True,
-    counts_calls=True,
-    label="changed",
 )
 ERROR_FIXED = Rule(
     "error-fixed", "note", "A call that returned an error now works.", _NOTHING, harmless=True, tally=("error", "fixed")

@@ -9,6 +9,9 @@ from upcanary.model.reports import Unreached
 from upcanary.model.servers import Contract, Opening, Origin
 from upcanary.support.json_values import JsonObject
 
+# Gives those of some lower-case words that a server's code has, or None if the code is not known.
+OwnWords = Callable[[Collection[str]], Collection[str] | None]
+
 
 @dataclass
 class PromptLooks:
@@ -129,6 +132,9 @@ class Noise:
     old_again: Run | None = None  # the baseline after the candidate, on whatever differed
     is_same_release: bool = False  # the two sides run the same code
     touches: Mapping[bytes, Sequence[Touch]] = field(default_factory=dict)  # of the writes that were not sent, by read
+    own_words: OwnWords | None = None  # tells the old release's wording from data
+    install_paths: Collection[str] = ()  # where the two releases' code is, which their answers may name
+    writes: Collection[bytes] = ()  # the keys of the calls that are no reads
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,13 @@ _RECORDED = "The old answer is a recording, so values may differ because the dat
 # A finding may have another rule than the difference behind it.
 _BEHIND = {
     rules.RESOURCE_REMOVED: {rules.CALL_NOW_FAILS},
-    rules.ARGUMENT_IGNORED: {rules.ANSWER_CHANGED, rules.ANSWER_EMPTIED, rules.ANSWER_CUT_SHORT, rules.ANSWER_GREW},
+    rules.ARGUMENT_IGNORED: {
+        rules.ANSWER_CHANGED,
+        rules.ANSWER_DATA_LOST,
+        rules.ANSWER_EMPTIED,
+        rules.ANSWER_CUT_SHORT,
+        rules.ANSWER_GREW,
+    },
     rules.VARIES_WITH_DATA: {rules.RESPONSE_FIELD_LOST, rules.RESPONSE_FIELD_RETYPED},
 }
 

@@ -1,4 +1,4 @@
-"""The rules on values. They need the old release's answers on the same data, and only a collapse can fail."""
+"""The rules on answers that collapse or swell. They need the old release's answers on the same data."""
 
 import re
 from collections import defaultdict
@@ -54,8 +54,7 @@ def value_changes(call: Call, old: Sequence[Answer], new: Answer) -> set[Differe
     by_values = {each.read_by(values_of): each for each in old}
     if len(old) < 2 or new.read_by(values_of) in by_values:
         return set()
-    collapses = set.intersection(*(_against(call, each, new) for each in by_values.values()))
-    return collapses or ({Difference(rules.ANSWER_CHANGED)} if len(by_values) == 1 else set())
+    return set.intersection(*(_against(call, answer, new) for answer in by_values.values()))
 
 
 def _selects_everything(call: Call, name: str) -> bool:

@@ -142,4 +142,4 @@ class Assessor:
         values = value_changes(call, reference.tries, new)
         if Difference(rules.ANSWER_EMPTIED) in values:  # which says it all
             return values | {each for each in found if each.rule.level == "breaking"}
-        return found | {each for each in values if not (found and each.rule is rules.ANSWER_CHANGED)}
+        return found | values

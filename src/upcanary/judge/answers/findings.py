@@ -143,7 +143,7 @@ class AnswerFindings:
                 yield _Sign(rule, result, Difference(rule))
             for found in assessment.differences:
                 rule = found.rule
-                if rule is rules.ANSWER_CHANGED and call.key in said_already:
+                if rule in (rules.ANSWER_CHANGED, rules.ANSWER_DATA_LOST) and call.key in said_already:
                     continue
                 # On the same data, with the old release steady, one call is evidence enough.
                 is_doubted = rule.by_group and not (result.is_steady and rule.level == "breaking")
@@ -200,7 +200,7 @@ def _paths(signs: list[_Sign]) -> list[ShapePath]:
 
 
 def _ignored_arguments(results: list[Result]) -> list[_Sign]:
-    steady = [each for each in results if each.is_steady and not each.answer.failed]
+    steady = [each for each in results if each.is_steady and each.is_read and not each.answer.failed]
     if not any(each.assessment.differences for each in steady) or all(each.answer.read_by(is_empty) for each in steady):
         return []
     return [

@@ -34,6 +34,7 @@ _PLAIN = {
     rules.CONTENT_BLOCK_UNDEFINED: "a block has a type that the protocol does not define, or lacks its content",
     rules.ANSWER_EMPTIED: "the old release answers with data, and the candidate with none",
     rules.ANSWER_CUT_SHORT: "the answer ends earlier than the old release's, with no sign of more",
+    rules.ANSWER_DATA_LOST: "values that the old release returns are gone, in {calls}",
     rules.ANSWER_TOO_LARGE: "the answer grew past 25,000 tokens, which clients do not accept",
     rules.ANSWER_GREW: "the answer is at least three times as large",
     rules.ANSWER_CHANGED: "other values than the old release's, in {calls}",

@@ -10,9 +10,12 @@ from upcanary.judge import rules
 from upcanary.judge.answers.differences import SAME, Assessment, Assessor, only
 from upcanary.judge.answers.own_writes import explaining_write
 from upcanary.judge.answers.shapes import Difference
+from upcanary.judge.answers.values import ValueRules
 from upcanary.model.calls import Answer, Call, Outcome, Touch
 from upcanary.model.reports import Rule
 from upcanary.model.runs import Noise, Run
+
+_ONLY_FOR_READS = (rules.ANSWER_EMPTIED, rules.ANSWER_CUT_SHORT)
 
 
 @dataclass(slots=True)
@@ -25,6 +28,7 @@ class Result:
     assessment: Assessment
     is_flaky: bool = False
     is_steady: bool = False  # the old release gave the same values each time
+    is_read: bool = True
     # Why a call that once worked says nothing today, as the rule that reports it.
     excuse: Rule | None = None
     write: str = ""  # the user's own write that explains it
@@ -73,8 +77,6 @@ def _without_noise(result: Result, assessor: Assessor, again: Sequence[Answer]) 
     }
     damage |= {each: "emptied-too" for each in lasting if each.rule is rules.ANSWER_EMPTIED}
     noise = shown_before.union(*later) - damage.keys() - assessment.lowered.keys()
-    if not result.is_steady:
-        noise |= {Difference(rules.ANSWER_CHANGED)}
     return Assessment(assessment.differences - noise, "", {**damage, **assessment.lowered})
 
 
@@ -89,9 +91,32 @@ def _assessed(assessor: Assessor, reference: Outcome, answer: Answer) -> Assessm
     return replace(assessment, differences=assessment.differences - shown)
 
 
-def _result(assessor: Assessor, seen: Outcome, reference: Outcome, old: Outcome | None, noise: Noise) -> Result:
+def _with_values(result: Result, values: ValueRules, tries: Sequence[Answer]) -> Assessment:
+    """Adds lost data or other values, unless another difference tells it already."""
+    call, answer, assessment = result.call, result.answer, result.assessment
+    if not result.is_read and assessment is not SAME:
+        kept = frozenset(found for found in assessment.differences if found.rule not in _ONLY_FOR_READS)
+        assessment = replace(assessment, differences=kept)
+    told = {found.rule for found in assessment.differences if assessment.lowered.get(found) != "inherited"}
+    if assessment.inconclusive or any(rule.level == "breaking" for rule in told):
+        return assessment
+    if not values.apply_to(call, tries, answer):
+        return assessment
+    if values.has_lost_data(call, tries, answer):
+        rule = rules.ANSWER_DATA_LOST
+    elif not assessment.matters and values.has_changed(tries, answer, has_new_fields=bool(told)):
+        rule = rules.ANSWER_CHANGED
+    else:
+        return assessment
+    return replace(assessment, differences=assessment.differences | {Difference(rule)})
+
+
+def _result(
+    assessor: Assessor, values: ValueRules, seen: Outcome, reference: Outcome, old: Outcome | None, noise: Noise
+) -> Result:
     answer, first = seen.answer, seen.tries[0]
     result = Result(seen.call, reference, answer, _assessed(assessor, reference, answer))
+    result.is_read = seen.call.key not in noise.writes
     if not result.assessment.matters and first is not answer and first.ending == "answered":
         result.is_flaky = _assessed(assessor, reference, first).matters
     if old is None or not old.is_live:
@@ -112,6 +137,7 @@ def _result(assessor: Assessor, seen: Outcome, reference: Outcome, old: Outcome 
         result.is_steady = worked and all(_hold_the_same(tries[0], each) for each in tries[1:])
         if result.assessment is not SAME:
             result.assessment = _without_noise(result, assessor, again)
+        result.assessment = _with_values(result, values, tries)
         if not result.assessment.matters and _has_lost_its_data(assessor, reference, noise):
             result.excuse = rules.STALE_DATA
     return result
@@ -149,8 +175,9 @@ def _explain(result: Result, touches: Sequence[Touch], still_there: Collection[s
 
 
 def results_of(assessor: Assessor, old: Run, new: Run, noise: Noise) -> list[Result]:
+    values = ValueRules(noise, old, new)
     results = [
-        _result(assessor, seen, reference, old.answers.get(key), noise)
+        _result(assessor, values, seen, reference, old.answers.get(key), noise)
         for key, seen in new.answers.items()
         if (reference := reference_of(key, old, noise))
     ]
