@@ -134,6 +134,20 @@ def test_only_an_edit_that_changes_the_install_fails(project, publish, setup, co
         assert left_behind(project, same_version) is None
 
 
+def test_pinning_the_version_in_use_leaves_the_folder_in_npxs_cache(project, publish):
+    publish()
+    assert use(project, "npx -y notes").version == "2.0.0"
+    assert left_behind(project, "2.0.0", "--no-sandbox", "--write") == "notes.json"
+    assert "2.0.0" not in (project.root / ".mcp.json").read_text()
+
+
+def test_a_file_that_the_entry_names_in_the_old_install_stays_in_use(project, publish):
+    publish()
+    data = use(project, "npx -y notes@1.0.0").package / "notes.json"
+    use(project, "npx -y notes@1.0.0", NOTES_FILE=str(data))
+    assert left_behind(project, "--no-sandbox") is None
+
+
 def test_a_later_install_in_the_project_hides_nothing(project, publish):
     publish()
     run(project, "npm install --prefix . notes@1.0.0")
@@ -172,7 +186,8 @@ def test_logs_caches_locks_and_programs_are_no_data(project, publish, command):
 @pytest.mark.parametrize("setup", ["", "npm install -g notes@1.0.0"])
 @needs_sandbox
 def test_what_an_install_script_made_is_no_data(project, publish, setup):
-    publish("(home / 'built.json').read_text()", scripts={"postinstall": "date +%N > built.json"})
+    start = "(home / 'built.json').read_text(); (home / 'started.txt').write_text(os.urandom(8).hex())"
+    publish(start, scripts={"postinstall": "date +%N > built.json"})
     if setup:
         run(project, setup)
     assert (use(project, "npx -y notes@1.0.0").package / "built.json").exists()
@@ -188,8 +203,10 @@ def test_what_an_install_script_made_is_no_data(project, publish, setup):
         ({"start": "file.exists() or file.write_text('[]')"}, "notes.json"),
         ({"create": "(home / 'x').write_text(json.dumps([name])); (home / 'x').replace(file)"}, "notes.json"),
         ({"create": "(home / f'{name}.md').write_text(name)", "get": "list(home.glob('*.md'))"}, "tea.md"),
+        ({"create": "", "get": "(home / f'{name}.json').write_text(os.urandom(8).hex())"}, None),
+        (dict.fromkeys(["get", "create"], "(home / f'{os.urandom(8).hex()}.json').write_text(name)"), None),
     ],
-    ids=["never read", "a stamp", "made again", "filled since", "replaced", "a file for each record"],
+    ids=["never read", "a stamp", "made again", "filled since", "replaced", "records", "answers", "traces"],
 )
 @needs_sandbox
 def test_the_sandbox_tells_which_files_the_server_needs(project, publish, statements, expected):

@@ -32,7 +32,7 @@ def _entry(server: Server, target: Target) -> object:
     """As it is started, without its secrets."""
     spec, patterns = spec_of(target.command), [*server.patterns, *repeats_of_secrets(dict(target.env))]
     variables = {name: public_value(name, value, patterns) for name, value in sorted(target.env.items())}
-    sources = [public_value("", each, patterns) for each in sources_of(asker_for(target, spec), spec)]
+    sources = [public_value("", source, patterns) for source in sources_of(asker_for(target, spec), spec)]
     return Redactor(target, server.patterns).shown_target(), variables, target.cwd, sources, limit_of(target, spec)
 
 

@@ -62,7 +62,11 @@ def _of_npx(spec: PackageSpec, asker: Target) -> UserInstall | None:
     if spec.version == "latest":  # the project's copy serves for as long as it is the latest
         places.insert(0, (own := project / "node_modules" / spec.package, own))
     installs = [_npm_install(package, folder) for folder, package in places if (package / "package.json").is_file()]
-    return max(filter(None, installs), key=lambda each: [*map(int, re.findall(r"\d+", each.version)[:3])], default=None)
+    return max(filter(None, installs), key=_version_numbers, default=None)
+
+
+def _version_numbers(install: UserInstall) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", install.version)[:3]]
 
 
 def _is_in(project: Path, request: str) -> bool:
@@ -100,10 +104,10 @@ def _is_made_for(spec: PackageSpec, environment: Path) -> bool:
         return False
     installs = list(metadata.distributions(path=list(map(str, site_packages(environment)))))
     asked = _names([spec.package, *(part for given in spec.values_of("-w", "--with") for part in given.split(","))])
-    present = _names([each.name for each in installs])
-    unexplained = present - asked - _names([need for each in installs for need in each.requires or ()])
+    present = _names([found.name for found in installs])
+    unexplained = present - asked - _names([need for found in installs for need in found.requires or ()])
     return asked <= present and (not unexplained or bool(spec.values_of("--with-requirements", "--with-editable")))
 
 
 def _names(requirements: list[str]) -> set[str]:
-    return {normal_name("pypi", name[0]) for each in requirements if (name := re.match(PYPI_NAME, each.strip()))}
+    return {normal_name("pypi", name[0]) for text in requirements if (name := re.match(PYPI_NAME, text.strip()))}

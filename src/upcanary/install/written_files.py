@@ -76,17 +76,12 @@ def _since_npm(folder: Path, package: Path) -> Iterator[WrittenFile]:
     finished = unpacked + _LONGEST_SCRIPTS_SECONDS
     with suppress(OSError):
         finished = min(finished, (modules / ".package-lock.json").stat().st_mtime)
+    # Only in npx's cache is `finished` exact. Elsewhere it says nothing about the files of a package with no scripts.
+    may_build_anywhere = folder != package or has_install_scripts(package)
     for path, status in _files(folder):
         if status.st_mtime > unpacked:
-            owner = re.match(_PACKAGE, Path(path).as_posix())
-            is_early = status.st_mtime <= finished
-            # The scripts of any package may write outside all packages, or into one that they make up.
-            is_built = is_early and (
-                not (owner and os.path.isfile(f"{owner[0]}package.json") and "/." not in owner[0][len(str(modules)) :])
-                or has_install_scripts(Path(owner[0]))
-                or has_install_scripts(package)
-            )
-            yield WrittenFile(Path(path), status.st_size, status.st_mtime, is_built)
+            may_build = may_build_anywhere or Path(path).is_relative_to(package / "node_modules")
+            yield WrittenFile(Path(path), status.st_size, status.st_mtime, may_build and status.st_mtime <= finished)
 
 
 def _since_uv(environment: Path) -> Iterator[WrittenFile]:
