@@ -21,6 +21,7 @@ from upcanary.check.starting import (
     without_network,
 )
 from upcanary.classify.calls import Classes
+from upcanary.install.own_code import install_paths, words_in_code
 from upcanary.judge.effects.answers import AnswersVerdict
 from upcanary.judge.effects.stage import Sandboxed
 from upcanary.judge.effects.verdict import judge_effects
@@ -28,7 +29,7 @@ from upcanary.launch.sandbox.launcher import NoSandbox, SandboxLauncher
 from upcanary.model.calls import Call
 from upcanary.model.effects import SandboxOutcome, SandboxRun, SendTrial, Trial
 from upcanary.model.releases import Release
-from upcanary.model.runs import Offer, Pair, Run
+from upcanary.model.runs import Noise, Offer, Pair, Run
 from upcanary.model.servers import Opening
 from upcanary.observe.effects import observe_effects
 from upcanary.probes.exploring import Explorer
@@ -62,7 +63,8 @@ def run_sandboxed(check: Check, old: Release, new: Release, plan: Plan) -> Sandb
     if checkout := old.source.checkout:
         runs[:2] = (brought_home(checkout, run) for run in runs[:2])
     spoken = runs[0].offer.lowered_revision if runs[0].offer else ""
-    contracts = Pair(_contract(check, old, runs[0], spoken), _contract(check, new, runs[2], spoken))
+    noise = Noise(own_words=words_in_code(old, new), install_paths=install_paths(old, new))
+    contracts = Pair(_contract(check, old, runs[0], spoken), _contract(check, new, runs[2], spoken), noise)
     return Sandboxed(
         contracts.old,
         contracts.new,

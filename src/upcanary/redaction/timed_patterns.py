@@ -6,12 +6,12 @@ idle time fills the reserve up again. So neither one long search nor many shorte
 
 import re
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
 from upcanary.support.errors import Problem
-import warnings
 
 if TYPE_CHECKING:
     import regex
