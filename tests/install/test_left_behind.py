@@ -215,6 +215,19 @@ def test_the_sandbox_tells_which_files_the_server_needs(project, publish, statem
     assert left_behind(project) == expected
 
 
+@needs_sandbox
+def test_of_all_that_a_python_server_wrote_only_its_database_counts(project, publish):
+    start = (
+        "import compileall, sqlite3; compileall.compile_dir(home, quiet=2); (home / 'data').mkdir(exist_ok=True);"
+        "db = sqlite3.connect(home / 'data/notes.db', isolation_level=None);"
+        "db.execute('create table if not exists n (t)')"
+    )
+    create = "db.execute('insert into n values (?)', [name]); print(name, file=open(home / 'audit.jsonl', 'a'))"
+    publish(start, "db.execute('select * from n').fetchall()", create)
+    assert list(use(project, "uvx notes@1.0.0").folder.glob("lib/*/site-packages/keeper/__pycache__/*.pyc"))
+    assert left_behind(project) == "notes.db"
+
+
 @pytest.mark.parametrize(
     ("name", "options"), [("notes.json", ["--no-sandbox"]), pytest.param("new.json", [], marks=needs_sandbox)]
 )
