@@ -38,6 +38,16 @@ class Verdict(NamedTuple):
     warnings: set
     problem: str = ""
 
+    def outcome(self, control=None):
+        """A word, and the rules behind it. What the server gives against itself, in `control`, catches nothing."""
+        failing = sorted(set(self.failing) - set(control.failing if control else ()))
+        warnings = sorted({rule for rule, _ in self.warnings - (control.warnings if control else set())})
+        if self.code == 1 and failing:
+            return "fails", ", ".join(failing)
+        if self.code != 0:
+            return "no verdict", ", ".join(filter(None, [f"exit {self.code}", self.problem, *warnings]))
+        return ("warns" if warnings else "silent"), ", ".join(warnings)
+
 
 def parser_for(description):
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -129,3 +139,11 @@ def compare(exe, old, new, setting, scratch):
 
 def share(count, total):
     return f"{count} of {total}" + (f" ({count / total:.0%})" if total else "")
+
+
+def totals(counts):
+    total = counts.total()
+    return (
+        f"{share(counts['fails'], total)} fail, {share(counts['fails'] + counts['warns'], total)} fail or warn, "
+        f"{counts['silent']} silent, {counts['no verdict']} with no verdict"
+    )

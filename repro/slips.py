@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 from common import WORK, npm_install, uv_install
-from offline_checks import compare, parser_for, scratch_folder, share
+from offline_checks import compare, parser_for, scratch_folder, totals
 from slip_servers import KNOWN
 from slip_sites import drawn
 from unseen import UNSEEN
@@ -70,17 +70,6 @@ def checked(exe, server, slip):
         return compare(exe, old, new, server.setting, scratch)
 
 
-def outcome(verdict, control=None):
-    """A word, and the rules behind it. What the server gives against itself, in `control`, catches nothing."""
-    failing = sorted(set(verdict.failing) - set(control.failing if control else ()))
-    warnings = sorted({rule for rule, _ in verdict.warnings - (control.warnings if control else set())})
-    if verdict.code == 1 and failing:
-        return "fails", ", ".join(failing)
-    if verdict.code != 0:
-        return "no verdict", ", ".join(filter(None, [f"exit {verdict.code}", verdict.problem, *warnings]))
-    return ("warns" if warnings else "silent"), ", ".join(warnings)
-
-
 def described(slip):
     """The changed line, from a little before the change."""
     start = max(slip.column - 30, 0)
@@ -88,26 +77,18 @@ def described(slip):
     return f"{slip.name}  ‹{was}› → ‹{now}›"  # noqa: RUF001
 
 
-def totals(counts):
-    total = counts.total()
-    return (
-        f"{share(counts['fails'], total)} fail, {share(counts['fails'] + counts['warns'], total)} fail or warn, "
-        f"{counts['silent']} silent, {counts['no verdict']} with no verdict"
-    )
-
-
 def measure(server, slips, exe, pool):
     """Returns the counts of the outcomes, and whether the server is silent against itself."""
     start, counts = time.monotonic(), Counter()
     verdicts = pool.map(lambda slip: checked(exe, server, slip), [None, *slips])
     control = next(verdicts)
-    print("  {:<10}  against itself  {}".format(*outcome(control)))
+    print("  {:<10}  against itself  {}".format(*control.outcome()))
     for slip, verdict in zip(slips, verdicts, strict=True):
-        word, rules = outcome(verdict, control)
+        word, rules = verdict.outcome(control)
         counts[word] += 1
         print(f"  {word:<10}  {described(slip)}  {rules}".rstrip())
     print(f"  {server.package}: {totals(counts)}; {time.monotonic() - start:.0f} s\n")
-    return counts, outcome(control)[0] == "silent"
+    return counts, control.outcome()[0] == "silent"
 
 
 def parse_options():
