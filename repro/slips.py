@@ -26,7 +26,7 @@ SEED, COUNT = 1, 10
 
 def installed(server):
     """Returns the folder of the install, which is made once."""
-    name = f"slips/{server.program}-{server.version}-{server.day}"
+    name = f"slips/{server.package.rpartition('/')[2]}-{server.version}-{server.day}"
     if not (done := WORK / name / "complete").exists():
         if server.registry == "npm":
             npm_install(name, f"--before={server.day}", f"{server.package}@{server.version}")
@@ -59,9 +59,10 @@ def copy_of(server, folder, slip=None):
         rewrite(file, slip.applied(file.read_text()))
     if server.registry == "npm":
         return shlex.quote(str(folder / "node_modules/.bin" / server.program))
-    script = folder / "bin" / server.program
-    rewrite(script, script.read_text().replace(str(install), str(folder)))  # it names its interpreter
-    return shlex.quote(str(script))
+    name, *arguments = server.program.split()
+    if (program := folder / "bin" / name).name != "python":
+        rewrite(program, program.read_text().replace(str(install), str(folder)))  # it names its interpreter
+    return shlex.join([str(program), *arguments])
 
 
 def checked(exe, server, slip):

@@ -70,19 +70,16 @@ UNSEEN = [
     ),
     Server(
         "pypi",
-        "mcp-obsidian",
-        "0.2.2",
-        "2025-04-03",
-        "mcp-obsidian",
-        Setting((), {"OBSIDIAN_API_KEY": "madeup1234567890"}),
+        "ticktick-mcp",
+        "0.2.0",
+        "2026-01-31",
+        "python -m ticktick_mcp.server",  # its own command does not start
+        Setting((), {"TICKTICK_ACCESS_TOKEN": "madeup1234567890"}),
+        {"api.py": "26-395", "server.py": "32-79 430-614"},
         {
-            "obsidian.py": "21-263",
-            "tools.py": "44-55 77-91 114-127 155-189 216-228 269-288 316-331 357-369 396-408 431-448 483-508 538-555",
-        },
-        {
-            "tools.py:320:35 changed default": "the argument is required",
-            "tools.py:493:39 and for or": "only a call that the schema forbids shows it",
-            "tools.py:540:39 and for or": "only a call that the schema forbids shows it",
+            "server.py:39:31 changed default": "the key is tested first",
+            "api.py:113:25 changed default": "the handler always passes it",
+            "api.py:264:44 lost filter, sort or escape": "the parser takes both forms",
         },
     ),
 ]
@@ -138,8 +135,8 @@ CALCULATOR = Package(
     UVX, "mcp-server-calculator", {"0.1.2": "2025-04-19", "0.2.0": "2025-05-10", "0.2.1": "2026-08-08"}, {}
 )
 EDITOR = Package(UVX, "mcp-text-editor", {"1.0.0": "2024-12-13", "1.0.1": "2024-12-17", "1.0.2": "2024-12-22"}, {})
-OBSIDIAN = Package(
-    UVX, "mcp-obsidian", {"0.2.2": "2025-04-01", "0.2.3": "2026-08-20"}, {"OBSIDIAN_API_KEY": "madeup1234567890"}
+TAVILY_PYTHON = Package(
+    UVX, "mcp-tavily", {"0.1.9": "2025-06-24", "0.1.10": "2025-06-24"}, TAVILY.variables, "python -m mcp_server_tavily"
 )
 REDMINE = Package(
     UVX,
@@ -174,7 +171,7 @@ PAIRS = [
     Pair(CALCULATOR, "0.2.0", "0.2.1", HARMLESS, "the same code, on a newer SDK"),
     Pair(EDITOR, "1.0.0", "1.0.1", BREAKS, "the required `hash` becomes `file_hash`; relative paths are refused"),
     Pair(EDITOR, "1.0.1", "1.0.2", HARMLESS, "debug prints go, and an unexpected error gives its cause"),
-    Pair(OBSIDIAN, "0.2.2", "0.2.3", HARMLESS, "three new tools, an optional parameter, and a charset in a header"),
+    Pair(TAVILY_PYTHON, "0.1.9", "0.1.10", HARMLESS, "the same code"),
     Pair(REDMINE, "2025.9.3.141435", "2026.1.13.145604", BREAKS, "uploads and downloads need a new variable"),
     Pair(REDMINE, "2026.1.13.145604", "2026.1.13.152335", HARMLESS, "an optional variable for certificates"),
     Pair(DUCKDUCKGO, "0.1.1", "0.1.2", HARMLESS, "optional parameters, a default that is now sent, a paging footer"),
