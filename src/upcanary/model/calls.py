@@ -29,6 +29,8 @@ class Classification:
 
 # "exception" is the server's own code failing, and "missing" is a thing that is not there.
 ErrorClass = Literal["credentials", "rate-limit", "unreachable", "authorisation", "exception", "missing", "other"]
+# Over stdio a question does not say which call it belongs to, so with several in flight each may have asked.
+Asked = Literal["no", "maybe", "yes"]
 OUTSIDE_CAUSES: tuple[ErrorClass, ...] = ("credentials", "rate-limit", "unreachable", "authorisation")
 RESOURCES = "resources"  # they are sampled and counted as one subject, since each has a name of its own
 
@@ -104,6 +106,7 @@ class Answer:
     body: JsonObject | Spooled | None = None  # the response, if it was kept, less what the next two say
     is_abridged: bool = False
     secret_paths: Sequence[Any] = ()
+    asked_the_user: Asked = "no"  # a recording does not tell the person from the model
 
     @property
     def failed(self) -> bool:
