@@ -177,6 +177,9 @@ EXAMPLES = [
 SHOWN_ELSEWHERE = {
     "old-release-damaged": "test_damage_is_seen_also_where_no_answer_differs",
     "data-left-behind": "test_data_in_the_install_stops_the_edit_until_it_is_accepted",
+    "message-before-handshake": "test_a_new_message_before_the_handshake_warns",
+    "session-now-needed": "test_a_session_that_is_newly_needed_warns",
+    "question-dropped": "test_a_question_that_is_no_longer_asked_warns",
     "files-rewritten": "test_a_migration_neither_lasts_nor_hides",
     "fails-on-this-release": "test_a_release_that_is_its_own_baseline_fails_no_run",
     "differs-from-lock": "test_replay_says_when_a_new_approval_is_needed",

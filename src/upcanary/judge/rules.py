@@ -50,7 +50,8 @@ DEFINITION_INVALID = Rule(
     "definition-invalid",
     "breaking",
     "Clients and model APIs drop a tool, or the whole server, for an input root that is not a plain object, a name "
-    "over 64 characters, a duplicate name, an array with no items or a bad x-mcp-header annotation.",
+    "over 64 characters, a duplicate name, an array with no items or a list of them, an empty string in an enum, "
+    "or a bad x-mcp-header annotation.",
     _REPORT,
     tally=("definition flaw", "that some clients reject"),
 )
@@ -320,6 +321,24 @@ LISTING_PAGED = Rule(
     "warning",
     "A listing now comes in pages, and some clients read only the first.",
     "Check that your client still shows every tool.",
+)
+MESSAGE_BEFORE_HANDSHAKE = Rule(
+    "message-before-handshake",
+    "warning",
+    "The server now sends a message before its answer to initialize. Some clients take it for that answer and give up.",
+    "Check that your client still connects.",
+)
+SESSION_NOW_NEEDED = Rule(
+    "session-now-needed",
+    "warning",
+    "The server now opens a session over HTTP, so each later request must carry its id and reach the same process.",
+    "Check that your client and any gateway pass the Mcp-Session-Id header on.",
+)
+QUESTION_DROPPED = Rule(
+    "question-dropped",
+    "warning",
+    "A call asked the user a question, such as for a confirmation, and now goes ahead without it.",
+    "If you relied on the question, have your client ask before it calls the tool.",
 )
 FILES_REWRITTEN = Rule(
     "files-rewritten",

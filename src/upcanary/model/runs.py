@@ -38,6 +38,9 @@ class Offer:
     later: Contract | None = None  # listed again, after the calls
     prompts: list[PromptLooks] = field(default_factory=list)
     got_writes: bool = False
+    # These are None where they are not known, as in a recording.
+    speaks_first: bool | None = None  # it sent a message before its answer to `initialize`
+    has_session: bool | None = None  # over HTTP
 
     def after_agreeing_on(self, revision: str) -> "Offer":
         """As seen by a client whose old release spoke that revision, if it was older than the one asked for."""

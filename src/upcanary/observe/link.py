@@ -110,7 +110,9 @@ class Link:
             return Answer(
                 "unreached", error_of(response, call.params), str(response["error"].get("message")), body=response
             )
-        return self._reader.answer(call, response, outcome.ms, outcome.declined, outcome.spooled)
+        answer = self._reader.answer(call, response, outcome.ms, outcome.declined, outcome.spooled)
+        answer.asked_the_user = outcome.asked_the_user
+        return answer
 
     def close(self) -> None:
         if self._connection:

@@ -12,7 +12,7 @@ from upcanary.schemas.constraints import Difference, Kind, listed, type_name, ty
 from upcanary.schemas.document import Document
 from upcanary.schemas.forms import Form, Schemas, Tags, value_key
 from upcanary.schemas.paths import Items, Others, Step, Steps, Variant
-from upcanary.schemas.renames import likely_rename
+from upcanary.schemas.renames import renamed_parameters
 
 _STRING = {"type": "string"}
 _NOTHING = (False,)
@@ -216,10 +216,11 @@ class Pairing:
         was_needed, now_needed = self._old.needed(old), self._new.needed(new)
         removed = sorted(old.properties.keys() - new.properties.keys())
         added = sorted(new.properties.keys() - old.properties.keys())
+        renames = renamed_parameters(removed, added, (self._old, old), (self._new, new))
         heirs = set()  # a rename is one change
         for name in removed:
             if was := self._old.forms(old.properties[name]):
-                heir = likely_rename(name, added, (self._old, old), (self._new, new))
+                heir = renames.get(name)
                 heirs.add(heir)
                 text = f"was removed; renamed to {heir}?" if heir else "was removed"
                 pair.differences.append(Difference("narrowed", text, ["removed", _gist(was)], (name,), "presence"))

@@ -15,7 +15,7 @@ from upcanary.support.spool import Spool, Spooled
 from upcanary.wire import framing, protocol
 from upcanary.wire.in_flight import InFlight, Reply
 from upcanary.wire.outbox import Outbox
-from upcanary.wire.peer import Peer
+from upcanary.wire.peer import Peer, RemotePeer
 from upcanary.wire.rounds import Step, answer_for
 
 _EXIT_SECONDS = 0.25
@@ -32,6 +32,7 @@ class Channel:
         """Once another thread sets `stop`, whatever waits here raises KeyboardInterrupt."""
         self.opening = opening
         self.stray_output = ""  # the first line that was not JSON-RPC
+        self.speaks_first: bool | None = None  # its first message was no answer
         self.usable = True
         self._envelope = {"_meta": protocol.envelope(opening)} if protocol.is_modern(opening.revision) else {}
         self._chunks: Queue[bytes] = Queue(maxsize=64)
@@ -42,6 +43,11 @@ class Channel:
         self._closed = False
         self._peer, self._outbox, self._stop = peer, Outbox(peer), stop
         threading.Thread(target=self._read, daemon=True).start()
+
+    @property
+    def has_session(self) -> bool | None:
+        """None where the transport has no sessions."""
+        return self._peer.has_session() if isinstance(self._peer, RemotePeer) else None
 
     def _read(self) -> None:
         while chunk := self._peer.read():
@@ -79,6 +85,8 @@ class Channel:
             messages += found
             if not found and not self.stray_output:
                 self.stray_output = line.strip()[:2000].decode(errors="replace")
+        if messages and self.speaks_first is None:
+            self.speaks_first = "method" in messages[0]
         if self._framer.oversized:
             raise LimitExceeded(framing.TOO_LARGE)
         return messages
@@ -101,6 +109,8 @@ class Channel:
         if request["method"] not in ("roots/list", "ping"):
             for flight in in_flight.flights.values():
                 flight.declined = True
+                if request["method"] == protocol.ELICITATION and flight.asked_the_user != "yes":
+                    flight.asked_the_user = "yes" if len(in_flight.flights) == 1 else "maybe"
 
     def run(
         self,

@@ -120,7 +120,10 @@ class Connection:
             elif kind in offered:
                 errors[kind] = pages
         contract = Contract(protocol.server_of(greeting), str(greeting.get("instructions") or ""), listings)
-        return Offer(self.opening, contract, errors, self._lowered, frozenset(paged), self._seconds)
+        offer = Offer(self.opening, contract, errors, self._lowered, frozenset(paged), self._seconds)
+        if not protocol.is_modern(self.opening.revision):  # which has neither `initialize` nor sessions
+            offer.speaks_first, offer.has_session = self.channel.speaks_first, self.channel.has_session
+        return offer
 
     def _listing(self, kind: str) -> Pages | str:
         """The listing, or the error in its place."""

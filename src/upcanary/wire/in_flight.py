@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any, Literal
 
+from upcanary.model.calls import Asked
 from upcanary.model.servers import Opening
 from upcanary.support.json_values import JsonObject
 from upcanary.support.spool import Spooled
@@ -26,6 +27,7 @@ class Reply:
     detail: str = ""  # what is known about any other ending than an answer
     declined: bool = False  # the server asked for input and was refused
     spooled: Spooled | None = None  # a large response, in the form in which to keep it
+    asked_the_user: Asked = "no"
 
 
 @dataclass(slots=True)
@@ -36,6 +38,7 @@ class Flight:
     started: float
     rounds: Rounds | None = None
     declined: bool = False
+    asked_the_user: Asked = "no"
 
 
 class InFlight:
@@ -89,7 +92,7 @@ class InFlight:
             answer = message if flight.rounds is None and is_final(message) else self._continued(flight, message)
             if answer is not None:
                 self.outcomes[flight.index] = Reply(
-                    "answered", answer, (now - flight.started) * 1000, "", flight.declined
+                    "answered", answer, (now - flight.started) * 1000, "", flight.declined, None, flight.asked_the_user
                 )
                 self._deadline = max(self._deadline, now + self._timeout)
                 if self._on_answer:
@@ -100,6 +103,8 @@ class InFlight:
         flight.rounds = flight.rounds or Rounds(self._steps[flight.index], self._opening)
         following = flight.rounds.after(response)
         flight.declined |= flight.rounds.declined
+        if flight.rounds.asked_the_user:
+            flight.asked_the_user = "yes"
         if not isinstance(following, Step):
             return following
         due = self._now + following.delay

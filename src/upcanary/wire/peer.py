@@ -1,6 +1,6 @@
 """The one face that every server shows to the rest of the program."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 
 class Peer(Protocol):
@@ -26,3 +26,11 @@ class Peer(Protocol):
 
     def last_words(self) -> str:
         """What is known about why the stream ended, such as the exit status and the tail of stderr."""
+
+
+@runtime_checkable
+class RemotePeer(Protocol):
+    """What a Peer over HTTP can tell besides."""
+
+    def has_session(self) -> bool:
+        """Whether the server gave an id that each later request must carry."""

@@ -19,6 +19,7 @@ META_SERVER = "io.modelcontextprotocol/serverInfo"
 KNOWN_EXTENSIONS = {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}}
 
 HANDSHAKES = ("initialize", "server/discover")
+ELICITATION = "elicitation/create"
 LIST_METHODS = {
     "tools": "tools/list",
     "prompts": "prompts/list",

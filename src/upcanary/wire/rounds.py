@@ -27,6 +27,7 @@ class Rounds:
     first: Step
     opening: Opening
     declined: bool = False
+    asked_the_user: bool = False
     _last: Step | None = None
     _input_rounds: int = 0
     _retries: int = 0
@@ -83,6 +84,7 @@ class Rounds:
         asked = member(result, "inputRequests")
         answers = {key: answer_for(member(asked, key).get("method"), self.opening) for key in asked}
         self.declined |= protocol.asks_a_person(result)
+        self.asked_the_user |= any(member(asked, key).get("method") == protocol.ELICITATION for key in asked)
         self._input_rounds += 1
         if self._input_rounds > limits.INPUT_ROUNDS:
             return protocol.undelivered(
@@ -97,7 +99,7 @@ def answer_for(method: Any, opening: Opening) -> JsonObject | None:
     """The result for a request from the server: the recorded roots, or a refusal where the protocol has one."""
     if method == "roots/list":
         return {"roots": opening.roots}
-    if method == "elicitation/create":
+    if method == protocol.ELICITATION:
         return {"action": "decline"}
     return {} if method == "ping" else None
 

@@ -1,21 +1,25 @@
 """Turns the differences of many calls into one finding for each rule, subject and change."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
+from upcanary.answers.contents import values_in
 from upcanary.answers.emptiness import is_empty
 from upcanary.classify.error_kinds import error_kind
 from upcanary.judge import rules
 from upcanary.judge.answers.collapses import ignored_arguments
 from upcanary.judge.answers.differences import Assessor
 from upcanary.judge.answers.messages import declared_words, message_of, without_borrowed
+from upcanary.judge.answers.questions import dropped_questions
 from upcanary.judge.answers.results import Result
 from upcanary.judge.answers.shapes import Difference, shown_path
 from upcanary.judge.policy import Policy
 from upcanary.model.reports import Finding, Level, Rule
+from upcanary.schemas.renames import has_the_same_words, is_respelled, sure_renames
 from upcanary.schemas.vocabulary import group_of, vocabulary_of
 from upcanary.shapes.concealment import DataSteps, ShapePath, concealed
 from upcanary.support import codec, limits
@@ -35,6 +39,7 @@ _QUALIFIED: dict[str, tuple[Level, str]] = {
     "unused": ("warning", "; none of your own calls shows it"),
     "damage": ("breaking", "; the old release does the same since the candidate ran, so look at your data"),
 }
+_RENAME_SAMPLES = 5
 _ON_FIELDS = (
     rules.RESPONSE_FIELD_LOST,
     rules.RESPONSE_FIELD_RETYPED,
@@ -79,6 +84,8 @@ class AnswerFindings:
     hint: str  # for what changed data could explain
 
     def of(self, results: Iterable[Result]) -> Iterator[Finding]:
+        results = list(results)
+        yield from dropped_questions(self.policy.server, results)
         for name, own in grouped(results, lambda result: result.call.name).items():
             signs, indexes = list(self._signs(name, own)), dict[tuple[bytes, ShapePath], int]()
             worked = sum(not result.reference.answer.failed for result in own)
@@ -102,7 +109,7 @@ class AnswerFindings:
                 ).items():
                     finding = self._finding(name, same, error, worked, private)
                     found.append(finding.but(path=path, former_fingerprint=former))
-            yield from _with_renames(found)
+            yield from _with_renames(found, own)
 
     def _data_steps(self, name: str, signs: list[_Sign]) -> DataSteps:
         telling = (sign for sign in signs if sign.difference.path)
@@ -211,14 +218,36 @@ def _ignored_arguments(results: list[Result]) -> list[_Sign]:
     ]
 
 
-def _with_renames(findings: list[Finding]) -> Iterator[Finding]:
-    """One field lost and one added in the same object are one change."""
-    fields = (each for each in findings if each.rule in (rules.RESPONSE_FIELD_LOST, rules.RESPONSE_FIELD_ADDED))
+def _values_under(key: str, value: Any) -> Iterator[Any]:
+    if isinstance(value, dict) and key in value:
+        yield value[key]
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ():
+        yield from _values_under(key, item)
+
+
+def _with_renames(findings: list[Finding], results: Sequence[Result]) -> Iterator[Finding]:
+    """A field that is lost, and one in the same object with a like name or with its values, are one change."""
+
+    @cache
+    def held(key: str, is_new: bool) -> list[Any]:
+        answers = (result.answer if is_new else result.reference.answer for result in samples)
+        return [value for answer in answers for value in _values_under(key, values_in(answer.result))]
+
+    def has_its_values(old: str, new: str) -> bool:
+        is_telling = any(value not in (None, True, False, "", [], {}) for value in held(old, False))
+        return is_telling and held(old, False) == held(new, True)
+
+    differing = (result for result in results if result.assessment.differences and not result.answer.failed)
+    samples = list(islice((result for result in differing if result.reference.answer.result), _RENAME_SAMPLES))
+    fields = (found for found in findings if found.rule in (rules.RESPONSE_FIELD_LOST, rules.RESPONSE_FIELD_ADDED))
     successors = {}
-    for siblings in grouped(fields, lambda each: each.path.rpartition(".")[0]).values():
-        if len(siblings) == 2 and siblings[0].rule is not siblings[1].rule:
-            lost, added = sorted(siblings, key=lambda each: each.rule.harmless)
-            successors[lost], successors[added] = added.path.rpartition(".")[2], ""
+    for siblings in grouped(fields, lambda found: found.path.rpartition(".")[0]).values():
+        lost, added = (
+            {found.path.rpartition(".")[2]: found for found in siblings if found.rule is rule}
+            for rule in (rules.RESPONSE_FIELD_LOST, rules.RESPONSE_FIELD_ADDED)
+        )
+        for old, new in sure_renames(lost, added, is_respelled, has_its_values, has_the_same_words).items():
+            successors[lost[old]], successors[added[new]] = new, ""
     for found in findings:
         if not successors or found not in successors:
             yield found

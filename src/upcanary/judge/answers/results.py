@@ -11,7 +11,7 @@ from upcanary.judge.answers.differences import SAME, Assessment, Assessor, only
 from upcanary.judge.answers.own_writes import explaining_write
 from upcanary.judge.answers.shapes import Difference
 from upcanary.judge.answers.values import ValueRules
-from upcanary.model.calls import Answer, Call, Outcome, Touch
+from upcanary.model.calls import Answer, Asked, Call, Outcome, Touch
 from upcanary.model.reports import Rule
 from upcanary.model.runs import Noise, Run
 
@@ -29,6 +29,8 @@ class Result:
     is_flaky: bool = False
     is_steady: bool = False  # the old release gave the same values each time
     is_read: bool = True
+    old_asked: Asked = "no"  # the old release put a question to the user
+    asks: bool = False  # the candidate asked for any input, at any try
     # Why a call that once worked says nothing today, as the rule that reports it.
     excuse: Rule | None = None
     write: str = ""  # the user's own write that explains it
@@ -119,8 +121,11 @@ def _result(
     result.is_read = seen.call.key not in noise.writes
     if not result.assessment.matters and first is not answer and first.ending == "answered":
         result.is_flaky = _assessed(assessor, reference, first).matters
+    result.asks = any(attempt.asked_for_input for attempt in seen.tries)
     if old is None or not old.is_live:
         return result
+    if not noise.is_same_release and (asked := {attempt.asked_the_user for attempt in old.tries} - {"no"}):
+        result.old_asked = "yes" if "yes" in asked else "maybe"
     if all(each.failed for each in old.tries):
         fails_alike = answer.failed and (old.answer.ending == answer.ending or noise.is_same_release)
         if fails_alike and result.assessment.differences:

@@ -1,6 +1,5 @@
 """The one comparison of two contracts, for `replay`, `diff`, `pin` and `history` alike."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -19,13 +18,13 @@ from upcanary.model.servers import NOUNS, OTHER_RESOURCES, Contract, bare_resour
 from upcanary.schemas.hashes import split
 from upcanary.schemas.likeness import undated
 from upcanary.schemas.parameters import parameters
+from upcanary.schemas.renames import has_the_same_words, is_respelled, sure_renames
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject, differs, member
 
 if TYPE_CHECKING:
     from upcanary.judge.contract.inputs import InputChange
 
-_MOST_RENAME_PAIRS = 20_000
 _LITERAL_SIGNALS = ("invisible characters", "a hidden comment", "a credential path")  # the others are phrases
 
 
@@ -49,32 +48,17 @@ def _beyond(labels: Collection[str], text: str) -> Iterator[poison.Signal]:
 
 
 def _renames(removed: dict[str, JsonObject], added: dict[str, JsonObject]) -> dict[str, str]:
-    from difflib import get_close_matches
+    def is_described_alike(old: str, new: str) -> bool:
+        description = removed[old].get("description")
+        return bool(description) and description == added[new].get("description")
 
-    def plain(name: str) -> str:
-        return re.sub(r"[\W_]", "", name.lower())
-
-    def alike(old: JsonObject, new: JsonObject) -> bool:
-        was, now = parameters(old).keys(), parameters(new).keys()
+    def is_reworded(old: str, new: str) -> bool:
+        if not has_the_same_words(old, new):
+            return False
+        was, now = parameters(removed[old]).keys(), parameters(added[new]).keys()
         return 2 * len(was & now) >= len(was | now)
 
-    by_name = {plain(name): name for name in added}
-    by_description = {str(item["description"]): name for name, item in added.items() if item.get("description")}
-    guesses = {}
-    for name, item in removed.items():
-        guess = by_name.get(plain(name)) or by_description.get(str(item.get("description")))
-        if not guess and len(removed) * len(added) <= _MOST_RENAME_PAIRS:
-            guess = next(
-                (
-                    by_name[close]
-                    for close in get_close_matches(plain(name), by_name, 3, 0.7)
-                    if alike(item, added[by_name[close]])
-                ),
-                None,
-            )
-        if guess:
-            guesses[name] = guess
-    return guesses
+    return sure_renames(removed, added, is_respelled, is_described_alike, is_reworded)
 
 
 class ContractChange:

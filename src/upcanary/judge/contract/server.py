@@ -23,6 +23,15 @@ def _handshake(name: str, offer: Offer, calls: int) -> Iterator[Finding]:
         yield rules.REVISION_LOWERED.finding(name, f"it speaks revision {now}, where it spoke {was}", state=[was, now])
 
 
+def _manners(name: str, old: Run, offer: Offer, noise: Noise) -> Iterator[Finding]:
+    """Each counts only if the old release was seen not to do it, at every start."""
+    had = [run.offer_to(offer.opening) for run in (old, noise.old_again) if run and run.offers]
+    if offer.speaks_first and {before.speaks_first for before in had} == {False}:
+        yield rules.MESSAGE_BEFORE_HANDSHAKE.finding(name, "it sends a message before its answer to initialize")
+    if offer.has_session and {before.has_session for before in had} == {False}:
+        yield rules.SESSION_NOW_NEEDED.finding(name, "it opens a session, and the old release needed none")
+
+
 def failed_listings(old: Contract, offer: Offer) -> dict[str, str]:
     """The error of each listing that had items before."""
     return {kind: error for kind, error in offer.listing_errors.items() if old.listings.get(kind)}
@@ -79,6 +88,7 @@ def server_findings(name: str, old: Run, new: Run, noise: Noise) -> Iterator[Fin
     for offer in new.offers:
         yield from _handshake(name, offer, sum(call.opening == offer.opening for call, _ in new.skipped.values()))
         yield from _listings(name, old, offer, noise)
+        yield from () if noise.is_same_release else _manners(name, old, offer, noise)
     if new.stray_output is not None:
         found = rules.STRAY_STDOUT.finding(
             name, "it prints something other than JSON-RPC on stdout", now=new.stray_output

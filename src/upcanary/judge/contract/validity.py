@@ -11,24 +11,29 @@ from upcanary.support import codec
 from upcanary.support.json_values import JsonObject, member, objects
 
 _LONGEST_NAME = 64
-_ITEMS = "inputSchema.items"
+_ITEMS, _LISTED_ITEMS, _ENUM = "inputSchema.items", "inputSchema.items[]", "inputSchema.enum"
+# A client that minds one of these refuses every request, whichever tool has it.
+_OF_THE_SERVER = (_ITEMS, _LISTED_ITEMS, _ENUM)
 
 
-def _has_array_without_items(schema: Any) -> bool:
-    if not isinstance(schema, dict):
-        return False
-    types = schema.get("type")
-    if (
-        "array" in (types if isinstance(types, list) else [types])
-        and "items" not in schema
-        and "prefixItems" not in schema
-    ):
-        return True
-    named = (each for key in ("properties", "$defs", "definitions") for each in member(schema, key).values())
-    listed = (each for key in ("anyOf", "oneOf", "allOf") for each in objects(schema.get(key)))
-    return any(
-        map(_has_array_without_items, (*named, *listed, schema.get("items"), schema.get("additionalProperties")))
-    )
+def _subschemas(schema: Any) -> Iterator[JsonObject]:
+    pending = [schema]
+    while pending:
+        if isinstance(node := pending.pop(), dict):
+            yield node
+            pending += (inner for key in ("properties", "$defs", "definitions") for inner in member(node, key).values())
+            pending += (inner for key in ("anyOf", "oneOf", "allOf") for inner in objects(node.get(key)))
+            pending += (node.get("items"), node.get("additionalProperties"))
+
+
+def _inner_flaws(schema: JsonObject) -> Iterator[tuple[str, str]]:
+    types, choices = schema.get("type"), schema.get("enum")
+    if "array" in (types if isinstance(types, list) else [types]) and not schema.keys() & {"items", "prefixItems"}:
+        yield _ITEMS, "an array in the input schema has no items"
+    if isinstance(schema.get("items"), list):
+        yield _LISTED_ITEMS, "an array in the input schema has a list under items"
+    if isinstance(choices, list) and "" in choices:
+        yield _ENUM, "an enum in the input schema has the empty string"
 
 
 def _flaws_of(tool: JsonObject, is_modern: bool, over_http: bool) -> Iterator[tuple[str, str]]:
@@ -43,8 +48,8 @@ def _flaws_of(tool: JsonObject, is_modern: bool, over_http: bool) -> Iterator[tu
         for combinator in ("allOf", "anyOf", "oneOf"):
             if combinator in schema:
                 yield f"inputSchema.{combinator}", f"the input schema has {combinator} at its root"
-    if _has_array_without_items(schema):
-        yield _ITEMS, "an array in the input schema has no items"
+    for inner in _subschemas(schema):
+        yield from _inner_flaws(inner)
     if output is not None and not is_modern and not (isinstance(output, dict) and output.get("type") == "object"):
         yield "outputSchema.type", 'the root of the output schema does not have the type "object"'
     if is_modern and over_http and b'"x-mcp-header"' in codec.dumps(schema):
@@ -64,9 +69,9 @@ def _flaws(contract: Contract, is_modern: bool, over_http: bool) -> dict[tuple[s
 def invalid_definitions(old: Contract, new: Contract, *, is_modern: bool, over_http: bool) -> Iterator[Finding]:
     flaws = _flaws(new, is_modern, over_http)
     inherited = _flaws(old, is_modern, over_http) if flaws else {}
+    of_the_server = {path for _, path in inherited if path in _OF_THE_SERVER}
     for (name, path), text in flaws.items():
-        # A client that minds such an array refuses every request, whichever tool has it.
-        if (name, path) in inherited or (path == _ITEMS and any(known == _ITEMS for _, known in inherited)):
+        if (name, path) in inherited or path in of_the_server:
             yield rules.DEFINITION_INVALID.finding(name, text, path=path).inherited(", as in the old version")
         elif "tools" not in old.listings:
             yield rules.DEFINITION_INVALID.finding(name, f"{text}; it may have before", path=path, level="warning")

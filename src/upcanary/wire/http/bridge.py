@@ -54,6 +54,10 @@ class Bridge:
         self._connecting = anyio.Lock(fast_acquire=True)
         self._listing = anyio.Lock(fast_acquire=True)
 
+    @property
+    def has_session(self) -> bool:
+        return self._session.endpoint is not None or client.SESSION_HEADER in self._session.headers
+
     async def submit(self, line: bytes) -> None:
         """Starts a line on its way. Lines wait for an earlier handshake, and otherwise run side by side."""
         try:

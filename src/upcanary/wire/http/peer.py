@@ -70,6 +70,9 @@ class HttpPeer:
     def last_words(self) -> str:
         return self._bridge.last_failure
 
+    def has_session(self) -> bool:
+        return self._bridge.has_session
+
     def _call(self, function: Callable[..., None], *arguments: object) -> None:
         # Unlike a portal, this does not wait for the other thread, and so is safe in a signal handler too.
         with suppress(RuntimeError):  # the loop has ended
