@@ -80,3 +80,9 @@ def test_a_field_with_digits_in_its_name_is_named_when_it_is_lost(bench):
     bench.record(SHOP | answering(text({"id": 1, "sha256sum": "a", "md5sum": "b"})))
     lost = bench.replay(SHOP | answering(text({"id": 1, "md5sum": "b"}))).only("response-field-lost")
     assert lost["path"] == "content[0].text.sha256sum"
+
+
+@pytest.mark.parametrize(("names", "exit_code"), [(("sha1sum", "sha256sum"), 1), (("node1", "node2"), 0)])
+def test_only_keys_that_are_numbered_may_be_data(bench, names, exit_code):
+    bench.record(SHOP | answering(text(dict.fromkeys(names, "a"))))
+    assert bench.replay(SHOP | answering(text({"other": "b"}))).exit_code == exit_code

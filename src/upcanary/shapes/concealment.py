@@ -30,7 +30,8 @@ def concealed(step: str) -> str:
 
 
 def _unnumbered(step: str) -> str:
-    return re.sub(r"\d+", "0", step)
+    """Digits inside a word, as in `sha256sum`, number nothing."""
+    return re.sub(r"\d++(?![a-z])", "0", step)
 
 
 def map_mark(node: Shape) -> str:
