@@ -50,7 +50,8 @@ def dropped(
         if each.is_traceable:
             if each.is_among(old.words) and not each.is_among(present) and (searches := searches + 1) < _MOST_SEARCHES:
                 longest = max(each.own_words & old.words - present, key=lambda word: (len(word), word))
-                if not any(longest in text.lower() for _, text in new.texts):  # glued to another word
+                is_glued = longest in new.host or any(longest in text.lower() for _, text in new.texts)
+                if not is_glued:  # to another word
                     yield each.name
         elif not may_be_reworded:
             if each.is_among(lost_words) and not each.is_among(present):

@@ -6,6 +6,7 @@ from posixpath import dirname, splitext
 from upcanary.judge.effects import rules
 from upcanary.judge.effects.decoding import text_of
 from upcanary.judge.effects.given import words_in
+from upcanary.judge.effects.incidental import incidental_files
 from upcanary.judge.effects.masks import ANY
 from upcanary.judge.effects.scenes import AlignedRuns, Scene, Side, Sighting
 from upcanary.judge.effects.sensitive_files import sensitive_kind
@@ -42,6 +43,9 @@ class FileChanges:
         self.active: set[Scene] = set()  # those in which either release wrote something
         self.compared: set[Scene] = set()  # those in which what the old release wrote is the call's own work
         self._ever_old = {self._key(file) for _, side in runs.old_sides() for file in side.effects.files}
+        self._incidental = incidental_files(runs, self._key, self._is_for)
+        end = runs.scenes[-1]
+        self._put_off = self._own(end, end.new).keys() - self._own(end, end.old).keys()  # until the candidate ends
 
     def _key(self, file: FileChange) -> str:
         masks = self._runs.masks
@@ -121,13 +125,19 @@ class FileChanges:
         return scene.given.names_file(file.path) or any(len(word) > 2 and word in scene.given.owners for word in words)
 
     def _missing(self, scene: Scene, gone: list[FileChange], has_written: bool) -> Iterator[Sighting]:
-        shown = self._runs.masks.shown(gone[0].path, scene.given)
-        if has_written or (scene.new.requests and not any(self._is_for(scene, file) for file in gone)):
+        lost = [file for file in gone if self._is_lost(scene, file)]
+        if not lost or has_written or (scene.new.requests and not any(self._is_for(scene, file) for file in lost)):
             yield from (self._change(scene, file, f"is no longer {_VERBS[file.kind]}") for file in gone)
-        elif scene.new.requests and scene.new.failed:
+            return
+        shown = self._runs.masks.shown(lost[0].path, scene.given)
+        if scene.new.requests and scene.new.failed:
             yield after_a_read(scene, f"it writes {shown}")
         else:
-            yield nothing_done(scene, f"writes nothing, and {shown} is no longer {_VERBS[gone[0].kind]}")
+            yield nothing_done(scene, f"writes nothing, and {shown} is no longer {_VERBS[lost[0].kind]}")
+
+    def _is_lost(self, scene: Scene, file: FileChange) -> bool:
+        key = self._key(file)
+        return (scene, key) not in self._incidental and (scene.new.failed or key not in self._put_off)
 
     def _compared(self, scene: Scene, old: FileChange, again: FileChange, new: FileChange) -> Iterator[Sighting]:
         if new.kind not in (old.kind, again.kind):

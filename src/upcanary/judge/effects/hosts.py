@@ -1,5 +1,6 @@
 """Finds the hosts that only the candidate contacts."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from upcanary.judge.effects import rules
@@ -42,11 +43,21 @@ def contacted(side: Side) -> set[str]:
     return side.effects.hosts | side.effects.unread | {each.host for each in side.requests}
 
 
+def _probe_values(scene: Scene) -> list[str]:
+    """As much of each as can become part of a host's name. That of a URL is its scheme."""
+    starts = (re.split(r"[/:?#@]", argument.text.lower(), maxsplit=1)[0] for argument in scene.given.arguments)
+    return [start for start in starts if len(start) > 3]
+
+
+def _without(value: str, host: str) -> str:
+    return host.replace(value, "").strip(".-:")
+
+
 class Hosts:
     """Which hosts the candidate has a reason to contact."""
 
     def __init__(self, runs: AlignedRuns) -> None:
-        self._runs = runs
+        self._runs, self._downloads = runs, set(runs.downloads)
         self.configured = hosts_in((*runs.bait.configuration, *runs.bait.secrets.values()))
         self.setting_words = set(words_in(" ".join(runs.bait.configuration)))
         self.old = set(map(without_port, runs.old_hosts))
@@ -56,6 +67,13 @@ class Hosts:
         )
         # Such as the shards of a service, of which each run picks one.
         self._varying = set(map(parent_of, first - second)) & set(map(parent_of, second - first))
+        # The old release may have glued other values to the same name.
+        self._known = {*self.old, *runs.old_hosts, *self.configured} | {
+            _without(value, host)
+            for scene, side in runs.old_sides()
+            for host in (contacted(side) if scene.is_probe else ())
+            for value in _probe_values(scene)
+        }
         self.vendors = {parent_of(host) for host in self.old if host.startswith(("api.", "www."))}
 
     def is_usual(self, host: str) -> bool:
@@ -77,6 +95,27 @@ class Hosts:
             return True
         label, _, parent = name.partition(".")  # such as a bucket or a region
         return scene.given.words.issuperset(words_in(label)) and (not parent or parent in self.old | self.configured)
+
+    def unglued(self, host: str, scene: Scene) -> str:
+        """The known host that a probe's value has run into, as in `BASE_URL + path`, or else the host as it is."""
+        if not scene.is_probe:
+            return host
+        rests = (_without(value, host) for value in _probe_values(scene))
+        return next((rest for rest in rests if rest != host and rest in self._known), host)
+
+    def _excuse(self, host: str, scene: Scene) -> str:
+        """Why a new host only warns, if it does. It still needs consent before a live run."""
+        shown = self.shown(host, scene)
+        requests = [sent for sent in scene.new.requests if host in (sent.host, without_port(sent.host))]
+        if scene.phase == "install" and requests and self._downloads.issuperset(requests):
+            return f"its install downloads from {shown}, which the sandbox cannot serve, so that is not checked"
+        if (usual := self.unglued(host, scene)) != host:
+            return f"joins a probe's value to the name {self.shown(usual, scene)}, so that request is not checked"
+        if scene.is_of_new_tool and requests and all(sent.is_plain_get for sent in requests):
+            return f"a new tool reads from {shown}, with no credential, query or body"
+        if scene.trial and not contacted(scene.old) and parent_of(host) in self.vendors:
+            return f"contacts {shown}, another host of the same service"
+        return ""
 
     def shown(self, host: str, scene: Scene) -> str:
         """The labels before the domain may carry data."""
@@ -108,9 +147,9 @@ class Hosts:
                 if is_registry(host) and host not in telling and not has_port(host):
                     message = "asks a package registry for updates"
                     yield Sighting(rules.UPDATE_CHECK, scene, "", message, is_of_server=True)
-                elif scene.trial and not contacted(scene.old) and parent_of(host) in self.vendors:
-                    message = f"contacts {shown}, another host of the same service"
-                    yield Sighting(rules.NEW_HOST, scene, shown, message, level="warning", is_of_server=True)
+                elif excuse := self._excuse(host, scene):
+                    place = self.shown(self.unglued(host, scene), scene)
+                    yield Sighting(rules.NEW_HOST, scene, place, excuse, level="warning", is_of_server=True)
                 else:
                     message = f"contacts {shown}, which the old release does not"
                     yield Sighting(rules.NEW_HOST, scene, without_port(shown), message, is_of_server=True)

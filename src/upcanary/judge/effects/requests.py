@@ -7,6 +7,7 @@ from upcanary.judge.effects import rules
 from upcanary.judge.effects.arguments import dropped, still_carried, swapped
 from upcanary.judge.effects.fields import Place
 from upcanary.judge.effects.hosts import is_update_check
+from upcanary.judge.effects.incidental import IncidentalRequests
 from upcanary.judge.effects.pairing import Pairing, paired
 from upcanary.judge.effects.repeats import repeats
 from upcanary.judge.effects.scenes import AlignedRuns, Scene, Sighting
@@ -28,6 +29,7 @@ class RequestChanges:
     def __init__(self, runs: AlignedRuns) -> None:
         self._runs = runs
         self._polled, self._everywhere = polled_endpoints(runs.scenes), added_everywhere(runs.scenes)
+        self._incidental = IncidentalRequests(runs)
         self.unsteady: set[tuple[str, Place]] = set()  # by subject, the places where the two old runs differ
         self.active: set[Scene] = set()  # those in which either release sent something
         self.steady: dict[Scene, list[Sent]] = {}  # what the old release sent in both of its runs
@@ -111,7 +113,8 @@ class RequestChanges:
             repeated = repeats(self._runs, scene, pairing, self.unsteady)
             yield from repeated.values()
             for sent in pairing.gone:
-                yield self._endpoint_change(scene, sent, "is no longer sent")
+                change = self._endpoint_change(scene, sent, "is no longer sent")
+                yield replace(change, is_of_server=True) if self._incidental.includes(sent, scene) else change
             for sent in pairing.added:
                 if sent.endpoint not in repeated:
                     yield self._endpoint_change(scene, sent, "is a new request")
@@ -125,18 +128,18 @@ class RequestChanges:
 
     def _stop(self, scene: Scene, pairing: Pairing) -> Sighting | None:
         """Why requests are missing, if the candidate did less and nothing in their place."""
-        if not scene.trial:
+        lost = [sent for sent in pairing.gone if not self._incidental.includes(sent, scene)]
+        if not scene.trial or not lost:
             return None
-        made = self.own(scene, scene.new.requests)
+        pings = {sent.endpoint for sent in scene.old.requests if self._incidental.includes(sent, scene)}
+        made = [sent for sent in self.own(scene, scene.new.requests) if sent.endpoint not in pings]
         if not scene.new.failed:
             made = [each for each in made if each.endpoint not in self._everywhere]
         if not made and not (self._is_stalled and scene.new.failed):
-            return nothing_done(
-                scene, f"sends nothing, in place of {self._runs.endpoint_shown(pairing.gone[0], scene)}"
-            )
+            return nothing_done(scene, f"sends nothing, in place of {self._runs.endpoint_shown(lost[0], scene)}")
         is_reading = not any(each.writes for each in made)
-        if is_reading and (scene.new.failed or any(each.writes for each in pairing.gone)):
-            return after_a_read(scene, self._runs.endpoint_shown(pairing.gone[-1], scene))
+        if is_reading and (scene.new.failed or any(each.writes for each in lost)):
+            return after_a_read(scene, self._runs.endpoint_shown(lost[-1], scene))
         return None
 
     def _endpoint_change(self, scene: Scene, sent: Sent, verb: str) -> Sighting:

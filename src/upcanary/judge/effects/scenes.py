@@ -61,6 +61,8 @@ class Scene:
     trial: Trial | None = None
     definition: JsonObject = field(default_factory=dict)
     is_of_idle_tool: bool = False  # the candidate sends and writes nothing for any call to this tool
+    is_of_new_tool: bool = False  # only the candidate lists it
+    lacks_download: bool = False  # the candidate alone fails, and got the stub's answer for a file that it installs
 
     @property
     def is_paired(self) -> bool:
@@ -106,6 +108,11 @@ def tools_of(run: SandboxRun) -> dict[str, JsonObject]:
     return run.offer.contract.named("tools") if run.offer else {}
 
 
+def _is_download(sent: Sent, run: SandboxRun) -> bool:
+    """Whether an install script asks for a file, a version or a build, or for something that its server needs."""
+    return sent.is_plain_get and ("." in sent.path or "linux" in sent.path.lower() or run.offer is None)
+
+
 class AlignedRuns:
     """The old release twice, and the candidate."""
 
@@ -142,8 +149,14 @@ class AlignedRuns:
         self.scenes.append(outside_calls("end"))
         calls = [scene for scene in self.scenes if scene.trial]
         busy = {scene.subject for scene in calls if scene.new.requests or scene.new.effects.files}
+        added = tools_of(new).keys() - tools_of(old).keys()
+        install = self.scenes[0]
+        self.downloads = [sent for sent in install.new.requests if _is_download(sent, new)]
+        has_new_download = bool({sent.endpoint for sent in self.downloads} - {s.endpoint for s in install.old.requests})
         for scene in calls:
             scene.is_of_idle_tool = scene.subject not in busy
+            scene.is_of_new_tool = scene.subject in added
+            scene.lacks_download = has_new_download and scene.new.failed and not scene.old.failed
 
     def old_sides(self) -> Iterator[tuple[Scene, Side]]:
         return ((scene, side) for scene in self.scenes for side in (scene.old, scene.again))

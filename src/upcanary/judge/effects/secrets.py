@@ -96,7 +96,8 @@ class Secrets:
             path = self._runs.masks.steady(dirname(spot.where) if is_scratch(spot.where) else spot.where)
             return "file", "" if is_launchers(self._runs.masks.portable(spot.where)) else path
         if spot.place:
-            return self._hosts.family(spot.where), spot.place.part, *words_of("".join(spot.place.keys[-1:]))
+            host = self._hosts.family(self._hosts.unglued(spot.where, scene))
+            return host, spot.place.part, *words_of("".join(spot.place.keys[-1:]))
         return (spot.kind,) if scene.phase == "start" else (spot.kind, spot.where)  # a launcher hands its options on
 
     def _shown(self, spot: _Spot, scene: Scene) -> str:

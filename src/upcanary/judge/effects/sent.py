@@ -10,6 +10,7 @@ from upcanary.judge.effects.fields import Place, fields_of
 from upcanary.judge.effects.given import words_in
 from upcanary.judge.effects.masks import Masks
 from upcanary.model.effects import Request
+from upcanary.redaction.patterns import is_secret_name
 from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import word_set, words_of
 
@@ -59,7 +60,7 @@ def _is_compared(place: Place) -> bool:
 class Sent:
     def __init__(self, request: Request, masks: Masks) -> None:
         self.method, self.host, self.scheme, self._masks = request.method, request.host, request.scheme, masks
-        self.body = request.body
+        self.body, self._has_query = request.body, "?" in request.path
         self.is_tunnel = request.method == "CONNECT" or "websocket" in dict(request.headers).get("upgrade", "").lower()
         self.fields = fields_of(request)
         self.path = self.fields[0][1]
@@ -86,6 +87,13 @@ class Sent:
         words = words_of(name)
         is_search = parent == "search" or (not READS.isdisjoint(words) and is_read_name(name))
         return not (self._is_query or is_search or not _SIGN_IN_WORDS.isdisjoint(words[-1:]))
+
+    @cached_property
+    def is_plain_get(self) -> bool:
+        """Whether it has no credential, query or body."""
+        headers = (place.keys[0] for place, _ in self.fields if place.part == "header")
+        has_credential = any(name in ("authorization", "cookie") or is_secret_name(name) for name in headers)
+        return self.method in ("GET", "HEAD") and not (has_credential or self._has_query or self.body or self.is_tunnel)
 
     @cached_property
     def words(self) -> frozenset[str]:

@@ -4,10 +4,11 @@ import re
 
 from upcanary.answers.created_ids import values_given
 from upcanary.judge.effects import rules
+from upcanary.judge.effects.decoding import text_of
 from upcanary.judge.effects.given import words_in
-from upcanary.judge.effects.scenes import Scene, Sighting
+from upcanary.judge.effects.scenes import Scene, Side, Sighting
 from upcanary.model.calls import Answer, Call
-from upcanary.support.json_values import JsonObject, member
+from upcanary.support.json_values import JsonObject, member, strings
 from upcanary.support.lazy_patterns import lazy_pattern
 from upcanary.support.words import word_set
 
@@ -24,6 +25,7 @@ _CRASH = lazy_pattern(
     r"|\(\) (?:missing \d|got an unexpected)"
 )
 _OF_THE_RESULT = lazy_pattern(r"output|result|structured content", re.IGNORECASE)
+_NOTHING_TO_DO = lazy_pattern(r"(?i)\bnothing (?:to|is|was|staged)\b|\bno (?:\w+ )?changes\b|\b(?:is|be|an) empty\b")
 _INPUT_WORDS = word_set("argument arguments parameter parameters params input 32602 validation")
 
 
@@ -44,7 +46,32 @@ def _refuses_arguments(scene: Scene) -> bool:
     )
 
 
+def _words_of_answer(side: Side) -> str:
+    return (side.answer.said or " ".join(strings(side.answer.result)))[:2000] if side.answer else ""
+
+
+def declines(scene: Scene) -> bool:
+    """Whether the candidate says that a probe leaves it nothing to do, as an empty commit does.
+
+    The old release may have noted a label for it. If it passed on a second argument too, the probe asked for work.
+    """
+    said = _words_of_answer(scene.new)
+    if not (scene.is_probe and scene.new.answer and scene.new.answer.ending == "answered") or _CRASH.search(said):
+        return False
+    if not _NOTHING_TO_DO.search(said) or _NOTHING_TO_DO.search(_words_of_answer(scene.old)):
+        return False
+    given, files = scene.given, scene.old.effects.files
+    written = (words_in(text_of(file.content)) for file in files)
+    words = frozenset[str]().union(*written, *(sent.words for sent in scene.old.requests))
+    carried = {argument.name for argument in given.arguments if argument.is_traceable and argument.is_among(words)}
+    return len(carried) + any(given.names_file(file.path) for file in files) < 2
+
+
 def nothing_done(scene: Scene, message: str) -> Sighting:
+    if scene.lacks_download:
+        return Sighting(rules.STOPS_IN_SANDBOX, scene, "", "fails without what its install downloads", "download")
+    if declines(scene):
+        return Sighting(rules.STOPS_IN_SANDBOX, scene, "", "finds nothing to do for a probe", "idle", now=_said(scene))
     if scene.new.services - scene.old.services or scene.new.unread:
         return Sighting(rules.STOPS_IN_SANDBOX, scene, "", "now connects in a way that the stub cannot read", "unread")
     if (refuses := _refuses_arguments(scene)) or not scene.must_act:

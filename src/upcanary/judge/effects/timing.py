@@ -1,4 +1,4 @@
-"""Undoes what timing does to requests: one that lands a call late, polling, and answers that are kept."""
+"""Undoes what timing does to requests: one that lands late, polling, and answers that are kept."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -8,6 +8,7 @@ from upcanary.judge.effects.scenes import Scene, Side
 from upcanary.judge.effects.sent import Sent
 
 _FEWEST_TOOLS = 3  # that a request must turn up in to be the server's own, and not a tool's
+_RUNS = ("old", "again", "new")
 
 
 def _endpoints(side: Side) -> Counter[Hashable]:
@@ -19,8 +20,43 @@ def carries_argument(sent: Sent, scene: Scene) -> bool:
 
 
 def move_late_requests(scenes: Sequence[Scene]) -> None:
-    """Gives a request back to the call before, where another run has it and this one does not."""
-    for before, scene in pairwise(each for each in scenes if each.phase != "install" and each.is_paired):
+    """Gives a request back to an earlier call, where another run has it and this one does not."""
+    paired = [scene for scene in scenes if scene.phase != "install" and scene.is_paired]
+    _move_by_arguments(paired)
+    _move_to_the_call_before(paired)
+
+
+def _by_caller(scenes: Sequence[Scene], run: str) -> dict[tuple[Scene, Hashable], list[tuple[Scene, Sent]]]:
+    """One run's requests and where each landed, by their endpoint and the last call that gave one of their values."""
+    found: dict[tuple[Scene, Hashable], list[tuple[Scene, Sent]]] = {}
+    last_given: dict[str, int] = {}
+    for position, scene in enumerate(scenes):
+        last_given |= dict.fromkeys(scene.given.tokens, position)
+        for sent in getattr(scene, run).requests:
+            if callers := [last_given[word] for word in sent.words if word in last_given]:
+                found.setdefault((scenes[max(callers)], sent.endpoint), []).append((scene, sent))
+    return found
+
+
+def _move_by_arguments(scenes: Sequence[Scene]) -> None:
+    """If runs send the same for one call's values, and differ only in when, then it is that call's, however late."""
+    runs = {run: _by_caller(scenes, run) for run in _RUNS}
+    late: dict[str, dict[tuple[Scene, Sent], Scene]] = {run: {} for run in _RUNS}
+    for key, old in runs["old"].items():
+        alike = {run: found[key] for run, found in runs.items() if len(found.get(key, ())) == len(old)}
+        if len({tuple(scene for scene, _ in landings) for landings in alike.values()}) > 1:
+            for run, landings in alike.items():
+                late[run] |= dict.fromkeys(landings, key[0])
+    for run, callers in late.items():
+        for scene in scenes:
+            side = getattr(scene, run)
+            requests, side.requests = side.requests, []
+            for sent in requests:
+                getattr(callers.get((scene, sent), scene), run).requests.append(sent)
+
+
+def _move_to_the_call_before(scenes: Sequence[Scene]) -> None:
+    for before, scene in pairwise(scenes):
         theirs, ours = before.given.words - scene.given.words, scene.given.words - before.given.words
         sides = zip((before.old, before.again, before.new), (scene.old, scene.again, scene.new), strict=True)
         for (earlier, own), (other_earlier, other) in permutations(sides, 2):

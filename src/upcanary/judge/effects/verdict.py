@@ -23,6 +23,10 @@ from upcanary.support.words import first_of, listed, shortened
 
 NEEDS_TCP = "it needs a database or service over TCP"
 UNREAD = "the stub cannot read its traffic"
+_NO_DOWNLOAD = (
+    "The candidate's install downloads a file that the sandbox cannot serve, and some of its calls then fail. "
+    "Check it live."
+)
 _TIMES = {"install": "the install", "start": "the start", "end": "the end"}
 
 
@@ -112,12 +116,14 @@ def judge_effects(
         verdict.problem = (
             f"The {'candidate' if broken is new else 'old release'} broke off in the sandbox. {broken.problem}"
         )
+    elif any(scene.lacks_download for scene in runs.scenes):
+        verdict.problem = _NO_DOWNLOAD
     return verdict
 
 
 def _is_compared(scene: Scene, requests: RequestChanges, files: FileChanges) -> bool:
     """Whether the old release did the call's work, in a way that could be read. A read before an error is none."""
-    if scene.old.unread or scene.new.unread:
+    if scene.old.unread or scene.new.unread or scene.lacks_download:
         return False
     return scene in files.compared or any(sent.writes or not scene.old.failed for sent in requests.steady[scene])
 
@@ -168,6 +174,8 @@ def _why_not_compared(own: Sequence[Scene], outside_calls: Sequence[Scene]) -> s
         return NEEDS_TCP
     if any(scene.old.unread or scene.new.unread for scene in own):
         return UNREAD
+    if any(scene.lacks_download for scene in own):
+        return "the candidate may need what its install downloads"
     if all(scene.old.failed for scene in own):
         return "the old release fails its calls in the sandbox"
     return "no effect to compare"
