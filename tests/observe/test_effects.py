@@ -21,6 +21,9 @@ class Watched(MemoryLauncher):
 
     starts = calls = 0
 
+    def has_timer(self, seconds):
+        return False
+
     def take_effects(self, wait=True):
         programs = [("start",)] * (len(self.peers) - self.starts)
         programs += [(name,) for name, _ in self.received[self.calls :]]

@@ -13,6 +13,7 @@ from upcanary.model.calls import Outcome, Planned
 from upcanary.model.effects import Bait, Effects, SandboxOutcome, SandboxRun, SendTrial, Trial
 from upcanary.model.runs import Offer
 from upcanary.model.servers import Opening
+from upcanary.observe.delays import DelayedWrites
 from upcanary.observe.link import Link
 from upcanary.observe.procedure import LEAST_CALLS, Procedure
 from upcanary.observe.sending import MOST_PER_TOOL, as_sent
@@ -29,6 +30,9 @@ class WatchedLauncher(Launcher, Protocol):
 
     def take_effects(self, wait: bool = True) -> Effects:
         """What has happened since the last time. With `wait`, it first lets the server come to rest."""
+
+    def has_timer(self, seconds: float) -> bool:
+        """Whether the server is due to wake within that time."""
 
 
 def _send_each(offer: Offer, trials: Sequence[Trial], send: SendTrial) -> None:
@@ -102,7 +106,7 @@ class _Sender:
     ) -> None:
         self._link, self._launcher, self._procedure, self._run, self._offer = link, launcher, procedure, run, offer
         self._tools = offer.contract.named("tools")
-        self._created = CreatedIds()
+        self._created, self._delayed = CreatedIds(), DelayedWrites(launcher.has_timer, launcher.take_effects)
         self._mishaps: Counter[tuple[str, str]] = Counter()
         self._is_prompt: dict[str, bool] = {}
         self._has_read = self._is_padded = False
@@ -160,4 +164,6 @@ class _Sender:
         if trial.call.is_probe and planned.call.params != trial.call.params:
             trial = replace(trial, is_made_up=True)  # which id stands for which is a guess
         run.outcomes.append(SandboxOutcome(trial, answer, _effects_of(trial, launcher, self._is_prompt, run)))
+        for late in self._delayed.after(run.outcomes[-1]):
+            _add(run.outcomes[-1].effects, late)
         return run.outcomes[-1]

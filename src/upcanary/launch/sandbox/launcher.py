@@ -40,6 +40,8 @@ class _Sandbox(Protocol):
 
     def take(self, wait: bool) -> Effects: ...
 
+    def has_timer(self, seconds: float) -> bool: ...
+
     def is_overrun(self) -> bool: ...
 
 
@@ -91,6 +93,11 @@ class SandboxLauncher:
         """All since the last take. With `wait`, also what follows until the sandbox is quiet, within a bound."""
         with self._lock:
             return Effects() if self._has_ended else self._sandbox.take(wait)
+
+    def has_timer(self, seconds: float) -> bool:
+        """Whether something in the sandbox is due to wake within that time."""
+        with self._lock:
+            return not self._has_ended and self._sandbox.has_timer(seconds)
 
     def _env(self, more: Mapping[str, str]) -> dict[str, str]:
         # Compiled modules would be thousands of writes that say nothing.

@@ -62,6 +62,14 @@ class Quiet:
             time.sleep(_LOOK_SECONDS)
         self._patience = max(self._patience / 4, 2 * _QUIET_SECONDS)  # some servers never rest
 
+    def has_timer(self, seconds: float) -> bool:
+        """Whether a thread is due to wake within that time."""
+        for thread in self._threads():
+            with suppress(OSError, ValueError, OverflowError, struct.error):
+                if 0 < self._time_limit(thread) <= seconds:
+                    return True
+        return False
+
     def _threads(self) -> dict[str, tuple[str, str]]:
         """The state of each, and how often it has gone to sleep. The first process is ours."""
         found: dict[str, tuple[str, str]] = {}

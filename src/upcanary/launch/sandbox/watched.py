@@ -66,6 +66,9 @@ class Watched:
     def enter(self, cwd: Path) -> None:
         self._inside.enter(cwd, self._programs.inbox)
 
+    def has_timer(self, seconds: float) -> bool:
+        return self._quiet.has_timer(seconds)
+
     def take(self, wait: bool) -> Effects:
         if wait:
             self._quiet.wait()
