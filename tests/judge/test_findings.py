@@ -77,8 +77,8 @@ def test_another_type_is_another_change(bench):
     ("new", "rule", "successor"),
     [
         ({"tools": [tool("fetch_order")]}, "tool-removed", "fetch_order"),
-        (answering(text({"id": 1, "sum": 9.5, "lines": LINES})), "response-field-lost", "sum"),
-        (answering(text(ORDER | {"lines": [{"code": "tea"}]})), "response-field-lost", "code"),
+        (answering(text({"id": 1, "totals": 9.5, "lines": LINES})), "response-field-lost", "totals"),
+        (answering(text(ORDER | {"lines": [{"item_sku": "tea"}]})), "response-field-lost", "item_sku"),
         (defined(properties={"order_id": {"type": "integer"}}), "input-narrowed", "order_id"),
     ],
 )
