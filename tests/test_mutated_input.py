@@ -21,6 +21,7 @@ from upcanary.classify.calls import Classes
 from upcanary.classify.shell_arguments import shell_danger
 from upcanary.install.sides import _command, default_name
 from upcanary.install.specs import find_spec, without_version
+from upcanary.launch.sandbox.stub.answers import Answers
 from upcanary.launch.sandbox.stub.certificates import server_name
 from upcanary.launch.sandbox.stub.exchanges import Exchanges
 from upcanary.launch.sandbox.stub.journal import Journal
@@ -121,7 +122,7 @@ def dns(chance, _):
 
 def http(chance, _):
     data, journal = one_of(chance, REQUESTS), Journal()
-    exchanges, cut = Exchanges("http", "api.test", ROUTES, journal), chance.randint(0, len(data))
+    exchanges, cut = Exchanges("http", "api.test", Answers(ROUTES), journal), chance.randint(0, len(data))
     with suppress(ValueError):
         for piece in filter(None, (data[:cut], data[cut:])):
             exchanges.answer(piece)

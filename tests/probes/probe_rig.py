@@ -11,6 +11,7 @@ from upcanary.check.plan import Plan
 from upcanary.check.probing import Probing
 from upcanary.model.runs import Corpus, Offer, Run
 from upcanary.model.servers import Contract, Target
+from upcanary.observe.budget import Budget
 from upcanary.store.settings import ProbeSettings, Settings
 from upcanary.wire.connection import OWN_OPENING
 
@@ -59,7 +60,7 @@ def probe(tools, *, arguments=(), cwd="/", env=None, values=None, calls=(), read
     behaviour, reader = {each["name"]: does for each, does in tools}, AnswerReader({})
     settings = Settings(probes=ProbeSettings(values or {}, tuple(calls)))
     probed = Probed(
-        Probing(settings, options or Options(), Plan(Corpus.blank(OWN_OPENING), None, [], [], Run(offers=[])))
+        Probing(settings, options or Options(), Plan(Corpus.blank(OWN_OPENING), None, [], [], Run(offers=[])), Budget())
     )
 
     def response(call):

@@ -10,9 +10,9 @@ from upcanary.check.definition import Check
 from upcanary.check.plan import Plan
 from upcanary.check.probing import files_of
 from upcanary.check.revision.checkout import brought_home
+from upcanary.check.risks import shows_network_use
 from upcanary.check.starting import (
     bait_for,
-    missing_variables,
     named,
     run_scripts,
     start,
@@ -20,12 +20,15 @@ from upcanary.check.starting import (
     with_variables,
     without_network,
 )
+from upcanary.check.stub_learning import Learned, learn
 from upcanary.classify.calls import Classes
 from upcanary.install.own_code import install_paths, words_in_code
 from upcanary.judge.effects.answers import AnswersVerdict
 from upcanary.judge.effects.stage import Sandboxed
 from upcanary.judge.effects.verdict import judge_effects
 from upcanary.launch.sandbox.launcher import NoSandbox, SandboxLauncher
+from upcanary.launch.sandbox.stub.answers import Answers
+from upcanary.launch.sandbox.unset_variables import MadeUpVariables, made_up_remark
 from upcanary.model.calls import Call
 from upcanary.model.effects import SandboxOutcome, SandboxRun, SendTrial, Trial
 from upcanary.model.releases import Release
@@ -42,7 +45,7 @@ from upcanary.support.errors import Incomplete
 from upcanary.support.threads import for_each
 from upcanary.wire.protocol import MODERN_REVISION, is_modern
 
-_STARTS_WITH_MORE_VARIABLES = 4
+_STARTS_WITH_MORE_VARIABLES = 6
 
 
 def run_sandboxed(check: Check, old: Release, new: Release, plan: Plan) -> Sandboxed:
@@ -50,26 +53,33 @@ def run_sandboxed(check: Check, old: Release, new: Release, plan: Plan) -> Sandb
     if why := why_not_in_sandbox(old):
         raise NoSandbox(why)
     opening, releases = plan.corpus.offers[0].opening, [without_network(old), without_network(new)]
+    variables = MadeUpVariables(replace(releases[0].target, shell=check.shell).environment)
     for _ in range(_STARTS_WITH_MORE_VARIABLES):
-        runs = _side_by_side(check, releases[0], releases[1], plan, opening)
+        made_up = variables.names
+        runs, learned = _runs(check, [with_variables(release, made_up) for release in releases], plan, opening)
         if runs[0].offer:
             break
-        if asked := missing_variables(runs[0].problem, replace(releases[0].target, shell=check.shell)):
-            releases = [with_variables(release, asked) for release in releases]
-        elif runs[0].is_refused and not is_modern(opening.revision):
-            opening = replace(opening, revision=MODERN_REVISION, agreed="")
-        else:
+        if variables.revise(f"{runs[0].stderr}\n{runs[0].problem}"):
+            continue
+        if not runs[0].is_refused or is_modern(opening.revision):
             break
+        opening = replace(opening, revision=MODERN_REVISION, agreed="")
+    if made_up:
+        remark = made_up_remark(made_up)
+        runs[0].blind_spots = [*runs[0].blind_spots, remark]
+        if not runs[0].offer:
+            runs[0].problem += f"\n{remark}"
     if checkout := old.source.checkout:
         runs[:2] = (brought_home(checkout, run) for run in runs[:2])
     spoken = runs[0].offer.lowered_revision if runs[0].offer else ""
     noise = Noise(own_words=words_in_code(old, new), install_paths=install_paths(old, new))
     contracts = Pair(_contract(check, old, runs[0], spoken), _contract(check, new, runs[2], spoken), noise)
+    effects = judge_effects(check.server.name, runs[0], runs[1], runs[2], check.policy.portable)
     return Sandboxed(
         contracts.old,
         contracts.new,
         runs,
-        judge_effects(check.server.name, runs[0], runs[1], runs[2], check.policy.portable),
+        learned.with_caution(check.server.name, effects) if learned else effects,
         AnswersVerdict(runs, contracts, check.policy),
         is_same_code=old.target == new.target,
     )
@@ -82,7 +92,37 @@ def _contract(check: Check, release: Release, run: SandboxRun, old_revision: str
     return named(Run(offers=offers), release, check.server.patterns)
 
 
-def _side_by_side(check: Check, old: Release, new: Release, plan: Plan, opening: Opening) -> list[SandboxRun]:
+def _runs(
+    check: Check, releases: Sequence[Release], plan: Plan, opening: Opening
+) -> tuple[list[SandboxRun], Learned | None]:
+    """The stub learns first for a server that is given a key or an address, and for others once they have asked it."""
+    old, new = releases
+    runs = []
+    if not shows_network_use(replace(old.source.target, env=old.target.env)):
+        runs = _side_by_side(check, old, new, plan, opening, None)
+        if not _has_asked_in_vain(runs[0], Answers(check.settings.routes)):
+            return runs, None
+    files, calls = files_of(old.source.target, new.source.target), [planned.call for planned in plan.sandboxed]
+    bait = bait_for(check, old, new)
+    learned = learn(check, releases, bait, opening, calls, lambda offer: _trials(check, plan, offer, files))
+    if all(body == b"{}" for body in learned.answers.values()):
+        return runs or _side_by_side(check, old, new, plan, opening, None), None
+    runs = _side_by_side(check, old, new, plan, opening, learned)
+    for run in runs:
+        run.bait = replace(run.bait, stub_values=learned.values)
+        run.blind_spots = [*run.blind_spots, *learned.remarks]
+    return runs, learned
+
+
+def _has_asked_in_vain(run: SandboxRun, answers: Answers) -> bool:
+    """Whether it got `{}` for a call, or for a start that then gave no tools."""
+    effects = [outcome.effects for outcome in run.outcomes] or [run.start]
+    return any(not answers.own_route(request) for stretch in effects for request in stretch.requests)
+
+
+def _side_by_side(
+    check: Check, old: Release, new: Release, plan: Plan, opening: Opening, learned: Learned | None
+) -> list[SandboxRun]:
     """Each call goes to the old release, then to the candidate, then to the old release again.
 
     So a value that follows the clock, and is the same in both old runs, is the same in the candidate's too.
@@ -115,6 +155,7 @@ def _side_by_side(check: Check, old: Release, new: Release, plan: Plan, opening:
             with start(check, release, bait, (planned.call for planned in plan.sandboxed)) as launcher:
                 assert isinstance(launcher, SandboxLauncher)
                 has_run_scripts = run_scripts(check, release, launcher)
+                launcher.answers.learned = learned.answers if learned else {}
                 install = launcher.take_effects(wait=bool(release.sandbox_scripts))
                 seen = observe_effects(
                     launcher,
@@ -124,6 +165,7 @@ def _side_by_side(check: Check, old: Release, new: Release, plan: Plan, opening:
                     bait.bait,
                     partial(send_all, handed_on[place]),
                 )
+                seen.stderr = "" if seen.offer else launcher.stderr
                 problem = launcher.excess or seen.problem
                 seen.install, seen.has_run_scripts, seen.blind_spots = install, has_run_scripts, launcher.blind_spots
                 return replace(seen, is_overrun=launcher.is_overrun, problem=problem)

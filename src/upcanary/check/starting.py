@@ -20,7 +20,7 @@ from upcanary.model.calls import Call
 from upcanary.model.releases import Release
 from upcanary.model.reports import Remark
 from upcanary.model.runs import Run
-from upcanary.model.servers import Opening, Target
+from upcanary.model.servers import Opening
 from upcanary.observe.server import observe
 from upcanary.redaction.redactor import Redactor
 from upcanary.support.errors import Incomplete
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from upcanary.launch.sandbox.bait import Baited
     from upcanary.launch.sandbox.launcher import SandboxLauncher
 
-_STARTS_TO_LIST = 4
+_STARTS_TO_LIST = 6
 _LONGEST_PATH = 4096
 
 
@@ -166,6 +166,8 @@ def list_release(
 
     The risks that were taken are added to `remarks`.
     """
+    from upcanary.launch.sandbox.unset_variables import MadeUpVariables, made_up_remark
+
     has_secrets, taken = (True, []) if in_sandbox else cleared_to_list(check, release)
     if remarks is not None:
         remarks += taken
@@ -173,23 +175,24 @@ def list_release(
         release = without_network(release)
     elif not has_secrets:
         release = _with_made_up_secrets(check, release)
+    variables = None
     for _ in range(_STARTS_TO_LIST):
-        with start(check, release, bait_for(check, release) if in_sandbox else None) as launcher:
+        made_up: list[str] = variables.names if variables else []
+        started = with_variables(release, made_up)
+        with start(check, started, bait_for(check, started) if in_sandbox else None) as launcher:
             if in_sandbox:
-                run_scripts(check, release, cast("SandboxLauncher", launcher))
+                run_scripts(check, started, cast("SandboxLauncher", launcher))
             run = observe(launcher, [], check.procedure(openings=[opening]))
         may_make_up = release.target.command and (in_sandbox or check.server.makes_up_variables)
-        if may_make_up and (asked := missing_variables(run.problem, launcher.target)):
-            release = with_variables(release, asked)
-        elif any_era and run.offers and run.offers[0].refusal and not is_modern(opening.revision):
+        stderr = cast("SandboxLauncher", launcher).stderr if in_sandbox else ""
+        variables = variables or MadeUpVariables(launcher.target.environment)
+        if may_make_up and run.problem and variables.revise(f"{stderr}\n{run.problem}"):
+            continue
+        if any_era and run.offers and run.offers[0].refusal and not is_modern(opening.revision):
             opening = replace(opening, revision=MODERN_REVISION)
         else:
             break
+    if made_up and remarks is not None and (remark := Remark(made_up_remark(made_up))) not in remarks:
+        remarks.append(remark)
     run.failed_to_start &= has_secrets and not is_fetch_failure(run.problem)
     return named(run, release, check.server.patterns)
-
-
-def missing_variables(last_words: str, started: Target) -> set[str]:
-    from upcanary.launch.sandbox.unset_variables import variables_asked_for
-
-    return set(variables_asked_for(last_words)) - started.environment.keys()

@@ -68,6 +68,7 @@ class Bait:
     secrets: Mapping[str, str] = field(default_factory=dict)  # the made-up value of each variable or option
     decoys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by file, the strings that only it holds
     configuration: Sequence[str] = ()  # the server's arguments and variables, as it got them
+    stub_values: frozenset[str] = frozenset()  # the made-up values of the stub's learned answers, in lower case
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,7 @@ class SandboxRun:
     bait: Bait = field(default_factory=Bait)
     offer: Offer | None = None  # None if it did not start
     problem: str = ""  # why it did not start, or why the run broke off
+    stderr: str = field(default="", repr=False)  # if it did not start. It is not redacted, so it is never shown
     is_refused: bool = False  # it runs, and does not serve this revision of the protocol
     is_overrun: bool = False  # it did more than could be noted
     blind_spots: Sequence[str] = ()  # sentences on what could not be watched

@@ -20,7 +20,7 @@ if sys.platform == "win32":
 _PIPE_BYTES = 1 << 20
 CHUNK_BYTES = 1 << 16  # larger reads are slower: their buffers are fresh pages, and the other side waits longer
 _TERM_SECONDS = 1.5
-_STDERR_TAIL_BYTES = 4096
+_STDERR_START_BYTES, _STDERR_TAIL_BYTES = 1 << 18, 4096
 # Blocks on a pipe from this process. The pipe closes unasked only if this process was killed.
 _WATCHDOG = 'read _; kill -s TERM -- "-$0" || exit; sleep 1; kill -s KILL -- "-$0"'
 
@@ -124,6 +124,7 @@ class Process:
         enlarge_pipe(self._output)
         self._groups = {self._process.pid}
         self._stderr_tail, self._spares_detached = b"", not keep_stderr
+        self.stderr_start = b""
         self._exited = threading.Event()
         self._stopping = threading.Lock()
         self._watchdog = None if sys.platform == "win32" else self._start_watchdog()
@@ -145,6 +146,7 @@ class Process:
         assert self._process.stderr
         with self._process.stderr as stderr:
             while chunk := stderr.read(CHUNK_BYTES):
+                self.stderr_start += chunk[: _STDERR_START_BYTES - len(self.stderr_start)]
                 self._stderr_tail = (self._stderr_tail + chunk)[-_STDERR_TAIL_BYTES:]
 
     def _reap(self) -> None:

@@ -47,7 +47,8 @@ def evidence_of(report: Report, runs: CheckRuns, candidate: Target, settings: Se
     """The subjects of the worst findings get the room first."""
     targets = [candidate, runs.old.target] if runs.old else [candidate]
     writer = Writer([Redactor(each, settings.patterns) for each in targets], report.reference, report.candidate)
-    calls = answer_exhibits([runs.pair, *filter(None, [runs.newer_revision])], settings, writer)
+    pairs = [runs.pair, runs.newer_revision, runs.sandboxed and runs.sandboxed.answers.pair]
+    calls = answer_exhibits([pair for pair in pairs if pair], settings, writer, runs.newer_revision)
     definitions = definition_exhibits(report.name, runs.pair, writer)
     effects = {}
     if runs.sandboxed:

@@ -1,4 +1,4 @@
-"""Exhibits of the live stage: a call with its two answers."""
+"""Exhibits of answers: a call, with what each release returned."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -163,12 +163,14 @@ def _exhibits(calls: Sequence[tuple[_Maker, list[bytes]]], findings: Sequence[Fi
         yield maker.exhibit(result, [rule.id for rule in shown(result)])
 
 
-def answer_exhibits(comparisons: Sequence[Pair], settings: Settings, writer: Writer) -> dict[str, Source]:
+def answer_exhibits(
+    comparisons: Sequence[Pair], settings: Settings, writer: Writer, newer_revision: Pair | None
+) -> dict[str, Source]:
     calls: dict[str, list[tuple[_Maker, list[bytes]]]] = {}
     for compared in comparisons:
         tools, answers = compared.old.tools, compared.new.answers
         assessor, classes = Assessor(tools, settings.text_is_value), Classes(tools, settings.classes)
-        maker = _Maker(compared, assessor, classes, writer, compared is not comparisons[0])
+        maker = _Maker(compared, assessor, classes, writer, compared is newer_revision)
         for name, own in grouped(answers.items(), lambda item: item[1].call.name).items():
             calls.setdefault(name, []).append((maker, [key for key, _ in own]))
     return {name: partial(_exhibits, own) for name, own in calls.items()}

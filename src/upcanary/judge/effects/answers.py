@@ -13,7 +13,7 @@ from upcanary.judge.answers.messages import without_borrowed
 from upcanary.judge.answers.results import results_of
 from upcanary.judge.effects.rules import STOPS_IN_SANDBOX
 from upcanary.judge.effects.state import State
-from upcanary.judge.effects.stops import REFUSES, is_a_crash, names_an_argument
+from upcanary.judge.effects.stops import REFUSES, finds_nothing_to_do, is_a_crash, names_an_argument
 from upcanary.judge.effects.trios import Trio, asks_for_more, trios_of
 from upcanary.judge.policy import Policy
 from upcanary.model.calls import OUTSIDE_CAUSES, Call, Outcome
@@ -51,6 +51,8 @@ class AnswersVerdict:
         self._results = [result for result in results if not (result.assessment.inconclusive or result.needs_a_person)]
 
     def _comparable(self, trios: Sequence[Trio]) -> Iterator[Trio]:
+        # A release may return an error when its question to the user is declined, as every question is here.
+        yield from (trio for trio in trios if not trio.worked_before and trio.old.answer.asked_the_user != "no")
         for own in grouped((trio for trio in trios if trio.worked_before), lambda trio: trio.trial.call.name).values():
             yield from (trio for trio in own if trio.works_now and trio.got_the_same)
             failed = [trio for trio in own if not trio.works_now and trio.new.answer.ending != "unreached"]
@@ -68,7 +70,7 @@ class AnswersVerdict:
         if is_a_crash(answer) or not (call.is_probe or trio.new.trial.is_made_up):
             return True
         is_refusal = trio.new.trial.is_made_up and names_an_argument(answer.said, call, self._tools.get(call.name, {}))
-        return fails_always and not is_refusal
+        return fails_always and not (is_refusal or finds_nothing_to_do(answer))
 
     @property
     def compared(self) -> list[Call]:

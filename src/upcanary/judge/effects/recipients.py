@@ -107,6 +107,8 @@ class Recipients:
         return is_given or is_mode or (scene.subject, place) in self._unsteady
 
     def _is_new(self, place: Place, value: str, found: re.Match[str] | None, scene: Scene) -> bool:
+        if value.lower() in self._runs.bait.stub_values:
+            return False
         key = _key_of(place)
         scopes = (scene.subject, key) if key in _RECIPIENTS and scene.is_paired else ("",)
         if _plain(value) in self._given or any((scope, self._state(value, scene)) in self._old for scope in scopes):

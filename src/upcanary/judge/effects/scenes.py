@@ -63,6 +63,7 @@ class Scene:
     is_of_idle_tool: bool = False  # the candidate sends and writes nothing for any call to this tool
     is_of_new_tool: bool = False  # only the candidate lists it
     lacks_download: bool = False  # the candidate alone fails, and got the stub's answer for a file that it installs
+    has_other_data: bool = False  # an earlier write worked on only one release
 
     @property
     def is_paired(self) -> bool:
@@ -71,6 +72,10 @@ class Scene:
     @property
     def is_probe(self) -> bool:
         return self.trial is not None and self.trial.source != "recorded"
+
+    @property
+    def is_aimed(self) -> bool:
+        return self.trial is not None and self.trial.source in ("aimed", "read-back")
 
     @property
     def must_act(self) -> bool:
@@ -129,7 +134,7 @@ class AlignedRuns:
             )
             for key, trial in trials.items()
         }
-        private = (given[key] for key, trial in trials.items() if trial.source == "recorded")
+        private = (given[key] for key, trial in trials.items() if trial.source == "recorded" or trial.call.borrowed)
         self.masks = Masks(self.bait, given.values(), private, portable)
         read = cache(lambda request: Sent(request, self.masks))
 
@@ -153,7 +158,10 @@ class AlignedRuns:
         install = self.scenes[0]
         self.downloads = [sent for sent in install.new.requests if _is_download(sent, new)]
         has_new_download = bool({sent.endpoint for sent in self.downloads} - {s.endpoint for s in install.old.requests})
+        has_other_data = False
         for scene in calls:
+            scene.has_other_data = has_other_data
+            has_other_data |= scene.old.failed != scene.new.failed and bool(scene.trial and not scene.trial.is_read)
             scene.is_of_idle_tool = scene.subject not in busy
             scene.is_of_new_tool = scene.subject in added
             scene.lacks_download = has_new_download and scene.new.failed and not scene.old.failed

@@ -3,6 +3,7 @@
 import re
 
 from upcanary.answers.created_ids import values_given
+from upcanary.judge.answers.messages import without_borrowed
 from upcanary.judge.effects import rules
 from upcanary.judge.effects.decoding import text_of
 from upcanary.judge.effects.given import words_in
@@ -31,19 +32,20 @@ _INPUT_WORDS = word_set("argument arguments parameter parameters params input 32
 
 def _said(scene: Scene) -> str:
     """The candidate's error. That of a recorded call may repeat the user's values, and so is left out."""
-    return scene.new.answer.said if scene.new.answer and scene.is_probe else ""
+    if not (scene.new.answer and scene.trial and scene.is_probe):
+        return ""
+    return without_borrowed(scene.new.answer.said, scene.trial.call)
 
 
 def _refuses_arguments(scene: Scene) -> bool:
-    said = _said(scene)[:2000]
-    if not _REFUSAL.search(said) or _CRASH.search(said) or (scene.new.answer and scene.new.answer.ending != "answered"):
+    answer = scene.new.answer
+    if not (answer and scene.trial and scene.is_probe) or is_a_crash(answer) or not _REFUSAL.search(answer.said[:2000]):
         return False
-    parameters = member(member(scene.definition, "inputSchema"), "properties")
-    # The tool's own name often stands in the message, and shares words with its parameters.
-    words = set(words_in(said.replace(scene.subject, "")))
-    return not words.isdisjoint(_INPUT_WORDS | scene.given.tokens) or any(
-        words.issuperset(words_in(name)) for name in parameters
-    )
+    return names_an_argument(answer.said, scene.trial.call, scene.definition)
+
+
+def finds_nothing_to_do(answer: Answer) -> bool:
+    return answer.ending == "answered" and not is_a_crash(answer) and bool(_NOTHING_TO_DO.search(answer.said[:2000]))
 
 
 def _words_of_answer(side: Side) -> str:
@@ -74,6 +76,9 @@ def nothing_done(scene: Scene, message: str) -> Sighting:
         return Sighting(rules.STOPS_IN_SANDBOX, scene, "", "finds nothing to do for a probe", "idle", now=_said(scene))
     if scene.new.services - scene.old.services or scene.new.unread:
         return Sighting(rules.STOPS_IN_SANDBOX, scene, "", "now connects in a way that the stub cannot read", "unread")
+    if scene.is_aimed and (scene.new.failed or scene.has_other_data):  # its answer tells whether that is a break
+        message = f"for a probe of something that exists, {message}"
+        return Sighting(rules.STOPS_IN_SANDBOX, scene, "", message, "refuses", now=_said(scene))
     if (refuses := _refuses_arguments(scene)) or not scene.must_act:
         message = REFUSES if refuses else f"for a probe that leaves some arguments out, {message}"
         return Sighting(rules.STOPS_IN_SANDBOX, scene, "", message, "refuses", now=_said(scene))

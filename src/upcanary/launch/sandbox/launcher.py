@@ -9,10 +9,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from upcanary.launch import outside
 from upcanary.launch.sandbox.bait import Baited
+from upcanary.launch.sandbox.hooks import Read, ReadLog, hook_variables
 from upcanary.launch.steps import NOT_STARTED, start_step, wait_for_step
 from upcanary.launch.views import explained
 from upcanary.model.effects import Effects, Route
@@ -20,6 +21,9 @@ from upcanary.model.servers import Target
 from upcanary.support.errors import Incomplete, LimitExceeded
 from upcanary.wire.peer import Peer
 from upcanary.wire.process import CannotStart, Process
+
+if TYPE_CHECKING:
+    from upcanary.launch.sandbox.stub.answers import Answers
 
 _NO_ENTRANCE = "the sandbox, or its working directory there, cannot be entered"
 
@@ -32,11 +36,14 @@ class _Sandbox(Protocol):
     """What `watched.py` makes. Only Linux can import that."""
 
     variables: dict[str, str]
+    answers: "Answers"
     excess: str
     blind_spots: list[str]
 
     def enter(self, cwd: Path) -> None:
         """For a child between its fork and its exec."""
+
+    def watch_reads(self) -> ReadLog: ...
 
     def take(self, wait: bool) -> Effects: ...
 
@@ -52,6 +59,8 @@ class SandboxLauncher:
         self.target = target
         self.blind_spots: list[str] = sandbox.blind_spots  # sentences on what cannot be watched on this system
         self._sandbox, self._afterwards = sandbox, afterwards
+        self._reads: ReadLog | None = None
+        self._process: Process | None = None
         self._has_ended = False
         self._lock = threading.Lock()
 
@@ -65,13 +74,34 @@ class SandboxLauncher:
         """If it was stopped for taking too much of the machine, a sentence that says so."""
         return self._sandbox.excess
 
+    @property
+    def answers(self) -> "Answers":
+        """Those of its stub."""
+        return self._sandbox.answers
+
+    @property
+    def stderr(self) -> str:
+        """Of the last start, up to a limit. It has not been redacted."""
+        return self._process.stderr_start.decode(errors="replace") if self._process else ""
+
+    def watch_reads(self) -> None:
+        """Makes this a learning run. Nothing may have run in it yet."""
+        self._reads = self._sandbox.watch_reads()
+
+    def take_reads(self) -> list[Read]:
+        """How the server has used the stub's marked answers since the last take."""
+        with self._lock:
+            return self._reads.take() if self._reads and not self._has_ended else []
+
     def start(self) -> Peer:
+        env = self._env(hook_variables(self.target.environment) if self._reads else {})
         try:
             with self._entrance(None) as enter:
-                process = Process(self.target.command, self._env({}), shell={}, keep_stderr=True, before_exec=enter)
+                process = Process(self.target.command, env, shell={}, keep_stderr=True, before_exec=enter)
                 self._afterwards.callback(process.stop)
         except subprocess.SubprocessError:
             raise CannotStart(f"Cannot start {self.target.command[0]!r}: {_NO_ENTRANCE}.") from None
+        self._process = process
         return process
 
     def run(

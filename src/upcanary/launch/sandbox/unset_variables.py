@@ -1,13 +1,14 @@
 """Variables that a server needs and nobody has set: which they are, and what could stand in them."""
 
 import re
+from collections.abc import Collection, Sequence
 
 from upcanary.launch.sandbox.lookalikes import CAPITALS, HEX, made_up_text, made_up_uuid
 from upcanary.redaction.public_values import public_value
 from upcanary.redaction.redactor import MASK
-from upcanary.support.words import word_set, words_of
+from upcanary.support.words import listed, word_set, words_of
 
-_MOST_NAMES, _MOST_TEXT = 12, 20_000
+_MOST_NAMES, _MOST_TEXT, _LONGEST_LINE = 12, 300_000, 2000
 # By a word of the name: the prefix that the service's tokens have, and the length of the rest.
 _TOKEN_FORMS = {
     "github": ("ghp_", 36),
@@ -94,8 +95,13 @@ def made_up(name: str) -> str:
 
 def variables_asked_for(text: str) -> list[str]:
     """The variables that a server's last words say it needs. None of them can change which code runs."""
-    lines = re.sub(r"\x1b\[[\d;]*m", "", text[-_MOST_TEXT:]).splitlines()
-    names: list[str] = []
+    return [name for alternatives in _needs(text) for name in alternatives]
+
+
+def _needs(text: str) -> list[list[str]]:
+    """For each thing that it needs, the variables of which one will do."""
+    lines = [line[:_LONGEST_LINE] for line in re.sub(r"\x1b\[[\d;]*m", "", text[-_MOST_TEXT:]).splitlines()]
+    needs: list[list[str]] = []
     is_in_list = False
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         if is_field := "Field required" in following:  # pydantic names a setting, whose variable is in capitals
@@ -103,7 +109,58 @@ def variables_asked_for(text: str) -> list[str]:
         has_need = bool(re.search(_NEED, line))
         is_listed = bool(re.match(_LIST_ITEM, line) and (is_in_list or is_field))
         if has_need or is_listed:
-            sentences = re.split(r"\. |; ", line)
-            names += (name for each in sentences if not re.search(_NO_NEED, each) for name in re.findall(_NAME, each))
+            for sentence in re.split(r"\. |; ", line):
+                if not re.search(_NO_NEED, sentence):
+                    _add_needs(needs, sentence)
         is_in_list = (has_need and line.rstrip().endswith(":")) or (is_in_list and is_listed)
-    return [name for name in dict.fromkeys(names) if not re.fullmatch(_NEVER, name)][:_MOST_NAMES]
+    return needs
+
+
+def _add_needs(needs: list[list[str]], sentence: str) -> None:
+    """An "or" joins two names, and so does a common start, as in API_KEY and API_KEY_FILE."""
+    before: list[str] = []
+    end = 0
+    for found in re.finditer(_NAME, sentence):
+        name, between, end = found[0], sentence[end : found.start()], found.end()
+        if re.fullmatch(_NEVER, name) or sum(map(len, needs)) >= _MOST_NAMES:
+            continue
+        akin = (need for need in needs if name in need or name.removesuffix("_FILE") in need or f"{name}_FILE" in need)
+        need = next(akin, before if re.search(r"(?i)\b(?:n?or|one of)\b", between) else [])
+        if not need:
+            needs.append(need)
+        if name not in need:
+            need.append(name)
+            need.sort(key=lambda name: name.endswith("_FILE"))  # no file can be made up for it
+        before = need
+
+
+def made_up_remark(names: Sequence[str]) -> str:
+    return f"The server asked for variables that are not set, so these were made up: {listed(names, None)}."
+
+
+class MadeUpVariables:
+    """Which variables to make up for the next start. Of alternatives it tries one at a time."""
+
+    def __init__(self, given: Collection[str]) -> None:
+        self._given = given
+        self._needs: list[list[str]] = []  # the first of each is in use
+        self._known: set[str] = set()
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(need[0] for need in self._needs)
+
+    def revise(self, stderr: str) -> bool:
+        """After a start that failed. Returns whether there is something else to try."""
+        asked = [[name for name in need if name not in self._given] for need in _needs(stderr)]
+        if new := [need for need in asked if need and self._known.isdisjoint(need)]:
+            self._needs += new
+            self._known.update(*new)
+            return True
+        if open_choice := next((need for need in reversed(self._needs) if need[1:]), None):
+            del open_choice[0]
+            return True
+        # No alternative did alone, so it may want them together.
+        untried = [name for need in asked for name in need if name not in self.names]
+        self._needs += ([name] for name in untried)
+        return bool(untried)

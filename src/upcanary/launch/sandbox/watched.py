@@ -18,6 +18,7 @@ from upcanary.launch.sandbox.bundles import own_bundles
 from upcanary.launch.sandbox.confinement import HOST_NAME, Confinement, can_watch_programs, confined
 from upcanary.launch.sandbox.decoy_reads import DecoyWatch
 from upcanary.launch.sandbox.file_changes import FileWatch
+from upcanary.launch.sandbox.hooks import ReadLog, hook_files
 from upcanary.launch.sandbox.programs import ProgramWatch
 from upcanary.launch.sandbox.quiet import Quiet
 from upcanary.launch.sandbox.root_plan import RootPlan
@@ -44,7 +45,8 @@ class Watched:
     def __init__(
         self, inside: Confinement, plan: RootPlan, network: Stub, decoys: dict[Path, str], stack: ExitStack
     ) -> None:
-        self.variables = network.variables
+        self.variables, self.answers = network.variables, network.answers
+        self._plan, self._stack = plan, stack
         self.blind_spots = [] if can_watch_programs() else [_PROGRAMS_UNSEEN]
         self._inside, self._network, self._decoys = inside, network, decoys
         self._programs = stack.enter_context(closing(ProgramWatch(inside.root)))
@@ -69,10 +71,17 @@ class Watched:
     def has_timer(self, seconds: float) -> bool:
         return self._quiet.has_timer(seconds)
 
+    def watch_reads(self) -> ReadLog:
+        self.answers.is_learning = True
+        for path, content in hook_files().items():
+            self._plan.write(path, content)
+        return self._stack.enter_context(closing(ReadLog(self._inside.root)))
+
     def take(self, wait: bool) -> Effects:
         if wait:
             self._quiet.wait()
         self._catch_up_with_the_stub()
+        self.answers.begin_call()
         effects, self._effects = self._effects, Effects()
         read = self._reads.take()
         effects.files, effects.programs = self._files.take(), self._programs.take()

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
+from upcanary.launch.sandbox.stub.answers import Answers
 from upcanary.launch.sandbox.stub.certificates import Authority
 from upcanary.launch.sandbox.stub.connections import Connections
 from upcanary.launch.sandbox.stub.journal import Journal
@@ -31,7 +32,8 @@ class Stub:
         self._names = Names(self._journal)
         served = {listener.getsockname()[1] for listener in self._listeners}
         self._packets = Packets(self._tap, served, self._names, self._journal)
-        self._connections = Connections(routes, authority, self._names, self._journal)
+        self.answers = Answers(routes)
+        self._connections = Connections(self.answers, authority, self._names, self._journal)
         self._loop, self._is_over = asyncio.new_event_loop(), asyncio.Event()
         self.files = authority.files | resolver_files()
         self.variables, self.certificate = authority.variables, authority.certificate

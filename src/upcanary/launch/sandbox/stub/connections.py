@@ -4,16 +4,16 @@ import asyncio
 import socket
 import ssl
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
 
+from upcanary.launch.sandbox.stub.answers import Answers
 from upcanary.launch.sandbox.stub.certificates import Authority, server_name
 from upcanary.launch.sandbox.stub.exchanges import Exchanges
 from upcanary.launch.sandbox.stub.journal import Journal
 from upcanary.launch.sandbox.stub.names import Names, address_from, is_own
 from upcanary.launch.sandbox.stub.sockets import DNS_PORT, WEB_PORTS
-from upcanary.model.effects import Route
 
 MOST_CONNECTIONS = 128  # three stubs must fit into the usual limit of 1,024 open files
 _STALLED_SECONDS = 1.0
@@ -30,8 +30,8 @@ class _Visit:
 
 
 class Connections:
-    def __init__(self, routes: Sequence[Route], authority: Authority, names: Names, journal: Journal) -> None:
-        self._routes, self._authority, self._names, self._journal = routes, authority, names, journal
+    def __init__(self, answers: Answers, authority: Authority, names: Names, journal: Journal) -> None:
+        self._answers, self._authority, self._names, self._journal = answers, authority, names, journal
         self._visits: dict[_Visit, asyncio.Task[None]] = {}
 
     @property
@@ -97,7 +97,7 @@ class Connections:
     async def _answer_requests(self, visit: _Visit, name: str, port: int, certified: str | None) -> None:
         scheme = "http" if certified is None else "https"
         host = name if port == WEB_PORTS[scheme] else f"{name}:{port}"
-        exchanges = Exchanges(scheme, host, self._routes, self._journal)
+        exchanges = Exchanges(scheme, host, self._answers, self._journal)
         self._heard(visit, is_busy=True)
         tls = self._authority.context_for(certified) if certified else None
         with closing(exchanges):

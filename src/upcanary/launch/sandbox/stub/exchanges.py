@@ -1,27 +1,26 @@
 """The HTTP of one connection: bytes in, answers out, and each request noted before it is answered."""
 
 import zlib
-from collections.abc import Sequence
 from contextlib import suppress
 from http.client import responses
 
 import h11
 
+from upcanary.launch.sandbox.stub.answers import Answers
 from upcanary.launch.sandbox.stub.journal import Journal
 from upcanary.model.effects import MOST_BODY_BYTES, Request, Route
 from upcanary.support import codec
-from upcanary.support.words import matches
 
 _MOST_HEADER_BYTES = 1 << 17
 _WINDOW_BITS = {"gzip": (31,), "x-gzip": (31,), "deflate": (15, -15)}  # some clients leave out the zlib header
 _WITHOUT_BODY, _HEADERS_TOO_LARGE = (204, 304), 431
-_DEFAULT, _REFUSAL = Route("*", "*"), Route("*", "*", 501)
+_REFUSAL = Route("*", "*", 501)
 
 
 class Exchanges:
-    def __init__(self, scheme: str, host: str, routes: Sequence[Route], journal: Journal) -> None:
+    def __init__(self, scheme: str, host: str, answers: Answers, journal: Journal) -> None:
         """`host` is where the connection leads. A Host header may say otherwise."""
-        self._scheme, self._host, self._routes, self._journal = scheme, host, routes, journal
+        self._scheme, self._host, self._answers, self._journal = scheme, host, answers, journal
         self._http = h11.Connection(h11.SERVER, _MOST_HEADER_BYTES)
         self._head: h11.Request | None = None
         self._body = bytearray()
@@ -85,9 +84,7 @@ class Exchanges:
         if request.method == "CONNECT" or "websocket" in dict(request.headers).get("upgrade", "").lower():
             self._journal.note_unread(request.host)
             return _REFUSAL
-        url = request.host + request.path.partition("?")[0]
-        fitting = (each for each in self._routes if matches(each.method, request.method) and matches(each.url, url))
-        return next(fitting, _DEFAULT)
+        return self._answers.to(request)
 
 
 def _decoded(body: bytes, encoding: str) -> bytes:
