@@ -2,13 +2,15 @@ import json
 import os
 import shlex
 import signal
+import sys
 from contextlib import chdir
+from pathlib import Path
 from subprocess import list2cmdline
 
 import pytest
-from harness import Project
+from harness import SERVERS, Project
 from in_process import bench as bench
-from install.local_registry import RUNS_A_COMMAND, npm_files, serving
+from install.local_registry import RUNS_A_COMMAND, TIMES, npm_files, pypi_files, serving
 from loopback_api import serving_api
 from systems import IS_WINDOWS, install_script, skip_without
 
@@ -97,6 +99,27 @@ def shop_on_npm(project, registry, tmp_path, monkeypatch):
         monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
         times = {version: f"2024-{month:02}-01T00:00:00Z" for month, version in enumerate(scripts, 1)}
         registry.served |= npm_files(registry, "shop", times, [], programs, scripts={})
+
+    return publish
+
+
+@pytest.fixture
+def shop_on_pypi(registry, monkeypatch):
+    """Publishes a scripted server as each version of a package, for the real uv. It can run in the sandbox."""
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{Path(sys.executable).parent}")
+    skip_without("uv")
+    main = "import runpy, sys\ndef main():\n sys.argv[1:] = [__file__ + '.json']\n"
+    main += " runpy.run_module('scripted', run_name='__main__')\n"
+
+    def publish(scripts, name="shop"):
+        listed = []
+        for version, script in scripts.items():
+            files = {"serve.py": main, "serve.py.json": json.dumps(script)}
+            files["scripted.py"] = (SERVERS / "scripted.py").read_text()
+            registry.served |= pypi_files(name, {version: TIMES[version]}, [], f"{name} = serve:main", files)
+            listing = json.loads(registry.served[f"/simple/{name}/"])
+            listed += listing["files"]
+        registry.served[f"/simple/{name}/"] = json.dumps(listing | {"files": listed}).encode()
 
     return publish
 

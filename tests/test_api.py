@@ -79,7 +79,7 @@ def test_an_unknown_keyword_raises():
 @pytest.mark.parametrize(("command", "known"), [(checks.compare, CompareArguments), (checks.replay, ReplayArguments)])
 def test_the_api_takes_what_the_command_takes(command, known):
     positional = {"old", "new", "arguments", "command", "names", "words"}
-    of_a_terminal = {"formats", "outputs", "verbose", "dry_run", "yes"}
+    of_a_terminal = {"formats", "outputs", "verbose", "dry_run"}
     assert inspect.signature(command).parameters.keys() - positional - of_a_terminal == known.__optional_keys__
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 from check.coded import compared
-from harness import SHOP, failure, text, tool
+from harness import SHOP, text, tool
 from launch.test_sandbox_confinement import needs_sandbox
 
 import upcanary
@@ -35,13 +35,13 @@ def test_consent_lets_it_go_live_and_the_report_names_the_risk(project, shop, op
     project.settings(settings)
     verdict = project.verdict(*shop(DATABASE), "--no-sandbox", *options)
     assert (verdict.exit_code, verdict.report["coverage"]["live_calls"] > 0) == (0, True)
-    assert "allowed to let an untried release reach a database" in str(verdict.report)
+    assert "to let an untried release reach a database" in str(verdict.report["remarks"])
 
 
 def test_the_api_takes_consent_as_yes(project, shop, monkeypatch):
     shop(DATABASE)
     monkeypatch.chdir(project.root)
-    verdicts = [upcanary.compare(*PAIR, env_file="dev.env", no_sandbox=True, yes=yes) for yes in (False, True)]
+    verdicts = [upcanary.compare(*PAIR, env_file="dev.env", sandbox=False, yes=yes) for yes in (False, True)]
     assert [verdict.exit_code for verdict in verdicts] == [3, 0]
 
 
@@ -52,10 +52,11 @@ def test_without_a_sandbox_a_secret_is_withheld_and_the_contracts_are_still_comp
 
 
 @needs_sandbox
-def test_a_secret_goes_to_a_release_that_the_sandbox_judged(project, shop):
-    broken = SHOP | {"answers": {"get_order": failure("Out of order.")}}
-    verdict = project.verdict(*shop("SHOP_API_KEY=sk_Zq81LmT0vXw4Ne7Rb2\n", broken))
-    assert (verdict.exit_code, verdict.report["coverage"]["live_calls"] > 0) == (1, True)
+def test_a_secret_goes_to_a_release_that_the_sandbox_judged(project, shop_on_pypi):
+    shop_on_pypi({"2.0.0": SHOP, "2.1.0": SHOP})
+    (project.root / "dev.env").write_text("SHOP_API_KEY=sk_Zq81LmT0vXw4Ne7Rb2\n")
+    verdict = project.verdict("compare", "pypi:shop@2.0.0", "pypi:shop@2.1.0", "--env-file", "dev.env")
+    assert (verdict.exit_code, verdict.report["coverage"]["live_calls"] > 0) == (0, True)
 
 
 def test_history_says_what_it_lacks_consent_for(project, shop):

@@ -65,9 +65,9 @@ def test_a_python_server_gets_what_either_release_reads_or_validates(compare):
     customer = old["get_customer"]
     assert (customer["kind"], len({address["floor"] for address in customer["addresses"]})) == ("firm", 2)
     assert are_distinct_words(customer["nickname"])
-    # Both give data now, and show no write.
+    # Both give data now. The write that only the empty answer led to still counts.
     assert {"get_inbox", "get_basket"} <= old.keys()
-    assert ("get_inbox" in seen.effects.cut_short, seen.effects.writers) == (True, {"get_basket"})
+    assert ("get_inbox" in seen.effects.cut_short, seen.effects.writers) == (False, {"get_basket"})
 
 
 def test_a_server_that_logs_in_starts_and_the_users_route_wins(compare, project):

@@ -264,7 +264,7 @@ def test_history_finds_a_break_in_behaviour_with_nothing_recorded(project, regis
     for version, script in zip(TIMES, (STORE, STORE, BROKEN), strict=True):
         server = project.server(script, version + ".v")
     shown = project.succeed("history", "npm:shop", "--", *server[:-1], project.root / "{v}.v.json")
-    assert [line.split()[-1] for line in shown.splitlines() if line.startswith("2024")] == ["tools", "safe", "BREAKS"]
+    assert [line.split()[-1] for line in shown.splitlines() if line.startswith("2024")] == ["tools", "break", "BREAKS"]
     assert "breaking call-now-fails: get_order" in shown and "break the one before: 2.1.0" in shown
 
 

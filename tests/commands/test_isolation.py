@@ -156,10 +156,10 @@ def test_without_namespaces_named_files_are_copies_and_a_new_release_needs_a_yes
             shown = pool.submit(all_shown, person)
             with open(theirs, "r+b", 0) as terminal:
                 done = run_under(WITHOUT_NAMESPACES, project, "replay", "--name", "shop", terminal=terminal)
-            return done.returncode, b"Start it?" in shown.result(), "Not all of your data was protected" in done.stdout
+            return done.returncode, b"Go on?" in shown.result(), "Not all of your data was protected" in done.stdout
 
     project.record(calls=CALLS[:1])
     project.configure(shop=after('note "$1"; echo v2 > "$1"', project, "new", data))
-    assert (replay(b"n\n"), project.received()) == ((2, True, False), [])
+    assert (replay(b"n\n"), project.received()) == ((3, True, False), [])
     assert (replay(b"y\n"), replay(b"n\n")) == ((0, True, True), (0, False, True))
     assert data.read_text() == "v1\n" and str(data) not in notes()

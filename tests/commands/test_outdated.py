@@ -1,16 +1,14 @@
 """`outdated`, with the real npm and uv against a registry on loopback. Each release of `shop` is a scripted server."""
 
 import json
-import os
 import shutil
 import socket
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from harness import ORDER, SERVERS, SHOP, text, tool
-from install.local_registry import TIMES, needs, pypi_files
+from harness import ORDER, SHOP, text, tool
+from install.local_registry import needs
 from launch.test_sandbox_confinement import needs_sandbox
 
 from upcanary.check.definition import OldRecorded, make_check
@@ -34,22 +32,8 @@ def configure(project, **entries):
 
 
 @pytest.fixture
-def publish(registry, monkeypatch):
-    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{Path(sys.executable).parent}")
-
-    def publish(old, new):
-        listed = []
-        for version, script in {"2.0.0": old, "2.1.0": new}.items():
-            main = "import runpy, sys\ndef main():\n sys.argv[1:] = [__file__ + '.json']\n"
-            main += " runpy.run_module('scripted', run_name='__main__')\n"
-            files = {"serve.py": main, "serve.py.json": json.dumps(script)}
-            files["scripted.py"] = (SERVERS / "scripted.py").read_text()
-            registry.served |= pypi_files("shop", {version: TIMES[version]}, [], "shop = serve:main", files)
-            listing = json.loads(registry.served["/simple/shop/"])
-            listed += listing["files"]
-        registry.served["/simple/shop/"] = json.dumps(listing | {"files": listed}).encode()
-
-    return publish
+def publish(shop_on_pypi):
+    return lambda old, new: shop_on_pypi({"2.0.0": old, "2.1.0": new})
 
 
 @needs_sandbox
@@ -71,16 +55,15 @@ def test_a_failing_upgrade_is_kept_until_it_is_accepted(project, publish):
     assert "kept from an earlier run" in project.succeed("show", "shop", removed)
     project.succeed("accept", "shop", "--reason", "Unused.", "--yes")
     accepted = project.run("outdated")
-    assert accepted.returncode == 3 and "bump compares answers too" in accepted.stdout
+    assert accepted.returncode == 3 and "bump also asks the real service" in accepted.stdout
 
 
 @needs_sandbox
-def test_only_run_compares_answers_and_an_incomplete_check_is_not_kept(project, publish):
+def test_only_run_needs_the_secrets_and_an_incomplete_check_is_not_kept(project, publish):
     publish(SHOP, SHOP | {"answers": {"get_order": text({"id": ORDER["id"]})}})
     configure(project, shop=ENTRY)
     project.settings("format = 1\n[servers.shop]\nmin_coverage = 0.5")
-    sandboxed = project.succeed("outdated")
-    assert "CONTRACT ONLY" in sandboxed and "passes on the contract only" in sandboxed
+    assert project.verdict("outdated").failing == {("response-field-lost", "get_order")}
     for _ in range(2):
         done = project.run("outdated", "--run")
         assert done.returncode == 3 and "SHOP_TOKEN" in done.stdout

@@ -117,12 +117,18 @@ def test_an_entrys_unset_variable_is_made_up_offline(mailer, monkeypatch):
 
 
 @needs_sandbox
-def test_a_route_lets_a_write_that_reads_first_go_on(mailer):
-    twice = '{"archived": True})', '{"archived": True}), api("PATCH", "/threads/r1", {"archived": True})'
-    stopped = mailer.compare(twice, options=["--offline"])
+def test_a_write_that_reads_first_goes_on_with_a_learned_answer_or_the_users(mailer):
+    kept = "f\"/threads/{api('GET', f'/threads/{thread_id}')['root']}\""
+    twice = [
+        (kept, f"path := {kept}"),
+        ('{"archived": True})', '{"archived": True}) | api("PATCH", path, {"archived": True})'),
+    ]
+    assert mailer.compare(*twice, options=["--offline"]).failing == {("write-repeated", "archive_thread")}
+    fussy = kept, f"{kept} + {{'r1': ''}}[api('GET', f'/threads/{{thread_id}}')['root']]"
+    stopped = mailer.compare(old=[fussy], options=["--offline"])
     assert (stopped.exit_code, "stub's answer: archive_thread." in " ".join(stopped.report["remarks"])) == (0, True)
     mailer.project.settings('[[servers.shop.stub]]\nurl = "api.mail.test/threads/*"\nbody = { root = "r1" }')
-    assert mailer.compare(twice, options=["--offline"]).failing == {("write-repeated", "archive_thread")}
+    assert mailer.compare(old=[fussy], options=["--offline"]).report["coverage"]["tools_unchecked"] == []
 
 
 @needs_sandbox
@@ -146,7 +152,7 @@ def test_only_used_lowers_a_break_in_a_tool_that_was_never_called(mailer):
 @needs_sandbox
 def test_a_candidate_that_does_not_start_never_passes_on_the_sandbox_alone(mailer):
     assert mailer.compare(at_start("import missing"), options=["--offline"]).failing == {("start-fails", "shop")}
-    fussy = at_start(f"KEY == {KEY!r} or api('GET', '/me')['plan']")
+    fussy = at_start(f"KEY == {KEY!r} or api('GET', '/me').get('plan') == 'pro' or sys.exit('Upgrade your plan.')")
     assert mailer.compare(fussy, options=["--offline"]).exit_code == 3
     verdict = mailer.compare(fussy)
     assert (verdict.exit_code, verdict.only("stops-in-sandbox")["level"]) == (0, "warning")

@@ -112,5 +112,5 @@ def test_a_pinned_server_diffs_clean_and_works_through_guard(project, transport)
 
 def test_the_demo(project):
     shown = project.succeed("demo")
-    assert shown.index("SAFE, WITH NOTES") < shown.index("content[0].text.total") < shown.index("DO NOT UPGRADE")
+    assert shown.index("NO BREAK FOUND") < shown.index("content[0].text.total") < shown.index("DO NOT UPGRADE")
     assert ("is left out" if why_no_sandbox(Target(("true",))) else 'bcc "copy@other.test" is new') in shown

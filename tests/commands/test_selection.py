@@ -64,7 +64,7 @@ def test_bump_withholds_the_shell_and_says_so(project, shop_on_npm):
     project.configure(shop=["npx", "-y", "shop@1.0.0"])
     with project.proxy(["npx", "-y", "shop@1.0.0"]) as client:
         client.open().call(*CALLS[0])
-    bump, shell = ("bump", "--name", "shop", "2.0.0"), {"DEPLOY_KEY": "made-up-key"}
+    bump, shell = ("bump", "--name", "shop", "2.0.0", "--yes"), {"DEPLOY_KEY": "made-up-key"}
     verdict = project.verdict(*bump, env=shell)
     assert (verdict.failing, "--pass-env" in " ".join(verdict.report["remarks"])) == ({("start-fails", "shop")}, True)
     assert project.verdict(*bump, "--pass-env", "DEPLOY_KEY", env=shell).exit_code == 0

@@ -34,8 +34,8 @@ def test_history_names_the_first_break_and_the_newest_safe_release(project):
         server = project.server(script, version + ".v")
     arguments = ["--", *server[:-1], project.root / "{v}.v.json"]
     shown = project.succeed("history", "npm:shop", "--name", "shop", *arguments)
-    assert [line.split()[-1] for line in shown.splitlines() if line.startswith("2024")] == ["safe", "BREAKS", "BREAKS"]
-    assert shown.endswith("First release that breaks it: 2.0.0\nNewest release that is safe: 9.0.0\n")
+    assert [line.split()[-1] for line in shown.splitlines() if line.startswith("2024")] == ["break", "BREAKS", "BREAKS"]
+    assert shown.endswith("First release that breaks it: 2.0.0\nNewest release that passes: 9.0.0\n")
     contracts = project.succeed("history", "npm:shop", "--last", "2", *arguments)
     assert "9.0.0" not in contracts and "breaking tool-removed: get_order" in contracts
 

@@ -61,9 +61,9 @@ def test_an_old_server_finds_nothing_against_itself(bench, example):
 def test_every_rule_has_an_example():
     of_effects = {rule.id for rule in vars(effect_rules).values() if isinstance(rule, Rule)}  # see test_effect_rules.py
     assert {example.rule for example in EXAMPLES} | SHOWN_ELSEWHERE.keys() == RULES.keys() - of_effects
-    tests = [test for path in (ROOT / "tests").rglob("test_*.py") for test in path.read_text("utf-8").split("\ndef ")]
+    files = [path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py")]
     for rule, name in SHOWN_ELSEWHERE.items():
-        assert any(test.startswith(f"{name}(") and f'"{rule}"' in test for test in tests), rule
+        assert any(f"def {name}(" in file and f'"{rule}"' in file for file in files), rule
 
 
 def test_the_rule_reference_is_current(project):

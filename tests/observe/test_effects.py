@@ -59,7 +59,7 @@ def test_a_tool_that_crashes_or_hangs_is_given_up_and_a_restart_is_part_of_the_s
     conduct, _ = observed(bench, {"a": answer, "b": text("ok")}, [*(trial("a", id=n) for n in range(5)), trial("b")])
     assert [each.effects.programs for each in conduct.outcomes] == [[("a",)]] * tries + [[("b",)]]
     assert conduct.start.programs == [("start",)] * (tries + 1)
-    assert answer == "crash" or conduct.outcomes[0].answer.said.startswith("No answer in 5 s")
+    assert answer == "crash" or conduct.outcomes[0].answer.said.startswith("No answer in 15 s")
 
 
 def test_a_server_that_keeps_dying_is_given_up(bench):

@@ -82,7 +82,7 @@ def test_notes_on_what_was_not_checked_are_never_folded(rule, shown):
     ("report", "ending"),
     [
         (Report("replay", "s"), "CONTRACT ONLY: the contract holds, but no call was replayed.\n"),
-        (Report("replay", "s", coverage=Coverage(1, 1, 1, compared=1)), "SAFE: nothing that was checked broke.\n"),
+        (Report("replay", "s", coverage=Coverage(1, 1, 1, compared=1, live_calls=3)), "NO BREAK FOUND in 1 call.\n"),
         (Report("diff", "s"), "MATCHES THE LOCK: no drift.\n"),
         (
             Report("replay", "s", is_unverifiable=True, problem="No calls."),

@@ -47,7 +47,7 @@ class Sender:
         """A cursor means something only to the process that made it. None if there is no second page."""
         call = planned.call
         others = {name: value for name, value in call.arguments.items() if name != call.cursor}
-        first = self._send_one(Planned(replace(call, params={"arguments": others})))
+        first = self._send_one(Planned(replace(call, params={"arguments": others}, cursor="")))
         cursor = next_cursor(first.result)
         return Planned(replace(call, params={"arguments": others | {call.cursor: cursor}})) if cursor else None
 

@@ -41,7 +41,7 @@ def _content(row: Standing, report: Report) -> str:
         lines[_MOST_LINES:] = [f"And {len(lines) - _MOST_LINES:,} more."]
     lines += (f"{label.upper()} {counts}" for label, counts in folded)
     if row.is_sandbox_only and not report.problem:
-        lines.append("Only the sandbox ran, so no answers were compared. upcanary bump compares them.")
+        lines.append("Only the sandbox ran, so no real service answered. upcanary bump asks it too.")
     lines.append("For the cause, run upcanary outdated." if report.problem else wording.conclusion(report))
     return "\n".join(map(_line, lines))
 

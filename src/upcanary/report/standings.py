@@ -30,8 +30,8 @@ def verdict(row: Standing, summary: Summary) -> str:
     if report.exit_code:
         return "DO NOT UPGRADE" if report.exit_code == 1 else _WORDS["unknown"]
     if not (report.coverage.compared or report.coverage.errors_only):
-        return "passes on the contract only" + ": bump compares answers too" * row.is_sandbox_only
-    return "passes" + " on contract and effects: bump compares answers too" * row.is_sandbox_only
+        return "passes on the contract only" + ": bump also asks the real service" * row.is_sandbox_only
+    return "passes" + " in the sandbox: bump also asks the real service" * row.is_sandbox_only
 
 
 def table_lines(summary: Summary) -> list[str]:

@@ -36,5 +36,8 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         stderr=subprocess.DEVNULL,
         env={"PATH": os.pathsep.join([os.defpath, *os.get_exec_path()])},
         start_new_session=True,
-    ):
-        yield folder
+    ) as janitor:
+        try:
+            yield folder
+        finally:
+            janitor.communicate()  # after Ctrl-C, leaving the block alone would not wait for it

@@ -282,4 +282,6 @@ def test_last_words_name_the_variables_that_are_needed(text, names):
 
 
 def test_a_server_can_ask_for_only_so_many():
-    assert len(variables_asked_for("missing A_B " * 100_000 + " ".join(f"NAME_{n}" for n in range(500)))) == 12
+    assert (
+        len(variables_asked_for("missing A_B\n" * 100_000 + "".join(f"missing NAME_{n}\n" for n in range(500)))) == 12
+    )

@@ -264,13 +264,13 @@ def test_talk_between_the_sandboxs_own_processes_is_no_host(net):
 @pytest.mark.parametrize(
     "data", [b"\0\1 no HTTP\r\n\r\n", b"SSH-2.0-x\r\n", b"\x16\x03\x01\0\2no", b"GET /" + b"x" * 300_000], ids=len
 )
-def test_what_is_not_http_is_a_host(net, data):
+def test_what_is_not_http_on_a_web_port_is_unread_traffic(net, data):
     with net.connect(look_up(net, "odd.test"), 443) as link, suppress(OSError):
         link.sendall(data)
         link.shutdown(socket.SHUT_WR)
-    hosts = set()
-    wait_until(lambda: hosts.update(net.stub.take().hosts) or len(hosts) == 2)
-    assert hosts == {"odd.test", "odd.test:443"}
+    unread = set()
+    wait_until(lambda: unread.update(net.stub.take().unread) or unread)
+    assert unread == {"odd.test"}
 
 
 def test_a_flood_is_cut_and_told(fresh):

@@ -34,7 +34,7 @@ def _said(scene: Scene) -> str:
     """The candidate's error. That of a recorded call may repeat the user's values, and so is left out."""
     if not (scene.new.answer and scene.trial and scene.is_probe):
         return ""
-    return without_borrowed(scene.new.answer.said, scene.trial.call)
+    return str(without_borrowed(scene.new.answer.said, scene.trial.call))
 
 
 def _refuses_arguments(scene: Scene) -> bool:

@@ -38,14 +38,7 @@ _MOST_TRIES, _MOST_STARTS, _MOST_MISHAPS = 60, 8, 8  # of one call; to learn the
 _MOST_ENDPOINTS, _MOST_FIELDS = 600, 30_000
 _MOST_KEPT = 2000  # reads and characters of a first try, which saves sending the call again
 _MOST_SECONDS, _CALL_SECONDS = 180.0, 5.0
-_MOST_CALLS = {
-    "probe": 1,
-    "recorded": 8,
-    "full-probe": 40,
-    "aimed": 0,
-    "read-back": 0,
-    "repeat": 0,
-}  # of one tool, that reach the stub
+_MOST_CALLS = {"probe": 1, "recorded": 8, "full-probe": 40}  # of one tool, that reach the stub
 _RETYPED = 2  # how many of the last fields that were read are given other types
 _MOST_CHANGES = 13  # that are tried from one state of the answers
 _ABSENT = Field("absent", TRIED)
@@ -128,7 +121,7 @@ class Learner:
         self._reached.clear()
         for trial in trials:
             subject = trial.call.subject
-            if subject not in self._hung and len(self._reached[subject]) < _MOST_CALLS[trial.source]:
+            if subject not in self._hung and len(self._reached[subject]) < _MOST_CALLS.get(trial.source, 0):
                 yield trial
 
     def _note_reach(self, trial: Trial, attempt: Attempt) -> None:

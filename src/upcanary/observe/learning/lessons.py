@@ -13,7 +13,7 @@ from upcanary.observe.learning.issues import DEMANDED, Issue, issues_in
 TESTED, USED, TRIED = 1, 2, DEMANDED + 1  # the evidence of a type test, of a use, and of a change that helped
 _DEEPEST, _MOST_FIELDS, _MOST_ANCHORS = 10, 1500, 60
 _KEY = r"(?!__)[A-Za-z_$@][\w$@.:-]{0,63}|\[\]"
-_KEY_ERROR = r"(?m)(?:^|: )'([\w-]{1,64})'$"
+_KEY_ERROR = r"(?m)(?:^|: |KeyError\()'([\w-]{1,64})'\)?$"
 _USES: dict[str, Type] = {"list": "list", "object": "object", "number": "number"}
 _ALSO_FIELDS = ("values", "entries", "keys")  # as methods of a list they are rare
 
