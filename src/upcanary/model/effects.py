@@ -84,6 +84,8 @@ class Trial:
     recorded: Answer | None = None  # in the trace or from the first run, for the ids that it created there
     is_read: bool = False
     is_made_up: bool = True  # some value of it is, so that a release may rightly refuse it
+    # The same probe with full paths for relative ones, or the reverse. Many servers take only one kind.
+    respelled: "Trial | None" = field(default=None, compare=False)
 
 
 @dataclass

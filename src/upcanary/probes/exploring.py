@@ -11,6 +11,8 @@ from functools import partial
 from itertools import count, groupby
 from typing import Any
 
+from upcanary.answers.created_ids import values_given
+from upcanary.answers.emptiness import is_empty
 from upcanary.classify.calls import Classes
 from upcanary.model.calls import Answer, Call
 from upcanary.model.effects import SandboxOutcome, SendTrial, Trial
@@ -33,7 +35,7 @@ _LISTINGS = 3  # read back after each write
 _LOOKUPS = 4  # the same, of the reads that ask for the thing that was written
 _READERS_TRIED = 30
 _THINGS_MADE = 3  # of each kind, so that a write which touches the wrong one shows
-_WRITES_LOOKED_AT = 6
+_CALLS_LOOKED_AT = 6
 _HANDLES = word_set("id uuid key name slug path number")
 _FIRST_NUMBER = 1000  # past those of the other probes, so that no value comes twice
 
@@ -53,6 +55,7 @@ class Explorer:
         self._readers: list[str] = []
         self._listings: list[Trial] = []  # reads that worked with nothing made up
         self._writes: list[SandboxOutcome] = []  # those that worked
+        self._reads: dict[str, SandboxOutcome] = {}  # the first of each tool that gave data
 
     def run(self, trials: Sequence[Trial], *, searches: bool) -> None:
         """With `searches`, it also looks for reads that give data, as a live stage would."""
@@ -75,6 +78,15 @@ class Explorer:
                 self._aim(name)
 
     def _send(self, trial: Trial) -> SandboxOutcome | None:
+        """A probe that is refused on this machine gets a second try, with its paths spelled otherwise."""
+        outcome = self._send_once(trial)
+        is_refused = outcome and outcome.answer.failed and not outcome.used_the_network
+        if is_refused and trial.respelled:
+            other = replace(trial.respelled, source="read-back" if trial.source == "read-back" else "aimed")
+            return self._send_once(other) or outcome
+        return outcome
+
+    def _send_once(self, trial: Trial) -> SandboxOutcome | None:
         key = trial.call.key
         if trial.source in ("aimed", "read-back"):
             if trial.is_read and key in self._since_a_write:
@@ -87,6 +99,9 @@ class Explorer:
         outcome = self._send_trial(trial)
         if outcome and trial.is_read:
             self._since_a_write[key] = outcome
+            has_data = not (outcome.answer.failed or is_empty(outcome.answer.result))
+            if has_data and trial.call.name in self._tools:
+                self._reads.setdefault(trial.call.name, outcome)
         elif outcome and not outcome.answer.failed and _is_local(outcome):
             self._since_a_write.clear()
             self._writes += [outcome] if trial.call.name in self._tools else []
@@ -152,13 +167,25 @@ class Explorer:
 
     def _aimed(self, name: str, way: Callable[[Values], Known], *, is_full: bool = False) -> Trial:
         listed = [outcome for trial in self._listings if (outcome := self._send(trial))]
-        own = [
-            outcome
-            for outcome in self._writes
-            if not self._tools[name].words.isdisjoint(nouns_of(outcome.trial.call.name))
-        ]
-        values = self._values_from([*listed, *own[:_WRITES_LOOKED_AT], *self._writes[:_WRITES_LOOKED_AT]])
+        made = self._still_there()
+        words = self._tools[name].words
+        own = [outcome for outcome in made if not words.isdisjoint(nouns_of(outcome.trial.call.name))]
+        read = [outcome for tool, outcome in self._reads.items() if not words.isdisjoint(nouns_of(tool))]
+        sources = (own, made, read)
+        values = self._values_from([*listed, *(outcome for kind in sources for outcome in kind[:_CALLS_LOOKED_AT])])
         return self._maker.aimed(name, way(values), next(self._numbers), is_full=is_full)
+
+    def _still_there(self) -> list[SandboxOutcome]:
+        """The writes whose things no later call has taken away."""
+        made: list[SandboxOutcome] = []
+        for outcome in self._writes:
+            call = outcome.trial.call
+            if self._maker.removes(call.name):
+                removed = {value for value, _ in call.borrowed}
+                made = [earlier for earlier in made if removed.isdisjoint(values_given(earlier.trial.call))]
+            else:
+                made.append(outcome)
+        return made
 
     def _lookups(self, write: Call, result: Any) -> list[Trial]:
         """The reads that can ask for what a write was about."""

@@ -137,7 +137,8 @@ class Harvest:
                 yield from self._walk(item, key if set(words) - _WRAPPERS else "", owner, model, depth + 1)
             return
         beside = dict(model.beside)
-        for name, item in value.items():
+        for name, held in value.items():
+            item = held[0] if isinstance(held, list) and held else held
             if self._is_usable(name, item) and not caution.is_under_settings(name):
                 own = replace(model, value=item, beside={})
                 spellings = ["_".join(nouns_of(name)), *(f"{noun}_{name_of(name)}" for noun in sorted(owner))]

@@ -32,8 +32,12 @@ def makes_things(subject: Subject) -> bool:
 class Traceable:
     """The values of one call. `number` tells it from the other calls to its tool."""
 
-    def __init__(self, subject: Subject, number: int, files: Files, given: JsonObject) -> None:
+    def __init__(
+        self, subject: Subject, number: int, files: Files, given: JsonObject, *, respells: bool = False
+    ) -> None:
+        """With `respells`, paths have their other spelling, and every other value is the same."""
         self._subject, self._number, self._files = subject, number, files
+        self._spelling = (number + respells) % 2
         self._given = {name_of(name): value for name, value in given.items()}
         self._numbers_used = 0
 
@@ -117,5 +121,5 @@ class Traceable:
         is_read = bool(re.search(_OF_AN_UPLOAD, f"{self._subject.name} {slot.description}")) and "path" in slot.name
         is_read = is_read and not _DESTINATIONS.intersection(slot.words) and "download" not in self._subject.words
         for entry in self._files.likeliest(slot, self._subject)[:1]:
-            yield (entry.beside(token) if is_new and not is_read else entry).spellings(slot)[self._number % 2]
+            yield (entry.beside(token) if is_new and not is_read else entry).spellings(slot)[self._spelling]
         yield from [SAMPLE_FILE] * is_read

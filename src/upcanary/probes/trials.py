@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -66,16 +66,27 @@ class Trials:
         subject = self._tools[tool]
         parameters = self._parameters(subject)
         names = [*parameters.required, *parameters.optional] if is_full else self._needed(parameters)
-        traceable, borrowed = Traceable(subject, number, self._files, self._given), []
+        outline, found = parameters.outline(names, is_full=is_full), {}
+        for slot in slots_in(outline):
+            is_free = not slot.choices and name_of(slot.key) not in map(name_of, self._given)
+            if is_free and (candidate := known(slot, subject)):
+                found[slot] = candidate
+        return self._probe(subject, outline, number, "aimed", found)
 
-        def value_for(slot: Slot) -> Any:
-            if slot.choices or name_of(slot.key) in map(name_of, self._given) or not (found := known(slot, subject)):
-                return traceable(slot)
-            borrowed.append((str(found.value), found.source))
-            return found.value
+    def _probe(
+        self, subject: Subject, outline: JsonObject, number: int, source: TrialSource, found: Mapping[Slot, Candidate]
+    ) -> Trial:
+        borrowed = tuple((str(candidate.value), candidate.source) for candidate in found.values())
 
-        arguments = filled(parameters.outline(names, is_full=is_full), value_for)
-        return self.trial(subject.call(arguments, tuple(borrowed)), "aimed")
+        def spelled(*, respells: bool) -> Trial:
+            traceable = Traceable(subject, number, self._files, self._given, respells=respells)
+            arguments = filled(outline, lambda slot: found[slot].value if slot in found else traceable(slot))
+            return self.trial(subject.call(arguments, borrowed), source)
+
+        trial = spelled(respells=False)
+        if any(map(wants_a_path, slots_in(outline))) and (other := spelled(respells=True)).call.key != trial.call.key:
+            return replace(trial, respelled=other)
+        return trial
 
     def _needed(self, parameters: Parameters) -> list[str]:
         """The required parameters, and the ids, which a schema often calls optional because a setting may give them."""
@@ -144,5 +155,4 @@ class Trials:
         for slot in islice(choosers, _CHOICES_TRIED):
             outlines += [full | {slot.key: choice} for choice in slot.choices[:_CHOICES_TRIED]]
         for number, outline in enumerate(outlines):
-            arguments = filled(outline, Traceable(subject, number, self._files, self._given))
-            yield self.trial(subject.call(arguments), "full-probe" if outline.keys() == full.keys() else "probe")
+            yield self._probe(subject, outline, number, "full-probe" if outline.keys() == full.keys() else "probe", {})
