@@ -139,3 +139,52 @@ def test_a_report_does_not_quote_what_a_probe_took_from_the_users_data(project):
     verdict = compared(project, code.replace("delete_person(name)", "delete_people(name)"), "--offline")
     assert "delete_people" in {found["subject"] for found in verdict.findings}
     assert "Quillfeather" not in str(verdict.report)
+
+
+BUILDS = """
+def build_index(name, depth=None):
+    report = {"status": "ok", "name": name, "files": 3}
+    if IS_NEW:
+        CHANGE
+    return report
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "breaking", "warning"),
+    [
+        ("del report['files']", {"response-field-lost"}, set()),
+        ("depth or report.pop('files')", set(), {"response-field-lost"}),
+        ("return {'status': 'declined', 'reason': 'No such index.'}", set(), {"stops-in-sandbox"}),
+        ("return {'status': 'failed', 'reason': 'str has no attribute x'}", {"call-now-fails"}, set()),
+    ],
+)
+def test_a_probed_write_may_report_less_for_some_arguments_or_decline(project, change, breaking, warning):
+    verdict = compared(project, BUILDS.replace("CHANGE", change), "--offline")
+    assert {rule for rule, _ in found_at(verdict, "breaking", "suspicious")} == breaking
+    assert {rule for rule, _ in found_at(verdict, "warning")} == warning
+
+
+def test_a_field_of_a_probed_write_may_have_gone_behind_a_new_parameter(project):
+    code = """
+    def build_index(name):
+        return {"name": name, "files": 3}
+    if IS_NEW:
+        def build_index(name, detail=None):
+            return {"name": name} | ({"files": 3} if detail else {})
+    """
+    verdict = compared(project, code, "--offline")
+    assert not verdict.failing
+    assert ("response-field-lost", "build_index") in found_at(verdict, "warning")
+
+
+def test_a_probe_that_is_refused_gets_its_path_spelled_the_other_way(project):
+    (project.root / "notes").mkdir()
+    (project.root / "notes/plan.txt").write_text("one\ntwo\n")
+    code = """
+    def count_lines(path):
+        if not os.path.isabs(path):
+            raise ValueError("path must be absolute")
+        return {"path": path} if IS_NEW else {"path": path, "lines": 2}
+    """
+    assert ("response-field-lost", "count_lines") in compared(project, code, "--offline", "--", "notes").failing

@@ -36,6 +36,8 @@ _QUALIFIED: dict[str, tuple[Level, str]] = {
     "carried": ("warning", "; it was frozen from an earlier release, so record it again"),
     "emptied-too": ("warning", "; the old release has no data either since the candidate ran, so look at your data"),
     "undefined": ("warning", "; the protocol does not define it, so most clients drop it"),
+    "elsewhere": ("warning", "; other probes of this write still get it"),
+    "new-option": ("warning", "; one of the tool's new parameters may bring it back"),
     "unused": ("warning", "; none of your own calls shows it"),
     "damage": ("breaking", "; the old release does the same since the candidate ran, so look at your data"),
 }

@@ -10,10 +10,10 @@ from upcanary.judge import rules
 from upcanary.judge.answers.differences import Assessor
 from upcanary.judge.answers.findings import AnswerFindings
 from upcanary.judge.answers.messages import without_borrowed
-from upcanary.judge.answers.results import results_of
+from upcanary.judge.answers.results import Result, results_of
 from upcanary.judge.effects.rules import STOPS_IN_SANDBOX
 from upcanary.judge.effects.state import State
-from upcanary.judge.effects.stops import REFUSES, finds_nothing_to_do, is_a_crash, names_an_argument
+from upcanary.judge.effects.stops import REFUSES, finds_nothing_to_do, is_a_crash, names_an_argument, reason_to_decline
 from upcanary.judge.effects.trios import Trio, asks_for_more, trios_of
 from upcanary.judge.policy import Policy
 from upcanary.model.calls import OUTSIDE_CAUSES, Call, Outcome
@@ -21,6 +21,7 @@ from upcanary.model.effects import SandboxRun
 from upcanary.model.reports import Finding
 from upcanary.model.runs import Pair
 from upcanary.support.grouping import grouped
+from upcanary.support.json_values import member
 
 _RESHAPED = (rules.RESPONSE_FIELD_LOST, rules.RESPONSE_FIELD_RETYPED, rules.JSON_BECAME_PROSE)
 
@@ -49,12 +50,21 @@ class AnswersVerdict:
         )
         results = results_of(self._assessor, self.pair.old, self.pair.new, self.pair.noise)
         self._results = [result for result in results if not (result.assessment.inconclusive or result.needs_a_person)]
+        probed_writes = {
+            trio.trial.call.key for trio in comparable if trio.trial.call.is_probe and not trio.trial.is_read
+        }
+        for name, own in grouped(self._results, lambda result: result.call.name).items():
+            self._doubt_lost_fields(name, [result for result in own if result.call.key in probed_writes])
 
     def _comparable(self, trios: Sequence[Trio]) -> Iterator[Trio]:
         # A release may return an error when its question to the user is declined, as every question is here.
         yield from (trio for trio in trios if not trio.worked_before and trio.old.answer.asked_the_user != "no")
         for own in grouped((trio for trio in trios if trio.worked_before), lambda trio: trio.trial.call.name).values():
-            yield from (trio for trio in own if trio.works_now and trio.got_the_same)
+            for trio in (trio for trio in own if trio.works_now and trio.got_the_same):
+                if trio.trial.call.is_probe and reason_to_decline(trio.old.answer, trio.new_answer):
+                    self._refused.append(trio)
+                else:
+                    yield trio
             failed = [trio for trio in own if not trio.works_now and trio.new.answer.ending != "unreached"]
             for trio in (trio for trio in failed if not trio.new.used_the_network):
                 if self._is_a_break(trio, fails_always=len(failed) == len(own)):
@@ -71,6 +81,27 @@ class AnswersVerdict:
             return True
         is_refusal = trio.new.trial.is_made_up and names_an_argument(answer.said, call, self._tools.get(call.name, {}))
         return fails_always and not (is_refusal or finds_nothing_to_do(answer))
+
+    def _doubt_lost_fields(self, tool: str, results: Sequence[Result]) -> None:
+        """A write reports what it did, so its fields follow from the work that a probe happened to ask for."""
+        losses = [
+            (result, found)
+            for result in results
+            for found in result.assessment.differences
+            if found.rule is rules.RESPONSE_FIELD_LOST
+        ]
+        if not losses:
+            return
+        answered = (result for result in results if result.covers and not result.answer.failed)
+        held = {each for result in answered for each in self._assessor.comparison(result.reference, result.answer).held}
+        old, new = (
+            member(member(side.tools.get(tool, {}), "inputSchema"), "properties")
+            for side in (self.pair.old, self.pair.new)
+        )
+        for result, found in losses:
+            doubt = "elsewhere" if (found.rule, found.path) in held else "new-option" if new.keys() - old.keys() else ""
+            if doubt:
+                result.assessment = replace(result.assessment, lowered={found: doubt, **result.assessment.lowered})
 
     @property
     def compared(self) -> list[Call]:
@@ -89,5 +120,6 @@ class AnswersVerdict:
         for subject, own in grouped(refused, lambda trio: trio.trial.call.subject).items():
             call, answer = own[0].trial.call, own[0].new.answer
             message = REFUSES if call.is_probe else "returns an error in the sandbox"
-            said = without_borrowed(answer.said, call) if call.is_probe else ""
+            said = answer.said or reason_to_decline(own[0].old.answer, answer)
+            said = without_borrowed(said, call) if call.is_probe else ""
             yield STOPS_IN_SANDBOX.finding(subject, message, state=['"refuses"'], now=said)

@@ -2,6 +2,7 @@
 
 import re
 
+from upcanary.answers.contents import values_in
 from upcanary.answers.created_ids import values_given
 from upcanary.judge.answers.messages import without_borrowed
 from upcanary.judge.effects import rules
@@ -46,6 +47,18 @@ def _refuses_arguments(scene: Scene) -> bool:
 
 def finds_nothing_to_do(answer: Answer) -> bool:
     return answer.ending == "answered" and not is_a_crash(answer) and bool(_NOTHING_TO_DO.search(answer.said[:2000]))
+
+
+def reason_to_decline(old: Answer, new: Answer) -> str:
+    """The candidate's reason, if its result has another `status` than the old one's and now says why."""
+    if not (old.result and new.result):
+        return ""
+    for before, now in zip(values_in(old.result), values_in(new.result), strict=False):
+        if isinstance(before, dict) and isinstance(now, dict) and before.get("status") != now.get("status"):
+            reason = now.get("reason") if "reason" not in before else None
+            if isinstance(reason, str) and not _CRASH.search(reason[:2000]):
+                return reason
+    return ""
 
 
 def _words_of_answer(side: Side) -> str:
