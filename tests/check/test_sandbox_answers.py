@@ -2,6 +2,7 @@
 
 import pytest
 from check.coded import compared, found_at
+from harness import SHOP
 from launch.test_sandbox_confinement import needs_sandbox
 
 pytestmark = needs_sandbox
@@ -188,3 +189,74 @@ def test_a_probe_that_is_refused_gets_its_path_spelled_the_other_way(project):
         return {"path": path} if IS_NEW else {"path": path, "lines": 2}
     """
     assert ("response-field-lost", "count_lines") in compared(project, code, "--offline", "--", "notes").failing
+
+
+PLANS = """
+PLANS = {"p-1": {}}
+
+def list_plans():
+    return {"plans": [{"id": key} for key in PLANS]}
+
+def approve_step(plan_id, step_id):
+    if not PLANS[plan_id][step_id]:
+        raise ValueError("It is not done yet.")
+    return {"approved": True} | ({} if IS_NEW else {"by": "you"})
+
+def create_plan(title):
+    key = f"p-{len(PLANS) + 1}"
+    PLANS[key] = {f"s-{len(PLANS)}": False}
+    return {"plan_id": key, "steps": [{"id": step} for step in PLANS[key]]}
+
+def finish_step(plan_id, step_id):
+    PLANS[plan_id][step_id] = PLANS[plan_id][step_id] or True
+    return "Finished."
+
+def inspect_step(step_id):
+    found = any(step_id in steps for steps in PLANS.values())
+    return {"step": step_id} if found else {"status": "absent", "message": "No such step was found"}
+"""
+
+
+def test_a_write_is_aimed_at_a_thing_inside_another_after_the_write_that_it_needs(project):
+    assert compared(project, PLANS, "--offline").failing == {("response-field-lost", "approve_step")}
+
+
+@pytest.mark.parametrize("test", ["got['state'] != 'FINE'", "got.get('code') != 204"])
+def test_the_stub_gives_a_field_the_value_that_the_code_compares_it_with(project, api, test):
+    code = f"""
+    def get_height(place):
+        got = api("/heights")
+        if {test}:
+            raise RuntimeError("The request failed.")
+        return {{"height": got["height"]}} | ({{}} if IS_NEW else {{"unit": got["unit"]}})
+    """
+    assert compared(project, code, "--offline").failing == {("response-field-lost", "get_height")}
+
+
+def test_one_tool_that_cannot_use_the_stubs_rows_does_not_take_them_from_another(project, api):
+    code = """
+    def get_all_tags():
+        return [bytes.fromhex(task["tag"]).decode() for task in api("/tasks").get("tasks", [])]
+
+    def get_tasks():
+        tasks = api("/tasks").get("tasks", [])
+        return [{"id": task["id"]} | ({} if IS_NEW else {"title": task["title"]}) for task in tasks]
+    """
+    assert compared(project, code, "--offline").failing == {("response-field-lost", "get_tasks")}
+
+
+def test_the_stubs_json_says_nothing_about_how_a_real_page_is_passed_on(project, api):
+    code = """
+    import urllib.request
+    def fetch_page(url):
+        return urllib.request.urlopen(url).read().decode() + "\\n\\n(End of the page)" * IS_NEW
+    """
+    verdict = compared(project, code, "--offline")
+    assert not verdict.failing
+    assert ("json-became-prose", "fetch_page") in found_at(verdict, "warning")
+
+
+def test_a_field_beside_the_content_is_none_of_the_protocols(project):
+    project.record(SHOP | {"answers": {"get_order": SHOP["answers"]["get_order"] | {"success": True}}})
+    verdict = project.replay(SHOP)
+    assert (verdict.exit_code, verdict.only("response-field-lost")["level"]) == (0, "warning")

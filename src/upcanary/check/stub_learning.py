@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from upcanary.check.definition import Check
 from upcanary.check.starting import run_scripts, start
+from upcanary.install.own_code import constants_in_code
 from upcanary.judge.effects.verdict import EffectsVerdict, judge_effects
 from upcanary.launch.sandbox.bait import Baited
 from upcanary.launch.sandbox.launcher import SandboxLauncher
@@ -68,7 +69,7 @@ def learn(
                 launcher.watch_reads()
                 run_scripts(check, release, launcher)
                 launcher.take_effects(wait=bool(release.sandbox_scripts))
-                with closing(Learner(launcher, opening, check.procedure())) as learner:
+                with closing(Learner(launcher, opening, check.procedure(), constants_in_code(release))) as learner:
                     unlearned = _learn_from(learner, trials_for, SandboxRun(bait.bait))
                     if is_old:
                         learner.adopt(of_candidate.result())

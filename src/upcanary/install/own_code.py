@@ -1,7 +1,9 @@
 """Where a release's own code is, and which words it has. Dependencies are left out: together they have every word."""
 
 import os
-from collections.abc import Collection, Iterator
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -18,6 +20,8 @@ from upcanary.support.file_kinds import MANIFESTS, has_code_suffix, is_code_fold
 
 _MOST_BYTES = 32 * limits.MIB
 _MOST_FILES = 20_000
+_MOST_CONSTANTS = 2
+_COMPARISON = rb"""["'\])]{0,2} ?[!=]==? ?(?:["']([A-Za-z0-9_]{1,30})["']|(\d{1,5})\b)"""
 _PROJECT_DEPTH = 3  # how far above a script its manifest may be
 
 
@@ -76,7 +80,7 @@ def _local_files(release: Release) -> Iterator[Path]:
 
 
 def _code_of(release: Release) -> bytes | None:
-    """In lower case. None if it is not on this machine, or is too much to read."""
+    """None if it is not on this machine, or is too much to read."""
     if not release.target.command:
         return None
     files = list(islice(_package_files(release), _MOST_FILES)) or list(islice(_local_files(release), _MOST_FILES))
@@ -87,7 +91,7 @@ def _code_of(release: Release) -> bytes | None:
             content = start_of(file, room + 1)
             if (room := room - len(content)) < 0:
                 return None
-            texts.append(content.decode(errors="replace").casefold().encode())
+            texts.append(content)
     return b"\n".join(texts) if 0 < len(files) < _MOST_FILES else None
 
 
@@ -98,7 +102,8 @@ def words_in_code(old: Release, *others: Release) -> OwnWords:
     def code() -> list[bytes] | None:
         with suppress(OSError, ValueError):
             if own := _code_of(old):
-                return [own, *filter(None, map(_code_of, others))]
+                texts = (own, *filter(None, map(_code_of, others)))
+                return [text.decode(errors="replace").casefold().encode() for text in texts]
         return None
 
     @cache
@@ -111,6 +116,23 @@ def words_in_code(old: Release, *others: Release) -> OwnWords:
         return set(filter(is_in_code, words)) if code() else None
 
     return own_words
+
+
+def constants_in_code(release: Release) -> Callable[[str], list[str | int]]:
+    """Gives the words and numbers that the code compares a key with, the commonest first."""
+
+    @cache
+    def code() -> bytes:
+        with suppress(OSError, ValueError):
+            return _code_of(release) or b""
+        return b""
+
+    @cache
+    def constants(key: str) -> list[str | int]:
+        found = Counter(re.findall(re.escape(key.encode(errors="replace")) + _COMPARISON, code()))
+        return [word.decode() or int(number) for (word, number), _ in found.most_common(_MOST_CONSTANTS)]
+
+    return constants
 
 
 def install_paths(old: Release, new: Release) -> frozenset[str]:

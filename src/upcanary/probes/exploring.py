@@ -14,12 +14,14 @@ from typing import Any
 from upcanary.answers.created_ids import values_given
 from upcanary.answers.emptiness import is_empty
 from upcanary.classify.calls import Classes
+from upcanary.classify.error_causes import cause_of
 from upcanary.model.calls import Answer, Call
 from upcanary.model.effects import SandboxOutcome, SendTrial, Trial
 from upcanary.model.runs import Offer
 from upcanary.probes.candidates import Candidate
 from upcanary.probes.files import wants_a_path
 from upcanary.probes.guesses import names_a_thing
+from upcanary.probes.misses import may_be_a_complaint
 from upcanary.probes.search import Search
 from upcanary.probes.slots import Slot, nouns_of
 from upcanary.probes.subjects import Subject, subjects_of
@@ -28,6 +30,7 @@ from upcanary.probes.trials import Known, Trials
 from upcanary.probes.values import Values
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.words import word_set
+from upcanary.wire.protocol import texts
 
 _MOST_ADDED = 600  # calls to one server
 _MOST_SECONDS_PER_READ = 1
@@ -68,7 +71,8 @@ class Explorer:
         if searches:
             self._search()
         local = [name for name, own in tools if name in writers - removers and self._probe(name, own)]
-        for name in local:
+        # A write that is refused may need what a later one does, as approving a task needs it done.
+        for name in [name for name in local if not self._aim(name)]:
             self._aim(name)
         # The probe that deletes a made-up thing tells whether the tool is local. One without it may delete all.
         for name, own in sorted(
@@ -104,7 +108,7 @@ class Explorer:
                 self._reads.setdefault(trial.call.name, outcome)
         elif outcome and not outcome.answer.failed and _is_local(outcome):
             self._since_a_write.clear()
-            self._writes += [outcome] if trial.call.name in self._tools else []
+            self._writes += [outcome] if trial.call.name in self._tools and not _found_nothing(outcome) else []
         return outcome
 
     def _choose_readers(self, outcomes: Sequence[SandboxOutcome]) -> None:
@@ -141,10 +145,9 @@ class Explorer:
             self._read_back(self._lookups(self._writes[-1].trial.call, self._writes[-1].answer.result))
         return is_local
 
-    def _aim(self, name: str) -> None:
-        """Each write goes twice, since the second shows what it does with a duplicate or a thing that is gone."""
-        if not self._room:
-            return
+    def _aim(self, name: str) -> bool:
+        """Returns whether an aimed write worked. Each goes twice, to show what it does with a duplicate."""
+        before = len(self._writes)
         with suppress(LimitExceeded):
             for trial in (trial for trial in self._aimed_writes(name) if trial.call.borrowed):
                 lookups = self._lookups(trial.call, None)
@@ -154,18 +157,27 @@ class Explorer:
                     if not outcome or outcome.answer.failed:
                         break
                     self._read_back(lookups)
+        return len(self._writes) > before
 
     def _aimed_writes(self, name: str) -> Iterator[Trial]:
         """Each is made when the one before has been sent, and so names what exists then."""
+        if not self._room:
+            return
+        before, from_last = len(self._writes), False
         finder = partial(_finder, is_for_all=self._maker.removes(name))
         plain = self._aimed(name, finder)
         yield plain
-        if (full := self._aimed(name, finder, is_full=True)).call.arguments.keys() != plain.call.arguments.keys():
+        if len(self._writes) == before and len(plain.call.borrowed) > 1:
+            # The last id names the innermost thing, whose record says what it belongs to.
+            finder, from_last = partial(finder, takes_first=False), True
+            yield self._aimed(name, finder, from_last=True)
+        full = self._aimed(name, finder, is_full=True, from_last=from_last)
+        if full.call.arguments.keys() != plain.call.arguments.keys():
             yield full
         if makes_things(self._tools[name]) and len((link := self._aimed(name, _linker)).call.borrowed) > 1:
             yield link
 
-    def _aimed(self, name: str, way: Callable[[Values], Known], *, is_full: bool = False) -> Trial:
+    def _aimed(self, name: str, way: Callable[[Values], Known], **choices: bool) -> Trial:
         listed = [outcome for trial in self._listings if (outcome := self._send(trial))]
         made = self._still_there()
         words = self._tools[name].words
@@ -173,7 +185,7 @@ class Explorer:
         read = [outcome for tool, outcome in self._reads.items() if not words.isdisjoint(nouns_of(tool))]
         sources = (own, made, read)
         values = self._values_from([*listed, *(outcome for kind in sources for outcome in kind[:_CALLS_LOOKED_AT])])
-        return self._maker.aimed(name, way(values), next(self._numbers), is_full=is_full)
+        return self._maker.aimed(name, way(values), next(self._numbers), **choices)
 
     def _still_there(self) -> list[SandboxOutcome]:
         """The writes whose things no later call has taken away."""
@@ -221,7 +233,15 @@ def _is_local(outcome: SandboxOutcome) -> bool:
     return bool(outcome.effects.files) or not outcome.used_the_network
 
 
-def _finder(values: Values, *, is_for_all: bool) -> Known:
+def _found_nothing(outcome: SandboxOutcome) -> bool:
+    """Whether a result that is no error says that the thing does not exist."""
+    answer, arguments = outcome.answer, outcome.trial.call.arguments
+    if outcome.effects.files or not (answer.result and may_be_a_complaint(answer)):
+        return False
+    return cause_of(" ".join(texts(answer.result)), arguments) == "missing"
+
+
+def _finder(values: Values, *, is_for_all: bool, takes_first: bool = True) -> Known:
     """Gives slots things that exist, from one record where it can.
 
     Unless `is_for_all`, only those that say which thing is meant get one, since the others hold what is to be written.
@@ -231,7 +251,7 @@ def _finder(values: Values, *, is_for_all: bool) -> Known:
 
     def find(slot: Slot, subject: Subject) -> Candidate | None:
         is_first, is_a_handle = (
-            next(slots_seen) == 0,
+            takes_first and next(slots_seen) == 0,
             not _HANDLES.isdisjoint(slot.words[-1:]) and "new" not in slot.words,
         )
         if not (is_for_all or is_first or is_a_handle):

@@ -82,14 +82,17 @@ class Harvest:
         self._keep(self._walk(documents, "", subject.words - _VERBS, Candidate(None, LIKELY, source, True, given), 0))
 
     def take_from(self, subject: Subject, call: Call, result: Any) -> None:
-        """A call of the user's own, whose arguments are as good a source as its answer."""
+        """A call that worked, whose arguments are as good a source as its answer."""
+        given = {}
         if not caution.shows_settings(subject, call.arguments, None):
             model, clean = (
                 Candidate(None, LIKELY, f"a call of {call.subject}", True),
                 self._document(call.arguments, False),
             )
             self._keep(self._walk(clean, "", subject.words - _VERBS, model, 0))
-        self.take(subject, call.arguments, result, {})
+            ids = (key for key in clean if nouns_of(key)[1:][-1:] == ("id",) and self._is_usable(key, clean[key]))
+            given = {"_".join(nouns_of(key)): replace(model, value=clean[key]) for key in ids}
+        self.take(subject, call.arguments, result, given)
 
     def offered_in(self, error: str, subject: Subject, slot: Slot) -> list[Candidate]:
         offer = re.search(_OFFER, self._redactor.shown(error[:2000]))

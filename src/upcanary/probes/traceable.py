@@ -57,7 +57,8 @@ class Traceable:
         if slot.form.type == "boolean":
             return next((each for each in (not is_a_safeguard(slot), True, False) if slot.form.admits(each)), True)
         if choices := slot.choices:
-            return next((each for each in choices if not (slot.has_default and each == slot.stated[0])), choices[0])
+            telling = (each for each in choices if each and not (slot.has_default and each == slot.stated[0]))
+            return next(telling, choices[-1] if slot.has_default and choices[0] == slot.stated[0] else choices[0])
         if slot.form.type == "number":
             return self._number_for(slot)
         fitting = (text for text in self._texts_for(slot) if slot.takes(text))

@@ -61,13 +61,14 @@ class Trials:
         effect = self._classes.of_tool(subject.name).effect
         return EFFECTS.index(effect), bool(subject.words & _GO_LAST), effect == "write" and not makes_things(subject)
 
-    def aimed(self, tool: str, known: Known, number: int, *, is_full: bool = False) -> Trial:
+    def aimed(self, tool: str, known: Known, number: int, *, is_full: bool = False, from_last: bool = False) -> Trial:
         """A probe with what is `known` to exist, and with traceable values elsewhere. Raises LimitExceeded."""
         subject = self._tools[tool]
         parameters = self._parameters(subject)
         names = [*parameters.required, *parameters.optional] if is_full else self._needed(parameters)
         outline, found = parameters.outline(names, is_full=is_full), {}
-        for slot in slots_in(outline):
+        slots = list(slots_in(outline))
+        for slot in reversed(slots) if from_last else slots:
             is_free = not slot.choices and name_of(slot.key) not in map(name_of, self._given)
             if is_free and (candidate := known(slot, subject)):
                 found[slot] = candidate

@@ -17,6 +17,7 @@ from upcanary.shapes.declared_maps import fold_declared_maps
 from upcanary.shapes.own_documents import forms_named_in
 from upcanary.support.errors import LimitExceeded
 from upcanary.support.json_values import JsonObject, differs
+from upcanary.support.words import word_set
 from upcanary.wire.protocol import texts
 
 _NEXT_STEPS: dict[ErrorClass | None, str] = {
@@ -25,6 +26,10 @@ _NEXT_STEPS: dict[ErrorClass | None, str] = {
     "rate-limit": "a rate limit was hit; try again later or with --concurrency 1",
     "unreachable": "something that the server needs could not be reached; check the network and try again",
 }
+# `toolResult` is the content of revision 2024-10-07.
+_RESULT_FIELDS = word_set(
+    ".content .structuredContent .contents .messages .description .isError ._meta .toolResult .task"
+)
 _RESOURCE_FIELDS = (".uri", ".mimeType", ".text", ".blob", "._meta")
 _BLOCK_FIELDS = {"text": ".text", "image": ".data", "audio": ".data", "resource": ".resource", "resource_link": ".uri"}
 
@@ -59,9 +64,11 @@ def _undefined_blocks(shape: Shape) -> set[str]:
 
 
 def _is_undefined_field(found: Difference) -> bool:
-    """Whether a block has lost a field that was never the protocol's."""
+    """Whether a result or a block has lost a field that was never the protocol's."""
     if found.rule is not rules.RESPONSE_FIELD_LOST:
         return False
+    if len(found.path) == 1:
+        return found.path[0] not in _RESULT_FIELDS
     is_in_contents = found.path[:1] == (".contents",) and len(found.path) == 3
     is_embedded = found.path[:1] == (".content",) and found.path[2:-1] == (".resource",)
     return (is_in_contents or is_embedded) and found.path[-1] not in _RESOURCE_FIELDS

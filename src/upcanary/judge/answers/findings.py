@@ -38,6 +38,7 @@ _QUALIFIED: dict[str, tuple[Level, str]] = {
     "undefined": ("warning", "; the protocol does not define it, so most clients drop it"),
     "elsewhere": ("warning", "; other probes of this write still get it"),
     "new-option": ("warning", "; one of the tool's new parameters may bring it back"),
+    "stub-page": ("warning", "; the JSON was the stub's, in place of a real page"),
     "unused": ("warning", "; none of your own calls shows it"),
     "damage": ("breaking", "; the old release does the same since the candidate ran, so look at your data"),
 }

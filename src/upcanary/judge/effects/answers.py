@@ -6,11 +6,13 @@ What the sandbox itself may have caused is left out: a stop on the stub's answer
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from upcanary.answers.created_ids import values_given
 from upcanary.judge import rules
 from upcanary.judge.answers.differences import Assessor
 from upcanary.judge.answers.findings import AnswerFindings
 from upcanary.judge.answers.messages import without_borrowed
 from upcanary.judge.answers.results import Result, results_of
+from upcanary.judge.effects.given import hosts_in
 from upcanary.judge.effects.rules import STOPS_IN_SANDBOX
 from upcanary.judge.effects.state import State
 from upcanary.judge.effects.stops import REFUSES, finds_nothing_to_do, is_a_crash, names_an_argument, reason_to_decline
@@ -24,6 +26,12 @@ from upcanary.support.grouping import grouped
 from upcanary.support.json_values import member
 
 _RESHAPED = (rules.RESPONSE_FIELD_LOST, rules.RESPONSE_FIELD_RETYPED, rules.JSON_BECAME_PROSE)
+
+
+def _fetches_a_page(trio: Trio) -> bool:
+    """Whether the call's own arguments name the host that it asked. A real page is seldom JSON, as the stub's is."""
+    named = hosts_in(value for value in values_given(trio.trial.call) if "//" in value)
+    return any(request.host in named for request in trio.old.effects.requests)
 
 
 class AnswersVerdict:
@@ -55,6 +63,12 @@ class AnswersVerdict:
         }
         for name, own in grouped(self._results, lambda result: result.call.name).items():
             self._doubt_lost_fields(name, [result for result in own if result.call.key in probed_writes])
+        pages = {trio.trial.call.key for trio in comparable if _fetches_a_page(trio)}
+        for result in (result for result in self._results if result.call.key in pages):
+            in_prose = {
+                found: "stub-page" for found in result.assessment.differences if found.rule is rules.JSON_BECAME_PROSE
+            }
+            result.assessment = replace(result.assessment, lowered={**in_prose, **result.assessment.lowered})
 
     def _comparable(self, trios: Sequence[Trio]) -> Iterator[Trio]:
         # A release may return an error when its question to the user is declined, as every question is here.

@@ -40,12 +40,16 @@ _MOST_KEPT = 2000  # reads and characters of a first try, which saves sending th
 _MOST_SECONDS, _CALL_SECONDS = 180.0, 5.0
 _MOST_CALLS = {"probe": 1, "recorded": 8, "full-probe": 40}  # of one tool, that reach the stub
 _RETYPED = 2  # how many of the last fields that were read are given other types
-_MOST_CHANGES = 13  # that are tried from one state of the answers
+_COMPARED = 4  # the same, of those that are given a value which the code compares them with
+_MOST_CHANGES = 13 + _COMPARED  # that are tried from one state of the answers
 _ABSENT = Field("absent", TRIED)
 _OTHER_FIELDS = (
     *(Field(kind, TRIED) for kind in ("number", "time", "url", "list")),
     *(Field("choice", TRIED, (value,)) for value in (None, True, False, 0)),
 )
+
+
+Constants = Callable[[str], Sequence[str | int]]
 
 
 class LearningLauncher(WatchedLauncher, Protocol):
@@ -63,7 +67,11 @@ def document_of(endpoint: Endpoint, shape: Shape) -> Document:
 
 
 class Learner:
-    def __init__(self, launcher: LearningLauncher, opening: Opening, procedure: Procedure) -> None:
+    def __init__(
+        self, launcher: LearningLauncher, opening: Opening, procedure: Procedure, constants: Constants
+    ) -> None:
+        """`constants` gives the values that the release's code compares a key with."""
+        self._constants = constants
         self.shapes: dict[Endpoint, Shape] = {}
         self.offer: Offer | None = None
         self.is_spent = False  # it has met a bound, so that later calls were not learned from
@@ -158,7 +166,9 @@ class Learner:
     def _improve(self, send: Callable[[], Attempt], attempt: Attempt, private: Collection[str], tries: int) -> Attempt:
         """Returns the best try, and leaves the answers as they were at it."""
         best, kept, ranks = attempt, dict(self.shapes), {attempt.rank}
+        at_first = kept if attempt.rank in (FAILS, IS_EMPTY) and send != self._start else None
         tried: set[tuple[Place, Field]] = set()
+        has_lost_rows = False
         try:
             for _ in range(tries):
                 if changes := grown(self.shapes, attempt, private):
@@ -169,12 +179,18 @@ class Learner:
                         self._set({key: kept.get(key, {}) for key in changes.keys() - set(attempt.endpoints)})
                 elif attempt.rank < max(*ranks, IS_EMPTY) and (change := self._next_change(attempt, tried)):
                     tried.add(change)
-                    attempt = self._with_change(send, attempt, *change)
+                    place, field = change
+                    had_rows = self.shapes[place.endpoint].get(place.path, _ABSENT).type == "list"
+                    before, attempt = attempt, self._with_change(send, attempt, place, field)
+                    has_lost_rows |= had_rows and field is _ABSENT and attempt is not before
                 else:
                     break
                 ranks.add(attempt.rank)
                 if _score(attempt) > _score(best) or attempt.rank >= max(best.rank, IS_EMPTY):
                     best, kept = attempt, dict(self.shapes)
+            # An empty answer compares nothing, and so is not worth the rows that other calls could use.
+            if at_first is not None and best.rank == IS_EMPTY and has_lost_rows:
+                kept = at_first
         finally:
             self._set({key: kept.get(key, {}) for key, shape in self.shapes.items() if shape is not kept.get(key)})
             # Without its reads, which a server could make as many as it likes.
@@ -208,7 +224,13 @@ class Learner:
         # A value that fails to convert is better mended than lost. A cursor is better lost.
         first = [*retyped[:3], *taken_out[:4]] if attempt.rank == FAILS else taken_out[:8]
         single = [(place, field._replace(most=1)) for place, field in suspects if field.type == "list"]
-        yield from dict.fromkeys([*first, *single[:1], *retyped, *taken_out])
+        # Many services say in a field whether a request worked.
+        expected = [
+            (place, Field("choice", TRIED, (value,)))
+            for place, _ in leaves[:_COMPARED]
+            for value in (self._constants(place.path[-1]) if place.path and attempt.rank == FAILS else ())
+        ]
+        yield from dict.fromkeys([*expected[:_COMPARED], *first, *single[:1], *retyped, *taken_out])
 
     def _with_change(self, send: Callable[[], Attempt], before: Attempt, place: Place, field: Field) -> Attempt:
         """Keeps the change if the call then works, or gets further."""

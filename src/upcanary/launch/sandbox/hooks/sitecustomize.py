@@ -79,6 +79,10 @@ class Text(str):
         self._place.note_key(key)
         return super().__getitem__(key)
 
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._place.note("object")
+        raise TypeError("'str' object does not support item assignment")
+
     def __contains__(self, key: Any) -> bool:
         self._place.note("object?")
         return super().__contains__(key)
