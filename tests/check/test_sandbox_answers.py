@@ -1,8 +1,8 @@
 """What the sandbox's answers and read-backs say about a release, with no live stage."""
 
 import pytest
-from check.coded import compared, found_at
-from harness import SHOP
+from check.coded import compared, compared_with_hooks, found_at
+from harness import ORDER, SHOP, text
 from launch.test_sandbox_confinement import needs_sandbox
 
 pytestmark = needs_sandbox
@@ -230,7 +230,7 @@ def test_the_stub_gives_a_field_the_value_that_the_code_compares_it_with(project
             raise RuntimeError("The request failed.")
         return {{"height": got["height"]}} | ({{}} if IS_NEW else {{"unit": got["unit"]}})
     """
-    assert compared(project, code, "--offline").failing == {("response-field-lost", "get_height")}
+    assert compared_with_hooks(project, code).failing == {("response-field-lost", "get_height")}
 
 
 def test_one_tool_that_cannot_use_the_stubs_rows_does_not_take_them_from_another(project, api):
@@ -242,7 +242,7 @@ def test_one_tool_that_cannot_use_the_stubs_rows_does_not_take_them_from_another
         tasks = api("/tasks").get("tasks", [])
         return [{"id": task["id"]} | ({} if IS_NEW else {"title": task["title"]}) for task in tasks]
     """
-    assert compared(project, code, "--offline").failing == {("response-field-lost", "get_tasks")}
+    assert compared_with_hooks(project, code).failing == {("response-field-lost", "get_tasks")}
 
 
 def test_the_stubs_json_says_nothing_about_how_a_real_page_is_passed_on(project, api):
@@ -257,6 +257,6 @@ def test_the_stubs_json_says_nothing_about_how_a_real_page_is_passed_on(project,
 
 
 def test_a_field_beside_the_content_is_none_of_the_protocols(project):
-    project.record(SHOP | {"answers": {"get_order": SHOP["answers"]["get_order"] | {"success": True}}})
+    project.record(SHOP | {"answers": {"get_order": {"result": text(ORDER)["result"] | {"success": True}}}})
     verdict = project.replay(SHOP)
     assert (verdict.exit_code, verdict.only("response-field-lost")["level"]) == (0, "warning")

@@ -169,7 +169,7 @@ class Explorer:
         yield plain
         if len(self._writes) == before and len(plain.call.borrowed) > 1:
             # The last id names the innermost thing, whose record says what it belongs to.
-            finder, from_last = partial(finder, takes_first=False), True
+            finder, from_last = partial(finder, is_innermost=True), True
             yield self._aimed(name, finder, from_last=True)
         full = self._aimed(name, finder, is_full=True, from_last=from_last)
         if full.call.arguments.keys() != plain.call.arguments.keys():
@@ -241,23 +241,26 @@ def _found_nothing(outcome: SandboxOutcome) -> bool:
     return cause_of(" ".join(texts(answer.result)), arguments) == "missing"
 
 
-def _finder(values: Values, *, is_for_all: bool, takes_first: bool = True) -> Known:
+def _finder(values: Values, *, is_for_all: bool, is_innermost: bool = False) -> Known:
     """Gives slots things that exist, from one record where it can.
 
     Unless `is_for_all`, only those that say which thing is meant get one, since the others hold what is to be written.
+    With `is_innermost`, the slots come from the last, and the fullest record is taken.
     """
     beside: dict[str, Candidate] = {}
     slots_seen = count()
 
     def find(slot: Slot, subject: Subject) -> Candidate | None:
-        is_first, is_a_handle = (
-            takes_first and next(slots_seen) == 0,
-            not _HANDLES.isdisjoint(slot.words[-1:]) and "new" not in slot.words,
-        )
+        is_first = next(slots_seen) == 0 and not is_innermost
+        is_a_handle = not _HANDLES.isdisjoint(slot.words[-1:]) and "new" not in slot.words
         if not (is_for_all or is_first or is_a_handle):
             return None
         found = values.fitted(beside[slot.name], slot, subject) if slot.name in beside else None
-        found = found or next((known for known in values.for_slot(slot, subject) if known.source), None)
+        known = [] if found else [each for each in values.for_slot(slot, subject) if each.source]
+        if is_innermost:
+            likely = (each for each in known if each.cost < known[0].cost + 0.5)
+            known = sorted(likely, key=lambda each: -len(each.beside))
+        found = found or next(iter(known), None)
         for name, sibling in found.beside.items() if found else ():
             beside.setdefault(name, sibling)
         return found
