@@ -1,4 +1,4 @@
-# Copy to .github/workflows/upcanary.yml. It needs the committed files of `upcanary freeze` and `upcanary pin`.
+# Copy to .github/workflows/upcanary.yml.
 name: upcanary
 
 on:
@@ -6,7 +6,7 @@ on:
   # because the job runs the servers that the pull request names.
   pull_request:
   merge_group:
-  # A hosted server changes with no pull request at all.
+  # A hosted server changes with no pull request at all. That is checked once `upcanary pin` has written a lock.
   schedule:
     - cron: "17 6 * * *"
 
@@ -32,6 +32,7 @@ jobs:
       - uses: astral-sh/setup-uv@v7
 
       - id: upcanary
+        if: ${{ github.event_name != 'schedule' || hashFiles('.upcanary/lock.json') != '' }}
         uses: OWNER/upcanary@main # pin a commit
         with:
           command: ${{ github.event_name == 'schedule' && 'diff' || 'replay' }}
@@ -40,7 +41,7 @@ jobs:
           sandbox: true
 
       - if: ${{ !cancelled() && steps.upcanary.outputs.reports }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: upcanary
           path: ${{ steps.upcanary.outputs.reports }}

@@ -32,7 +32,7 @@ jobs:
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
 
       # A cache cannot be changed, so each run saves its own and the next takes the newest.
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: ~/.cache/upcanary/verdicts
           key: upcanary-verdicts-${{ github.run_id }}-${{ github.run_attempt }}
@@ -45,13 +45,13 @@ jobs:
 
       # A failing verdict is worth keeping too.
       - if: ${{ !cancelled() }}
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: ~/.cache/upcanary/verdicts
           key: upcanary-verdicts-${{ github.run_id }}-${{ github.run_attempt }}
 
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: outdated
           path: ${{ runner.temp }}/outdated

@@ -54,7 +54,7 @@ class ReplayArguments(_Arguments, total=False):
     baseline: Text | Sequence[Text] | None
     baseline_ref: str | None
     no_baseline: bool
-    probe: bool
+    probe: bool | None
     include: Sequence[str] | None
     all_calls: bool
     suite_only: bool
@@ -76,6 +76,7 @@ class Finding:
     was: str
     now: str
     hint: str
+    named_in: tuple[str, ...]
     accepted: str
     failing: bool
 

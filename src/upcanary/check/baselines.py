@@ -190,6 +190,14 @@ def has_changed(server: Server, git_ref: str) -> bool:
     return False
 
 
+def is_as_at(server: Server, git_ref: str) -> bool:
+    """Whether the revision is known to have the server, just as it is now."""
+    with suppress(Problem):
+        if server.entry and not isinstance(_entry_at(server.entry, git_ref), Problem):
+            return not has_changed(server, git_ref)
+    return False
+
+
 def _pinned_at(config: Path, git_ref: str, old: Target) -> float:
     """When that release was last known to work. At the revision's own time, a dependency may have broken it already."""
     from upcanary.clients import git

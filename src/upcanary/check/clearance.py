@@ -83,7 +83,7 @@ def _network_use(check: Check, sandboxed: "Sandboxed | None") -> NetworkUse:
 
 def _cut_short(plan: Plan, sandboxed: "Sandboxed", check: Check) -> set[str]:
     """The tools that would be probed, though the stub's answer may have kept a write of theirs from showing."""
-    if not (check.probes or plan.corpus.is_blank):
+    if not check.probes_for(plan.corpus):
         return set()
     tools = sandboxed.old.tools
     marked = {name for name, tool in tools.items() if member(tool, "annotations").get("readOnlyHint") is True}

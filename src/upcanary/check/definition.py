@@ -11,6 +11,7 @@ from upcanary.judge.policy import FAILING, FAILING_WHEN_STRICT, Policy
 from upcanary.launch.environment import minimal_environment
 from upcanary.model.releases import Source
 from upcanary.model.reports import Command
+from upcanary.model.runs import Corpus
 from upcanary.model.servers import Approval, Target
 from upcanary.observe.procedure import Procedure
 from upcanary.redaction.redactor import Redactor
@@ -108,6 +109,10 @@ class Check:
             return "Its mode is offline and its entry is as the base has it, so there is no second release to compare."
         return ""
 
+    def probes_for(self, corpus: Corpus) -> bool:
+        """With nothing recorded, probes are all there is, unless the user has turned them off."""
+        return self.probes or (corpus.is_blank and self.options.probe is not False)
+
     def procedure(self, **more: Any) -> Procedure:
         options, patterns, stop = self.options, self.server.patterns, self.onlooker.stop
         return Procedure(concurrency=options.concurrency, timeout=options.timeout, patterns=patterns, stop=stop, **more)
@@ -176,6 +181,7 @@ def make_check(
         approval=None if is_named else (lock or {}).get(server.name),
         min_coverage=settings.min_coverage if options.min_coverage is None else options.min_coverage,
         is_unchanged=isinstance(old, OldRevision) and is_left_alone(server, old.ref, mode == "offline"),
+        turns_off=server.entry.turns_off if server.entry else Policy.turns_off,
         portable=Anchors(store).contracted,
     )
     goes_live = not (options.offline or mode == "offline")
@@ -192,10 +198,10 @@ def make_check(
         mode=mode,
         sandbox=_sandbox(options, goes_live, explores or mode == "contract", is_one_of_many),
         goes_live=goes_live,
-        probes=(options.probe or explores) and not options.no_baseline,
+        probes=(explores if options.probe is None else options.probe) and not options.no_baseline,
         recordings=recordings,
         is_untried=is_untried,
-        needs_consent=is_untried or explores,
+        needs_consent=is_untried or (explores and isinstance(old, OldNamed | OldEntry)),
         shell=minimal_environment(os.environ, options.pass_env) if is_untried else None,
         is_one_of_many=is_one_of_many,
         keeps_evidence=keeps_evidence,

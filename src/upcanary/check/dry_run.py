@@ -146,6 +146,6 @@ def _live_calls(check: Check, recordings: Recordings, stack: ExitStack) -> DryRu
 
     if not corpus.is_blank:
         check_names(check, corpus, lambda: listing(new).contract)
-    if check.probes or corpus.is_blank:
+    if check.probes_for(corpus):
         with_first_baseline(check, ways_to_the_old(check, corpus, stack), stack, find_probes)
     return _listed(check.server.name, plan, probing, Redactor(new.source.target, check.server.patterns))

@@ -33,7 +33,15 @@ def _entry(server: Server, target: Target) -> object:
     spec, patterns = spec_of(target.command), [*server.patterns, *repeats_of_secrets(dict(target.env))]
     variables = {name: public_value(name, value, patterns) for name, value in sorted(target.env.items())}
     sources = [public_value("", source, patterns) for source in sources_of(asker_for(target, spec), spec)]
-    return Redactor(target, server.patterns).shown_target(), variables, target.cwd, sources, limit_of(target, spec)
+    filters = server.entry.tool_filters if server.entry else {}
+    return (
+        Redactor(target, server.patterns).shown_target(),
+        variables,
+        target.cwd,
+        sources,
+        limit_of(target, spec),
+        filters,
+    )
 
 
 def _store(server: Server) -> object:

@@ -140,7 +140,8 @@ class LiveStage:
         def explore(offer: Offer, send: Send) -> None:
             if plan.corpus.is_blank:
                 check_names(check, plan.corpus, lambda: offer.contract)
-            probing.search(offer, send, old.source.target, self._new.source.target)
+            if check.probes_for(plan.corpus):
+                probing.search(offer, send, old.source.target, self._new.source.target)
 
         explored = self._start_old(old, plan, [], explore=explore, **PROCEDURE_OF_A_SEARCH)
         if plan.corpus.is_blank:

@@ -38,7 +38,7 @@ class Options:
     baseline: str | None = None
     baseline_ref: str | None = None
     no_baseline: bool = False
-    probe: bool = False
+    probe: bool | None = None
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     all_calls: bool = False

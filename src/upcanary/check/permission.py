@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from upcanary.check.options import Options
 from upcanary.classify.calls import Classes, default_that_writes, may_only_read
+from upcanary.judge.policy import Policy
 from upcanary.model.calls import CALLED_KINDS, Call, Classification, Effect, Planned, Skip
 from upcanary.model.runs import Corpus, Offer
 
@@ -11,17 +12,20 @@ _CLASS_HINT = 'if it only reads, give it the class "read" in config.toml; argume
 
 
 class Permission:
-    def __init__(self, corpus: Corpus, own: Mapping[str, Effect], options: Options, *, is_configured: bool) -> None:
+    def __init__(
+        self, corpus: Corpus, own: Mapping[str, Effect], options: Options, policy: Policy, *, is_configured: bool
+    ) -> None:
         """`is_configured` says that the candidate comes from a client config, and so has the user's real data."""
         self._corpus, self._tools = corpus, corpus.tools
         self._classes = Classes(self._tools, own)
+        self._policy = policy
         self.is_write = self._classes.is_write
         self._options, self._is_configured = options, is_configured
 
     def decide(self, call: Call) -> Skip | bool:
         """From the recording alone: why the call is not sent, or else whether it is a read."""
-        if self._options.excludes(call.name):
-            return Skip("left out by --exclude")
+        if reason := self.why_left_out(call.name, call.method):
+            return Skip(reason)
         kind = self._classes.of_call(call)
         if kind.effect != "read" and not self.is_asked_for(call, kind):
             may_read = not call.is_blanked and may_only_read(
@@ -33,6 +37,12 @@ class Permission:
         for mark in (mark for mark in call.marks if "parts" not in mark):
             return Skip(f"a secret was redacted from {mark['path'][-1]} and no environment variable held it")
         return kind.effect == "read"
+
+    def why_left_out(self, name: str, method: str = "tools/call") -> str:
+        """Why no stage calls it, or "" if one may."""
+        if self._options.excludes(name):
+            return "left out by --exclude"
+        return "its entry turns it off" if method == "tools/call" and self._policy.turns_off(name) else ""
 
     def holds_back(self, call: Call) -> bool:
         """Whether the call is a write that is not sent."""

@@ -68,7 +68,7 @@ class Plan:
 def plan_calls(check: Check, corpus: Corpus) -> Plan:
     """Probes are added as each stage sees what the old release lists and answers."""
     is_configured = bool(check.candidate.target.config)
-    permission = Permission(corpus, check.settings.classes, check.options, is_configured=is_configured)
+    permission = Permission(corpus, check.settings.classes, check.options, check.policy, is_configured=is_configured)
     max_calls, variety = check.options.max_calls, variety_of(Assessor(corpus.tools, check.settings.text_is_value))
     candidates = examined(corpus.calls, max_calls)
     decisions = {
@@ -96,7 +96,8 @@ def plan_calls(check: Check, corpus: Corpus) -> Plan:
 
     sandboxed = []
     if check.sandbox != "off" and check.mode != "contract":
-        others = picked(each for each in candidates if each.id in skips and not check.options.excludes(each.name))
+        held = (each for each in candidates if each.id in skips)
+        others = picked(each for each in held if not permission.why_left_out(each.name, each.method))
         sandboxed = _in_order([*live.values(), *others.values()], corpus)
     recording = replace(corpus, answers=answers, usage=usage)
     return Plan(corpus, permission, _in_order([*live.values()], corpus), sandboxed, recording)

@@ -76,7 +76,9 @@ class Probing:
 
         settings = self._settings
         subjects = {
-            (each.method, each.name): each for each in subjects_of(offer) if not self._options.excludes(each.name)
+            (each.method, each.name): each
+            for each in subjects_of(offer)
+            if not self._plan.permission.why_left_out(each.name, each.method)
         }
         harvest = Harvest(Redactor(new, settings.patterns), frozenset(new.env.values()))
         recorded = [each.recorded for each in self._plan.calls if each.recorded and each.is_read]

@@ -12,6 +12,7 @@ from upcanary.check.baselines import ways_to_the_old, with_first_baseline
 from upcanary.check.definition import Check
 from upcanary.check.evidence import evidence_of
 from upcanary.check.left_behind import data_left_behind
+from upcanary.check.named_tools import with_mentions
 from upcanary.check.plan import plan_calls
 from upcanary.check.reference import choose_corpus, is_only_release, recordings_for
 from upcanary.check.stages import Stages
@@ -50,6 +51,7 @@ def run_check(check: Check) -> Report:
         with check.onlooker.watching(server.name), ExitStack() as stack:
             runs = _run_corpus(check, suites.base, stack)
             runs = replace(runs, findings=(*runs.findings, *data_left_behind(check, runs, stack)))
+            runs = with_mentions(check, runs)
             own_suite = _run_corpus(check, None, stack, runs) if suites.has_own_too else None
             report = judge(runs, check.policy, own_suite)
     except Problem as problem:

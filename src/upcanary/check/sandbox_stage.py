@@ -140,7 +140,7 @@ def _side_by_side(
             agreed.set_result((tools, check.onlooker.counter(check.server.name, len(trials))))
             return trials
         known = agreed.result()[0]
-        return list(_probes(check, offer, files, known)) if tools - known else []
+        return list(_probes(check, plan, offer, files, known)) if tools - known else []
 
     def count_answer() -> None:
         if advance := agreed.result()[1]:
@@ -224,8 +224,8 @@ def _maker(check: Check, offer: Offer, files: Files) -> Trials:
     return Trials(offer, files, check.settings.probes.values, classes)
 
 
-def _probes(check: Check, offer: Offer, files: Files, covered: Iterable[str]) -> Iterator[Trial]:
-    excluded = filter(check.options.excludes, offer.contract.named("tools"))
+def _probes(check: Check, plan: Plan, offer: Offer, files: Files, covered: Iterable[str]) -> Iterator[Trial]:
+    excluded = filter(plan.permission.why_left_out, offer.contract.named("tools"))
     return _maker(check, offer, files).probes({*covered, *excluded})
 
 
@@ -234,7 +234,7 @@ def _trials(check: Check, plan: Plan, offer: Offer, files: Files) -> list[Trial]
     given = [
         maker.trial(Call("tools/call", tool, {"arguments": arguments}, offer.opening, is_probe=True), "recorded")
         for tool, arguments in check.settings.probes.calls
-        if not check.options.excludes(tool)
+        if not plan.permission.why_left_out(tool)
     ]
     worked = {each.call.name for each in plan.sandboxed if each.recorded and not each.recorded.answer.failed}
-    return [*maker.recorded(plan.sandboxed), *given, *_probes(check, offer, files, worked)]
+    return [*maker.recorded(plan.sandboxed), *given, *_probes(check, plan, offer, files, worked)]

@@ -39,7 +39,9 @@ _TABLE: dict[str, Any] = {
     "no_baseline": Annotated[
         bool, option("--no-baseline", "Compare with the recording, and do not run the old version.")
     ],
-    "probe": Annotated[bool, option("--probe", "Also make up calls for the tools that have no recording.")],
+    "probe": Annotated[
+        bool | None, option("--probe/--no-probe", "Whether to make up live calls for the tools that have no recording.")
+    ],
     "include": Annotated[list[str] | None, option("--include", "Replay this tool even if it writes.", "TOOL")],
     "exclude": Annotated[list[str] | None, option("--exclude", "Do not replay this tool. * is a wildcard.", "TOOL")],
     "all_calls": Annotated[bool, option("--all-calls", "Send writes too, for real. For a dev instance.")],

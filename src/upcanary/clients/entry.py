@@ -15,6 +15,9 @@ from upcanary.model.servers import Target
 from upcanary.support.errors import UsageError
 from upcanary.support.json_values import JsonObject, JsonPath
 
+TOOLS_OFF_KEYS = ("excludeTools", "disabled_tools", "disabledTools")
+_ONLY_TOOLS_KEYS = ("includeTools", "enabled_tools")
+
 
 @dataclass(frozen=True)
 class ConfigFile:
@@ -47,6 +50,21 @@ class Entry:
     @property
     def disabled(self) -> bool:
         return bool(self.why_disabled)
+
+    @property
+    def tool_filters(self) -> dict[str, list[str]]:
+        """The lists of tools that it turns off, or outside of which it turns all off, by their keys."""
+        given = ((key, self.fields.get(key)) for key in (*TOOLS_OFF_KEYS, *_ONLY_TOOLS_KEYS))
+        return {key: list(map(str, names)) for key, names in given if isinstance(names, list)}
+
+    def turns_off(self, tool: str) -> bool:
+        """Whether the client hides that tool from the model."""
+        for key, names in self.tool_filters.items():
+            # Gemini's list of allowed tools may give one with its parameters, as `read(path)`.
+            is_listed = any(name.partition("(")[0] == tool for name in names)
+            if is_listed == (key in TOOLS_OFF_KEYS):
+                return True
+        return False
 
     @property
     def obstacle(self) -> str | None:

@@ -58,6 +58,10 @@ class PairVerdict:
             findings += self._findings_of_a_listed_server()
         if sandboxed:
             findings += sandboxed.findings(policy, findings[:], {result.call.key for result in self._results})
+        off = set(filter(policy.turns_off, {*old.tools, *new.tools} - {policy.server}))
+        findings = [
+            found.inherited("; its entry turns it off") if found.subject in off else found for found in findings
+        ]
         self.findings = settle(findings, policy)
 
     def _take_from_skipped(self, sandboxed: "Sandboxed") -> SandboxCoverage:

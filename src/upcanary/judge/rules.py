@@ -17,6 +17,12 @@ TOOL_REMOVED = Rule(
     _ADAPT,
     only_if_used=True,
 )
+DENY_RULE_UNMATCHED = Rule(
+    "deny-rule-unmatched",
+    "warning",
+    "One of your rules denies a tool that is gone. If the tool has a new name, nothing denies it now.",
+    "Look at the new tools, and give the rule the new name.",
+)
 PROMPT_REMOVED = Rule("prompt-removed", "breaking", "A prompt that you used is no longer listed.", _ADAPT)
 RESOURCE_REMOVED = Rule(
     "resource-removed",

@@ -1,7 +1,7 @@
 """The verdict on an upgrade, from all the runs of a check."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
@@ -36,6 +36,7 @@ class CheckRuns:
     moved: Sequence[str] = ()  # the dependencies that differ between two installs of one version
     suite_version: str | None = None  # if the calls are those of the store's suite
     findings: Sequence[Finding] = ()  # about the move itself, which no run shows
+    named_in: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for each removed tool, in the user's files
     live_calls: int = 0
     network_calls: int = 0
     remarks: Sequence[Remark] = ()
@@ -92,7 +93,10 @@ def _place(found: Finding) -> tuple[Rule, str, str]:
 
 
 def _findings(runs: CheckRuns, verdict: PairVerdict, policy: Policy) -> list[Finding]:
-    findings = [*verdict.findings, *settle(runs.findings, policy)]
+    findings = [
+        found.but(named_in=runs.named_in.get(found.subject, ())) if found.rule is rules.TOOL_REMOVED else found
+        for found in (*verdict.findings, *settle(runs.findings, policy))
+    ]
     if runs.newer_revision:
         known, suffix = (
             set(map(_place, findings)),

@@ -65,6 +65,7 @@ class Finding:
     was: str = ""
     now: str = ""
     hint: str = ""
+    named_in: tuple[str, ...] = ()  # the lines of the user's own files that name its subject
     accepted: str = ""  # the reason, if the settings accept it
     failing: bool = False
     breaks: bool = False  # for clients, whatever the settings and options make of its level

@@ -22,7 +22,10 @@ def saved_report(text: str, name: str, path: Path) -> Report:
         reports = {report["name"]: report for report in document.get("servers", [document])}
         if name not in reports:
             raise UsageError(f"{path} has no report on {name!r}. {nearest(name, reports)}")
-        given = (each | {"rule": RULES[each["rule"]]} for each in reports[name]["findings"])
+        given = (
+            each | {"rule": RULES[each["rule"]], "named_in": tuple(map(str, each.get("named_in", ())))}
+            for each in reports[name]["findings"]
+        )
         found = tuple(Finding(**{key: each[key] for key in keys & each.keys()}) for each in given)
         if not all(each.fingerprint.isalnum() for each in found):
             raise ValueError
