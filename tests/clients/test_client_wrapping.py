@@ -8,9 +8,9 @@ import pytest
 from client_files import machine_fixture  # noqa: F401
 
 from upcanary.clients import plans
-from upcanary.clients.edits import apply
+from upcanary.clients.edits import apply, apply_together
 from upcanary.clients.entries import at_revision, discover
-from upcanary.clients.plans import plan_bump, plan_wrap
+from upcanary.clients.plans import Bump, plan_bumps, plan_wrap
 from upcanary.clients.steps import edit_of
 from upcanary.clients.wrapper import own_launcher
 from upcanary.support import places
@@ -223,7 +223,7 @@ def test_an_override_follows_its_committed_entry(machine):
     machine.commit()
     original = committed.read_text()
     machine.wrap()
-    apply(plan_bump(discover().find("s"), "2.0.0"))
+    apply_together(plan_bumps([Bump(discover().find("s"), "2.0.0")]))
     assert committed.read_text() == original.replace("1.0.0", "2.0.0")
     assert [entry.declared.command[2] for entry in discover().entries] == ["shop@2.0.0"] * 2
     assert at_revision(discover().find("s"), "HEAD").declared.command[2] == "shop@1.0.0"
@@ -247,7 +247,7 @@ def test_an_override_follows_its_committed_entry(machine):
 )
 def test_bump_changes_only_the_version(machine, file, text):
     path = machine.write(file, text)
-    apply(plan_bump(discover().find("s"), "2.0.0"))
+    apply_together(plan_bumps([Bump(discover().find("s"), "2.0.0")]))
     assert path.read_text() == text.replace("1.0.0", "2.0.0")
 
 

@@ -11,7 +11,7 @@ from upcanary.check.definition import Check, OldEntry, OldNamed, OldRecorded, Ol
 from upcanary.install.installed import installed_package
 from upcanary.install.installer import install
 from upcanary.install.naming import origin_of, spec_in, words_of_target
-from upcanary.install.specs import find_spec
+from upcanary.install.specs import find_spec, spec_of
 from upcanary.model.releases import Release, Source
 from upcanary.model.runs import Corpus
 from upcanary.model.servers import Origin, Target
@@ -84,12 +84,15 @@ def ways_to_the_old(check: Check, corpus: Corpus, stack: ExitStack) -> Iterator[
     match check.old:
         case OldNamed(source):
             yield from (replace(way, is_asked_for=True) if isinstance(way, Source) else way for way in _named(source))
-        case _ if check.options.no_baseline:
+        case _ if check.options.no_baseline or check.only_starts:
             yield Incomplete("It is turned off.")
         case OldTyped(text):
             yield Source(_typed(text, candidate), must_be_recorded=not corpus.is_blank, is_asked_for=True)
-        case OldEntry(worked_at):
-            yield from earlier_entry(check.server.target(), lambda: worked_at, corpus, candidate)
+        case OldEntry(worked_at, version):
+            entry = check.server.target()
+            if version and corpus.is_blank:
+                entry = replace(entry, command=spec_of(entry.command).with_version(version))
+            yield from earlier_entry(entry, lambda: worked_at, corpus, candidate)
         case OldRevision(ref):
             yield from _from_git(check, ref, stack, corpus)
             yield from _recorded(corpus, candidate)

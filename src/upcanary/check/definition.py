@@ -48,6 +48,7 @@ class OldEntry:
     """What the server's entry runs today."""
 
     worked_at: float  # with no recording of it, it gets the dependencies of that time
+    version: str = ""  # in place of the entry's own, if nothing is recorded
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ class Check:
     is_untried: bool  # upcanary fetches a release that nobody has vetted
     needs_consent: bool  # for the risks of a live run; `replay` never does
     shell: Mapping[str, str] | None  # what a release gets of the shell's environment, if not all
+    only_starts: bool  # the candidate is listed, and compared with nothing
+    is_in_use: bool  # the candidate is what a fresh install of the entry starts
     is_one_of_many: bool
     keeps_evidence: bool
 
@@ -156,6 +159,9 @@ def make_check(
     is_untried: bool = False,
     explores: bool = False,
     recordings: Recorded = "optional",
+    only_starts: bool = False,
+    is_in_use: bool = False,
+    goes_back_from: str = "",
     is_one_of_many: bool = False,
     keeps_evidence: bool = True,
 ) -> Check:
@@ -181,10 +187,13 @@ def make_check(
         approval=None if is_named else (lock or {}).get(server.name),
         min_coverage=settings.min_coverage if options.min_coverage is None else options.min_coverage,
         is_unchanged=isinstance(old, OldRevision) and is_left_alone(server, old.ref, mode == "offline"),
+        goes_back_from=goes_back_from,
         turns_off=server.entry.turns_off if server.entry else Policy.turns_off,
         portable=Anchors(store).contracted,
     )
     goes_live = not (options.offline or mode == "offline")
+    if only_starts:
+        policy = replace(policy, min_coverage=None)
     return Check(
         command=command,
         server=server,
@@ -203,6 +212,8 @@ def make_check(
         is_untried=is_untried,
         needs_consent=is_untried or (explores and isinstance(old, OldNamed | OldEntry)),
         shell=minimal_environment(os.environ, options.pass_env) if is_untried else None,
+        only_starts=only_starts,
+        is_in_use=is_in_use or (new is None and server.entry is not None),
         is_one_of_many=is_one_of_many,
         keeps_evidence=keeps_evidence,
     )

@@ -9,25 +9,28 @@ from pathlib import Path
 
 from upcanary.check.base_revision import Suites, changed_settings, suites_to_replay
 from upcanary.check.baselines import ways_to_the_old, with_first_baseline
-from upcanary.check.definition import Check
+from upcanary.check.definition import Check, OldEntry
 from upcanary.check.evidence import evidence_of
 from upcanary.check.left_behind import data_left_behind
 from upcanary.check.named_tools import with_mentions
 from upcanary.check.plan import plan_calls
 from upcanary.check.reference import choose_corpus, is_only_release, recordings_for
 from upcanary.check.stages import Stages
+from upcanary.check.worked_notes import note_what_worked
 from upcanary.install.installer import install
 from upcanary.install.naming import origin_of, spec_in
+from upcanary.install.package_metadata import is_own_code, project_version, release_notes_of
 from upcanary.judge.upgrade import CheckRuns, judge
 from upcanary.lock.approved_entries import unapproved
 from upcanary.model.releases import Release, Source
-from upcanary.model.reports import Finding, Remark, Report, Summary
+from upcanary.model.reports import Command, Finding, Remark, Report, Summary
 from upcanary.model.servers import Origin
 from upcanary.redaction.redactor import Redactor
 from upcanary.redaction.timed_patterns import SlowPattern
 from upcanary.report import render
 from upcanary.report.redacting import redacted
 from upcanary.report.verdict_log import logged
+from upcanary.servers.selection import Server
 from upcanary.store import layout
 from upcanary.store.evidence import write_last_check
 from upcanary.store.recordings import NoCorpus, Recordings
@@ -61,8 +64,16 @@ def run_check(check: Check) -> Report:
         command=check.command,
         config=server.config,
         remarks=(*report.remarks, *map(Remark, (*suites.remarks, *remarks))),
-        seconds=time.monotonic() - started,
+        only_started=check.only_starts,
+        is_in_use=check.is_in_use and isinstance(check.old, OldEntry),
     )
+    if check.keeps_evidence:
+        if report.exit_code == 1:
+            from upcanary.check.dependency_search import with_its_dependency
+
+            report = with_its_dependency(check, runs, report, run_check)
+        note_what_worked(check, runs, report)
+    report = replace(report, seconds=time.monotonic() - started)
     return _kept(check, report, runs)
 
 
@@ -76,9 +87,12 @@ def _run_corpus(check: Check, suite: Suite | None, stack: ExitStack, of_the_base
             ways = [new.source]  # calls that were recorded on the new release may mean nothing to the old one
         runs = with_first_baseline(check, ways, stack, Stages(check, new, plan_calls(check, corpus)).run)
 
-    is_chosen = check.options.release or runs.is_upgrade or not recordings.releases
+    is_chosen = check.options.release or runs.is_upgrade or check.only_starts or not recordings.releases
     with_itself = [] if is_chosen or not is_only_release(recordings, runs.pair.new) else [_WITH_ITSELF]
     own_version = recordings.suite.version if recordings.suite and not suite else None
+    if is_own_code(new.source):
+        runs = replace(runs, own_versions=(project_version(runs.old) if runs.old else "", project_version(new.source)))
+    runs = replace(runs, release_notes=release_notes_of(new))
     return replace(runs, suite_version=own_version, remarks=(*with_itself, *map(Remark, new.remarks), *runs.remarks))
 
 
@@ -154,3 +168,14 @@ def _kept(check: Check, report: Report, runs: CheckRuns) -> Report:
         settings = replace(check.settings, patterns=check.server.patterns)
         write_last_check(store, report.name, rendered, evidence_of(report, runs, check.candidate.target, settings))
     return logged(store, report, kept=rendered)
+
+
+def unchecked(command: Command, server: Server, problem: str) -> Report:
+    """The report on a server for which no check could be defined."""
+    report = Report(command, server.name, config=server.config, problem=problem)
+    try:
+        return redacted(report, Redactor(server.target(), server.patterns))
+    except SlowPattern as slow:
+        return replace(report, problem=str(slow))
+    except Problem:  # no placeholder was expanded, so none can show
+        return report

@@ -9,7 +9,7 @@ from upcanary.check.clearance import cleared_for_live, sandbox_alone
 from upcanary.check.definition import Check
 from upcanary.check.live_stage import LiveStage
 from upcanary.check.plan import LISTED_ONLY, Plan
-from upcanary.check.starting import list_release, lists_in_sandbox, why_not_in_sandbox
+from upcanary.check.starting import has_started, list_release, lists_in_sandbox, why_not_in_sandbox
 from upcanary.judge.upgrade import CheckRuns
 from upcanary.model.releases import Release
 from upcanary.model.reports import Remark
@@ -39,6 +39,8 @@ class Stages:
     def run(self, old: Release | NoBaseline) -> CheckRuns:
         """Raises Unfit if the next old release is to be tried."""
         check = self._check
+        if check.only_starts:
+            return self._start_alone()
         is_new_server = isinstance(old, NoBaseline) and not old.failure
         if check.mode == "contract" or (check.mode == "offline" and is_new_server and not self._plan.corpus.is_blank):
             return self._listings(old)
@@ -132,6 +134,15 @@ class Stages:
         elif why := self._why_no_sandbox:
             remarks.append(Remark(f"{_NO_SANDBOX}, so no write was checked. {why.splitlines()[0]}", "no-sandbox"))
         return replace(runs, sandboxed=sandboxed, old=source, remarks=remarks, problem=problem)
+
+    def _start_alone(self) -> CheckRuns:
+        """With no release to set beside it, a failure may be the sandbox's doing, and so gives no verdict."""
+        remarks: list[Remark] = []
+        in_sandbox, opening = lists_in_sandbox(self._check, self._new), self._plan.corpus.offers[0].opening
+        run = list_release(self._check, self._new, opening, in_sandbox=in_sandbox, any_era=True, remarks=remarks)
+        if not has_started(run):
+            run = replace(run, failed_to_start=False, problem=run.problem or "It starts, and lists nothing.")
+        return CheckRuns(pair=Pair(run, run, Noise(is_same_release=True)), remarks=remarks)
 
     def _listings(self, old: Release | NoBaseline) -> CheckRuns:
         """The check of an empty plan. Both releases are listed in the sandbox, if that can start the candidate."""

@@ -153,6 +153,14 @@ def lists_in_sandbox(check: Check, release: Release) -> bool:
     return not why
 
 
+def has_started(run: Run) -> bool:
+    return (
+        bool(run.offers)
+        and run.offers[0].refusal is None
+        and not (run.contract.listings == {} and run.offers[0].listing_errors)
+    )
+
+
 def list_release(
     check: Check,
     release: Release,
@@ -183,6 +191,9 @@ def list_release(
             if in_sandbox:
                 run_scripts(check, started, cast("SandboxLauncher", launcher))
             run = observe(launcher, [], check.procedure(openings=[opening]))
+            if in_sandbox and not has_started(run):
+                effects = cast("SandboxLauncher", launcher).take_effects()
+                run.asked_the_network = bool(effects.requests or effects.hosts or effects.unread)
         may_make_up = release.target.command and (in_sandbox or check.server.makes_up_variables)
         stderr = cast("SandboxLauncher", launcher).stderr if in_sandbox else ""
         variables = variables or MadeUpVariables(launcher.target.environment)

@@ -70,7 +70,7 @@ def replay(
 @takes({*ANY_CHECK, "pass_env", "no_baseline"})
 def bump(
     options: Options,
-    words: Annotated[list[str] | None, p.argument("NAME [VERSION]", "The default version is the latest.")] = None,
+    words: Annotated[list[str] | None, p.argument("[NAME [VERSION]]", "Default: every server, at its latest.")] = None,
     given_name: p.OptionalName = None,
     write: Annotated[bool, option("--write", "If it passes, update the config, the lock and the suite.")] = False,
     formats: p.Formats = None,
@@ -78,31 +78,33 @@ def bump(
     verbose: p.Verbose = False,
     dry_run: _DryRun = False,
 ) -> int:
-    """Try another version of a server that a client config starts from a package."""
-    from upcanary.check.run import run_check
-    from upcanary.commands.bump import bump_check, is_current, write_bump
+    """Try another version of the servers that a client config starts from a package."""
+    from upcanary.commands import bump as command
 
-    name, versions = p.name_and_rest(words, given_name, "bump NAME [VERSION]")
-    if versions[1:]:
+    name, *versions = [*filter(None, [given_name]), *(words or ())] or [""]
+    if versions[1:] or (dry_run and not name):
         raise UsageError("Give one server, and a version unless you want the latest: upcanary bump NAME [VERSION]")
-    to, make = (
-        output.destinations(formats, outputs, verbose),
-        partial(bump_check, name, "".join(versions) or None, options),
-    )
+    to, given = output.destinations(formats, outputs, verbose), (name, "".join(versions) or None, options)
     if dry_run:
-        return output.deliver_dry_run(lambda: [make(Onlooker())], to)
-    checks = []  # stays empty if there was only a problem to report
+        return output.deliver_dry_run(lambda: [command.bump_check(*given, Onlooker())], to)
+    results: list[command.Bumped] = []  # stays empty if there was only a problem to report
 
     def job(onlooker: Onlooker) -> Summary:
-        checks.append(make(onlooker))
-        return Summary((run_check(checks[0]),))
+        if name:
+            results.append(command.bump(*given, onlooker, writes=write))
+            return Summary((results[0].tried.report,))
+        summary, results[:] = command.bump_all(options, onlooker, writes=write)
+        return summary
 
     summary = output.watched("replay", name, job, options.yes)
     exit_code, console = output.deliver(summary, to), Console(options.yes, on_stderr=to.stdout != "terminal")
-    if checks and write:
-        return write_bump(checks[0], summary.reports[0], console)
-    if checks and not exit_code:
-        console.say("The config has that version." if is_current(checks[0]) else "To move to it, add --write.")
+    if write:
+        of_the_approvals = command.write_bumps(results, console)
+        return exit_code or of_the_approvals
+    if any(result.is_to_write for result in results):
+        console.say("To move to it, add --write." if name else "To move those that pass, add --write.")
+    elif name and results and not exit_code:
+        console.say("The config has that version.")
     return exit_code
 
 
@@ -140,7 +142,7 @@ def outdated(
     outputs: p.Outputs = None,
     verbose: p.Verbose = False,
 ) -> int:
-    """List each server's latest release, with the sandbox's verdict on that upgrade."""
+    """Say how each server is: what runs, whether it starts, the verdict on the latest, and what to do."""
     from upcanary.commands.outdated import outdated
 
     if not run and (options.sandbox is False or options.mode == "live"):

@@ -4,6 +4,7 @@ import codecs
 import difflib
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -40,7 +41,6 @@ class Edit:
     after: str = field(repr=False)
     summary: tuple[str, ...] = ()
     changes: tuple[Change, ...] = ()
-    companion: "Edit | None" = None  # an edit to another file that belongs with this one
 
     def preview(self) -> str:
         """A diff of the changed servers' settings, not of the text, whose neighbouring bytes may hold anything."""
@@ -48,8 +48,7 @@ class Edit:
         for change in self.changes:
             diff = difflib.unified_diff(_setting_lines(change.before), _setting_lines(change.after), n=0, lineterm="")
             lines += [f"@@ {change.name} @@", *(line for line in list(diff)[2:] if not line.startswith("@@"))]
-        shown = "\n".join(one_line(clip(line, _LINE_WIDTH)) for line in lines)
-        return f"{shown}\n{self.companion.preview()}" if self.companion else shown
+        return "\n".join(one_line(clip(line, _LINE_WIDTH)) for line in lines)
 
 
 def _setting_lines(settings: JsonObject) -> list[str]:
@@ -85,13 +84,16 @@ def _hidden(value: Any) -> Any:
 
 
 def apply(edit: Edit) -> Path:
-    """Writes the edit and its companion, or neither if a file changed meanwhile. Returns the backup of `edit.path`."""
-    edits = [edit, edit.companion] if edit.companion else [edit]
-    for each in edits:
-        if (files.read_text(each.path) if each.path.exists() else "") != each.before:
-            raise UsageError(f"{each.path} changed after it was read, so it was left alone. Run the command again.")
-    backups = [_write(each) for each in edits]
-    return backups[0]
+    """Returns the backup."""
+    return apply_together([edit])[0]
+
+
+def apply_together(edits: Sequence[Edit]) -> list[Path]:
+    """Writes all, or none if a file changed meanwhile. Returns their backups."""
+    for edit in edits:
+        if (files.read_text(edit.path) if edit.path.exists() else "") != edit.before:
+            raise UsageError(f"{edit.path} changed after it was read, so it was left alone. Run the command again.")
+    return [_write(edit) for edit in edits]
 
 
 def _write(edit: Edit) -> Path:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from upcanary.clients import git, rewriting
 from upcanary.clients.copies import PrivateScope, why_unwanted
@@ -16,8 +17,10 @@ from upcanary.clients.restoring import restoring
 from upcanary.clients.steps import EditPlan, LeftAlone, Rewrite, Step, edit_of, in_place, plan_of, removal
 from upcanary.clients.stores import store_for, written_store
 from upcanary.clients.wrapper import Wrapper, WrapperKind, own_launcher
+from upcanary.install.dependency_limits import relimited
 from upcanary.install.specs import find_spec
 from upcanary.support.errors import UsageError
+from upcanary.support.grouping import grouped
 
 _CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
 
@@ -187,14 +190,22 @@ def plan_unwrap(discovery: Discovery, names: Sequence[str], *, shared: bool) -> 
     return plan_of(entries, steps)
 
 
-def plan_bump(entry: Entry, version: str) -> Edit:
-    """For a private override, this edits the committed entry, and its companion edits the override."""
-    edits = []
-    for each in filter(None, (entry.committed, entry)):
-        if not (spec := find_spec(each.declared.command)):
-            raise UsageError(f"{each.label} does not start a package with npx, uvx, pipx run or docker run.")
-        rewrite = partial(rewriting.set_command, entry=each, command=spec.with_version(version))
-        edits.append(edit_of([in_place(each, f"{spec.package} {spec.version or 'unpinned'} → {version}", rewrite)]))
-    if entry.committed:
-        return replace(edits[0], summary=edits[0].summary + edits[1].summary, companion=edits[1])
-    return edits[0]
+class Bump(NamedTuple):
+    entry: Entry
+    version: str
+    old_limit: Sequence[str] = ()  # the launcher's options that are taken out
+    new_limit: Sequence[str] = ()
+
+
+def plan_bumps(bumps: Sequence[Bump]) -> list[Edit]:
+    """One edit for each file. For a private override, the committed entry is edited too."""
+    steps = [_bump_step(entry, bump) for bump in bumps for entry in (bump.entry.committed, bump.entry) if entry]
+    return [edit_of(own) for own in grouped(steps, lambda step: step.source.file.resolve()).values()]
+
+
+def _bump_step(entry: Entry, bump: Bump) -> Step:
+    if not (spec := find_spec(entry.declared.command)):
+        raise UsageError(f"{entry.label} does not start a package with npx, uvx, pipx run or docker run.")
+    command = relimited(spec.with_version(bump.version), bump.old_limit, bump.new_limit)
+    summary = f"{spec.package} {spec.version or 'unpinned'} → {bump.version}"
+    return in_place(entry, summary, partial(rewriting.set_release, entry=entry, command=command))

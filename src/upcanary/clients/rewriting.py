@@ -6,6 +6,7 @@ moved as they are spelled, which is why unwrapping gives back the same bytes.
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 
 from upcanary.clients.catalog import CODEX, GEMINI, SHELL_STYLE
 from upcanary.clients.document import Document, literal
@@ -216,6 +217,26 @@ def set_command(document: Document, table: JsonPath, entry: Entry, command: Sequ
                 f"{entry.label} quotes its command in a way that cannot be edited safely. Edit it yourself."
             )
         document = document.set(path, changed)
+    return document
+
+
+def set_release(document: Document, table: JsonPath, entry: Entry, command: Sequence[str]) -> Document:
+    """As `set_command`, where the launcher's options may also be more or fewer."""
+    was = entry.declared.command
+    if len(was) == len(command):
+        return set_command(document, table, entry, command)
+    paths = _word_paths((*table, *entry.body), entry)[-len(was) :]
+    if [document.value(path) for path in paths] != list(was):
+        raise UsageError(f'{entry.label} has its command in one string. Move its arguments to "args" first.')
+    # From the end, so that each edit leaves the places of the next ones as they are.
+    for kind, first, end, new_first, new_end in reversed(SequenceMatcher(None, was, command, False).get_opcodes()):
+        if kind != "equal":
+            *array, index = paths[min(first, len(paths) - 1)]
+            assert isinstance(index, int)
+            if added := [literal(word) for word in command[new_first:new_end]]:
+                document = document.insert(tuple(array), index, added)
+            for _ in range(first, end):
+                document = document.remove((*array, index + len(added)))
     return document
 
 

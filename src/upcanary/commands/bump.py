@@ -1,74 +1,129 @@
-"""`bump`: tries another release of a pinned server, and moves the pin if it passes."""
+"""`bump`: tries other releases of configured servers, and edits the entries of those that pass."""
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from upcanary.answers.storing import storable
-from upcanary.check.definition import Check, OldEntry, in_its_mode, make_check, mode_of, target_in_mode
+from upcanary.check.definition import Check, in_its_mode, mode_of, target_in_mode
+from upcanary.check.entry_checks import CHECKS_AT_ONCE, EntryChecks, Move, Tried
 from upcanary.check.options import Onlooker, Options
+from upcanary.check.run import unchecked
 from upcanary.clients import edits
 from upcanary.clients.entries import discover
-from upcanary.clients.plans import plan_bump
+from upcanary.clients.plans import Bump, plan_bumps
+from upcanary.commands.advice import advice_after_a_failure
 from upcanary.commands.freeze import write_suite
 from upcanary.commands.pin import pin_servers
 from upcanary.commands.selecting import selection_of
-from upcanary.install.latest import latest
+from upcanary.install.latest import StepBack, latest
 from upcanary.install.specs import find_spec, spec_of
+from upcanary.install.user_installs import user_install
 from upcanary.lock.approved_entries import is_refused
 from upcanary.model.calls import Outcome, StoredCall
-from upcanary.model.releases import Source
-from upcanary.model.reports import Report
+from upcanary.model.reports import Report, Summary
 from upcanary.model.runs import Run
 from upcanary.redaction.redactor import Redactor
-from upcanary.servers.selection import server_of
+from upcanary.servers.selection import Server, select, server_of, summary_of_all
 from upcanary.store import layout
+from upcanary.store.last_worked import LastWorked, write_last_worked
 from upcanary.store.lock import read_lock
+from upcanary.store.own_limits import write_own_limit
 from upcanary.store.recordings import open_recordings
 from upcanary.store.sample import MAX_CALLS
 from upcanary.suite.omissions import Wishes
 from upcanary.suite.teammates import offered_by
 from upcanary.support.console import Console
-from upcanary.support.errors import UsageError
+from upcanary.support.errors import Problem, UsageError
+from upcanary.support.threads import for_each
 
 
-def bump_check(name: str, version: str | None, options: Options, onlooker: Onlooker) -> Check:
-    """With no recording, the old release gets the dependencies of when its config was written."""
+class Bumped(NamedTuple):
+    entry: EntryChecks
+    tried: Tried
+
+    @property
+    def is_to_write(self) -> bool:
+        report = self.tried.report
+        return not (report.exit_code or report.skipped or self.entry.is_as_written(self.tried.move))
+
+
+def _entry(name: str, options: Options, onlooker: Onlooker) -> EntryChecks:
     selection = selection_of(options, [name])
     entry = discover(selection.config).find(name)
     server = in_its_mode(server_of(entry, selection), options)
     if mode_of(server, options) == "skip":
         raise UsageError(f"The mode of {server.name} is skip. To try a version, add --mode live, offline or contract.")
-    pinned = target_in_mode(server)
-    if not (spec := find_spec(pinned.command)):
+    if not find_spec(target_in_mode(server).command):
         raise UsageError(
             f"{entry.label} does not start a package with a launcher such as npx, uvx or docker run, so there is no "
             f"version to bump. Give the candidate yourself: upcanary replay {server.name} -- COMMAND"
         )
-    if version in (None, "latest") and not is_refused(server):
-        version = latest(pinned, spec)
-    candidate = replace(pinned, command=spec.with_version(version)) if version else pinned
-    return make_check(
-        server,
-        options,
-        onlooker,
-        old=OldEntry(entry.file.stat().st_mtime),
-        new=Source(candidate),
-        is_untried=True,
-        explores=not options.no_baseline,
-        recordings="needed" if options.no_baseline else "optional",
-    )
+    return EntryChecks(server, options, onlooker)
 
 
-def tried_version(check: Check) -> str:
-    return spec_of(check.candidate.target.command).version
+def _version(entry: EntryChecks, given: str | None) -> str:
+    if given in (None, "latest") and not is_refused(entry.server):
+        return latest(entry.unlimited, spec_of(entry.unlimited.command)).lstrip("=v")
+    return given or entry.spec.version
 
 
-def is_current(check: Check) -> bool:
-    """Whether the entry has that version already."""
-    return tried_version(check) == spec_of(check.server.target().command).version
+def _move(entry: EntryChecks, version: str) -> Move:
+    """Another release is tried without the limit that upcanary wrote for this one."""
+    keeps_limit = entry.limit and version == entry.fresh.version and not entry.limit_is_spare()
+    return entry.fresh if keeps_limit else Move(version)
+
+
+def bump_check(name: str, version: str | None, options: Options, onlooker: Onlooker) -> Check:
+    """For a dry run."""
+    entry = _entry(name, options, onlooker)
+    return entry.check_of(Move(_version(entry, version)))
+
+
+def bump(name: str, version: str | None, options: Options, onlooker: Onlooker, *, writes: bool) -> Bumped:
+    entry = _entry(name, options, onlooker)
+    move = _move(entry, _version(entry, version))
+    return _advised(entry, entry.run(move, entry.check_of(move), mends=writes or bool(entry.limit)))
+
+
+def bump_all(options: Options, onlooker: Onlooker, *, writes: bool) -> tuple[Summary, list[Bumped]]:
+    """Every entry that starts a package of npm or PyPI. One that is at the latest already is only started."""
+    servers, broken = select(selection_of(options))
+    if not (servers := [server for server in servers if _has_a_latest(server, options)]):
+        raise UsageError("\n".join(["No configured server starts a package of npm or PyPI.", *broken]))
+
+    def one(server: Server) -> Bumped | Report:
+        try:
+            entry = EntryChecks(server, options, onlooker)
+            try:
+                move = _move(entry, _version(entry, None))
+            except StepBack:
+                move = _move(entry, entry.fresh.version)
+            check = entry.start_of(move) if entry.is_as_written(move) else entry.check_of(move)
+            return _advised(entry, entry.run(move, check, mends=writes or bool(entry.limit)))
+        except (Problem, OSError) as problem:
+            return unchecked("replay", server, str(problem))
+
+    results = for_each(servers, one, onlooker.stop, CHECKS_AT_ONCE)
+    reports = [result if isinstance(result, Report) else result.tried.report for result in results]
+    summary = summary_of_all("replay", [replace(report, is_unverifiable=False) for report in reports], broken)
+    return summary, [result for result in results if isinstance(result, Bumped)]
+
+
+def _has_a_latest(server: Server, options: Options) -> bool:
+    spec = find_spec(server.entry.declared.command) if server.entry else None
+    return bool(spec and spec.ecosystem != "docker" and not spec.is_git) and mode_of(server, options) != "skip"
+
+
+def _advised(entry: EntryChecks, tried: Tried) -> Bumped:
+    if tried.report.exit_code != 1:
+        return Bumped(entry, tried)
+    report = replace(tried.report, advice=advice_after_a_failure(entry, tried.report))
+    return Bumped(entry, tried._replace(report=report))
 
 
 def _renew_suite(store: Path, name: str, live: Run, redactor: Redactor, console: Console) -> None:
@@ -97,30 +152,53 @@ def _renew_suite(store: Path, name: str, live: Run, redactor: Redactor, console:
         write_suite(store, name, recordings, renewed, MAX_CALLS, console, Wishes(include=["*"]))
 
 
-def write_bump(check: Check, report: Report, console: Console) -> int:
-    live, entry, selection, version = report.run, check.server.entry, check.server.selection, tried_version(check)
-    if report.exit_code or not (live and entry):
-        console.say("The config was not changed.")
-        return report.exit_code
-    if is_current(check):
-        console.say(f"{report.name} is at {version} already.")
+def write_bumps(results: Sequence[Bumped], console: Console) -> int:
+    """Asks once for all the edits. Returns the exit status of the approvals that follow."""
+    for entry, (move, _, report) in results:
+        if not report.exit_code and entry.is_as_written(move):
+            console.say(f"{report.name} is at {move.version} already.")
+    if not (passed := [result for result in results if result.is_to_write]):
+        if any(result.tried.report.exit_code for result in results):
+            console.say("The config was not changed.")
         return 0
-    edit = plan_bump(entry, version)
-    console.say("", *edit.preview().splitlines())
-    if not console.confirm(f"Move {report.name} to {version}?"):
+    planned = plan_bumps([_edit(result) for result in passed])
+    console.say("", *(line for edit in planned for line in edit.preview().splitlines()))
+    moves = ", ".join(f"{result.tried.report.name} to {result.tried.move.version}" for result in passed)
+    if not console.confirm(f"Move {moves}?"):
         return 0
-    console.say(f"Updated {edit.path}. Backup: {edits.apply(edit)}", "")
-    found = discover(selection.config)
-    if any(other.is_outdated_copy and other.name == entry.name for other in found.entries):
+    for edit, backup in zip(planned, edits.apply_together(planned), strict=True):
+        console.say(f"Updated {edit.path}. Backup: {backup}")
+    for entry, (move, _, _) in passed:
+        store, name = entry.server.recordings_store, entry.server.name
+        write_own_limit(store, name, move.limit)
+        write_last_worked(store, name, LastWorked(entry.spec.package, move.version, time.time()))
+    console.say("")
+    return max([_renew(result, console) for result in passed])
+
+
+def _edit(result: Bumped) -> Bump:
+    entry, move = result.entry, result.tried.move
+    assert entry.server.entry
+    limits = (entry.limit, move.limit) if entry.limit != move.limit else ()
+    return Bump(entry.server.entry, move.version, *limits)
+
+
+def _renew(result: Bumped, console: Console) -> int:
+    """Brings the lock and the suite in line with the edited entry."""
+    (move, check, report), selection = result.tried, result.entry.server.selection
+    assert check.server.entry
+    found, name = discover(selection.config), check.server.entry.name
+    if any(other.is_outdated_copy and other.name == name for other in found.entries):
         console.say("Your client still runs an outdated private copy of this entry. Renew it with: upcanary wrap", "")
-    server = server_of(found.find(entry.name), selection)
+    server = server_of(found.find(name), selection)
+    if move.limit and result.entry.spec.launcher == "npx" and (copy := user_install(check.candidate.target)):
+        console.say(f"npx reuses its install whatever the date limit. If {name} still fails, delete {copy.folder}")
+    is_pinned = bool(read_lock(server.lock_store, server.name))
     if check.server.makes_up_variables:
         console.say("It was not run live, so the suite stays as it is. If the server is pinned, run: upcanary pin")
         return 0
-    exit_code = (
-        pin_servers([server], server.lock_store, check.options.timeout, console)
-        if read_lock(server.lock_store, server.name)
-        else 0
-    )
-    _renew_suite(server.recordings_store, server.name, live, Redactor(server.target(), server.patterns), console)
+    exit_code = pin_servers([server], server.lock_store, check.options.timeout, console) if is_pinned else 0
+    if report.run and not report.only_started:
+        redactor = Redactor(server.target(), server.patterns)
+        _renew_suite(server.recordings_store, server.name, report.run, redactor, console)
     return exit_code

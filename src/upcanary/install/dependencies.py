@@ -36,6 +36,10 @@ def dependencies_of(release: Release) -> dict[str, str] | None:
 
 
 def moved(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    return [f"{name} {old[name]} → {new[name]}" for name in moved_names(old, new)]
+
+
+def moved_names(old: dict[str, str], new: dict[str, str]) -> list[str]:
     """The packages that both have, at different versions, the likeliest cause of a break first.
 
     One that came or went is left out: it only followed another that moved.
@@ -44,7 +48,7 @@ def moved(old: dict[str, str], new: dict[str, str]) -> list[str]:
     names = [name for name in new if name in old and old[name] != new[name]]
     # Being a direct dependency counts for more than one step in the size of the jump, and for less than two.
     names.sort(key=lambda name: 2 * _place_of_change(old[name], new[name]) + 3 * (name not in direct))
-    return [f"{name} {old[name]} → {new[name]}" for name in names]
+    return names
 
 
 def preinstalled(target: Target, spec: PackageSpec) -> Path | None:

@@ -193,7 +193,7 @@ def _installed(source: Source, spec: PackageSpec, asker: Target, named: Sequence
     version, extras = exact_version(spec, asker), re.search(r"\[.*\]", spec.stem)
     own = f"{spec.package}@{version}" if is_npm else f"{spec.package}{extras[0] if extras else ''}=={version}"
     written = [spec.command[at][skip:] for _, at, skip in spec.options if at == spec.position]
-    requests = [own, *(request for request in named if request not in written)]
+    requests = [own, *(request for request in named if request not in written), *source.held]
     lists = spec.values_of("-c", "--constraints", "--constraint", "--overrides", "--override", "--with-requirements")
     key = (
         [(name, spec.values_of(name)) for name, _, _ in spec.options if name not in _NOT_IN_KEY],

@@ -36,7 +36,7 @@ def latest(target: Target, spec: PackageSpec) -> str:
         current = picked if follows_latest(spec) and tag == "latest" else _pick_within_range(spec, asker) or picked
     if _order(picked) == _order(current):
         return picked if spec.floating else spec.version
-    if _is_step_back(spec, asker, current, picked):
+    if is_step_back(spec, asker, current, picked):
         raise StepBack(
             picked,
             f"{spec.launcher} would pick {spec.package} {picked} for this entry, which is older than the current "
@@ -102,7 +102,7 @@ def _pick_of_pip(pip: str, package: str, options: list[str], asker: Target) -> s
     return match[1]
 
 
-def _is_step_back(spec: PackageSpec, asker: Target, current: str, picked: str) -> bool:
+def is_step_back(spec: PackageSpec, asker: Target, current: str, picked: str) -> bool:
     """Time decides, since numbers can go down. But only npm's `latest` tag tells a new numbering from a backport."""
     is_lower = _order(picked) < _order(current)
     if is_lower and (spec.ecosystem != "npm" or "-" in current):

@@ -71,6 +71,14 @@ def _local_code(release: Release) -> tuple[list[Path], list[Path]]:
     return scripts, [*map(_project_of, scripts), *folders]
 
 
+def local_projects(release: Release) -> list[Path]:
+    """The folders that may hold its manifest. A runner such as `uv run` finds that in its working folder."""
+    scripts, folders = _local_code(release)
+    cwd = CommandLine(release.target).after_changing_directory().around.cwd
+    is_elsewhere = any(not script.is_relative_to(cwd) for script in scripts)
+    return folders if is_elsewhere else [*folders, cwd]
+
+
 def _local_files(release: Release) -> Iterator[Path]:
     """Only code, since the user's data may lie beside it."""
     scripts, folders = _local_code(release)

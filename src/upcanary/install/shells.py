@@ -40,6 +40,12 @@ class Script(NamedTuple):
                 text = text[:start] + "".join(f"{self._quoted(word)} " for word in added) + text[start:]
         return (*self.command[: self.position], text, *self.command[self.position + 1 :])
 
+    def without(self, first: int, end: int) -> tuple[str, ...]:
+        """The shell's command, less the words from `first` up to the one at `end`."""
+        text = self.command[self.position]
+        text = text[: self.spans[first][0]] + text[self.spans[end][0] :]
+        return (*self.command[: self.position], text, *self.command[self.position + 1 :])
+
     def starting_with(self, words: Sequence[str], last: int) -> tuple[str, ...]:
         """The shell's command with `words` in place of those up to `last`. One that stays keeps its spelling."""
         text = self.command[self.position]

@@ -3,16 +3,18 @@
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from upcanary.install.date_limits import limited
 from upcanary.install.latest import StepBack, follows_latest, latest
 from upcanary.install.questions import asker_for
-from upcanary.install.registries import cutoff_after
+from upcanary.install.registries import cutoff_after, timestamp
 from upcanary.install.release_facts import SourceOnly, exact_version, explaining, facts_of
 from upcanary.install.settings import npm_settings
-from upcanary.install.specs import PackageSpec
+from upcanary.install.specs import PackageSpec, spec_of
 from upcanary.model.servers import Target
+from upcanary.support.errors import Problem
 
 
 class Versions(NamedTuple):
@@ -53,3 +55,14 @@ def own_day(target: Target, spec: PackageSpec, version: str) -> float:
     if not (published := _published(spec, version, asker_for(target, spec))):
         return 0
     return datetime.fromisoformat(cutoff_after(datetime.fromisoformat(published), datetime.now(UTC))).timestamp()
+
+
+def release_before(target: Target, version: str) -> str:
+    """The release that was the latest until `version` came out, or "" if there is none or the registry does not say."""
+    spec = spec_of(spec_of(target.command).with_suffix(""))
+    with suppress(Problem):
+        if published := _published(spec, version, asker_for(target, spec)):
+            earlier = limited(target, spec, timestamp(datetime.fromisoformat(published) - timedelta(seconds=1)))
+            spec = spec_of(earlier.command)
+            return exact_version(spec, asker_for(earlier, spec))
+    return ""

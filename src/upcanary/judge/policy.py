@@ -27,6 +27,7 @@ class Policy:
     approval: Approval | None = None
     min_coverage: float | None = None
     is_unchanged: bool = False  # the base revision has the same entry, for one exact release
+    goes_back_from: str = ""  # the version in use, if the candidate is an earlier one
     turns_off: Callable[[str], bool] = lambda tool: False  # the entry hides that tool from the model
     portable: Callable[[bytes], bytes] = bytes  # makes fingerprints equal in every checkout
 

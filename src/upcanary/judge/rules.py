@@ -85,7 +85,7 @@ START_FAILS = Rule(
     "start-fails",
     "breaking",
     "The candidate does not start or cannot be reached, and the old release does.",
-    "Read its error output, and look at the dependencies that moved. Stay on the old version meanwhile.",
+    "Read its error output. If a dependency broke it, `bump --write` holds that one back. Else do not move.",
     quotes="last-words",
 )
 OLD_RELEASE_DAMAGED = Rule(

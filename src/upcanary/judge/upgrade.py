@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from upcanary.judge import rules
+from upcanary.judge.effects.rules import ARGUMENT_DROPPED
 from upcanary.judge.pair import PairVerdict
 from upcanary.judge.policy import Policy, settle
 from upcanary.model.releases import Source
@@ -19,6 +20,12 @@ if TYPE_CHECKING:
 
 # These are about a limit or an approval of the user's, and not about a difference between two releases.
 _HOLD_ANYWAY = (rules.TOO_SLOW, rules.DIFFERS_FROM_LOCK)
+# Seen from the newer release, each of these may be something that it added. The others say that a thing does not work.
+_MAY_BE_ADDED = (
+    *(rules.TOOL_REMOVED, rules.PROMPT_REMOVED, rules.RESOURCE_REMOVED, rules.INPUT_NARROWED, rules.ARGUMENTS_REJECTED),
+    *(rules.RESPONSE_FIELD_LOST, rules.RESPONSE_FIELD_RETYPED, rules.JSON_BECAME_PROSE, rules.TEXT_FORMAT_CHANGED),
+    *(rules.ANSWER_DATA_LOST, rules.ANSWER_CUT_SHORT, rules.ARGUMENT_IGNORED, ARGUMENT_DROPPED),
+)
 _SHOWN_MOVES = 5
 _ROUNDING = 1e-9
 
@@ -37,6 +44,8 @@ class CheckRuns:
     suite_version: str | None = None  # if the calls are those of the store's suite
     findings: Sequence[Finding] = ()  # about the move itself, which no run shows
     named_in: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for each removed tool, in the user's files
+    release_notes: str = ""
+    own_versions: tuple[str, str] | None = None  # of a project's code, from its manifests; each may be ""
     live_calls: int = 0
     network_calls: int = 0
     remarks: Sequence[Remark] = ()
@@ -66,12 +75,18 @@ def judge(runs: CheckRuns, policy: Policy, own_suite: CheckRuns | None = None) -
         findings += _excused_for_a_stale_suite(_too_little(findings, coverage, policy), runs, policy)
 
     old, new, recording = runs.pair.old, runs.pair.new, verdict.recording
+    versions = old.version, new.version
+    # A server that gives no version of its own reports that of its SDK, which is the same on both sides.
+    if old.version == new.version and runs.own_versions and all(runs.own_versions):
+        versions = runs.own_versions
     report = Report(
         "replay",
         policy.server,
         target=new.target,
-        reference=old.version,
-        candidate=new.version,
+        reference=versions[0],
+        candidate=versions[1],
+        release_notes=runs.release_notes,
+        is_own_code=runs.own_versions is not None,
         release=recording.source and f"{recording.source}, recorded from {recording.target}",
         baseline=_dated(old) if runs.pair.noise.recording else "",
         findings=tuple(sorted(findings, key=lambda found: LEVELS.index(found.level))),
@@ -106,7 +121,13 @@ def _findings(runs: CheckRuns, verdict: PairVerdict, policy: Policy) -> list[Fin
             if (found.failing or found.accepted) and _place(found) not in known:
                 findings.append(found.but(message=found.message + suffix))
         findings.sort(key=lambda found: LEVELS.index(found.level))
+    if policy.goes_back_from and policy.goes_back_from == runs.pair.old.version:
+        findings = sorted(map(_when_going_back, findings), key=lambda found: LEVELS.index(found.level))
     if runs.moved and findings and findings[0].failing:
+        if findings[0].rule is rules.START_FAILS:
+            findings[0] = findings[0].but(
+                message="a fresh install does not start, and one with older dependencies does"
+            )
         findings[0] = findings[0].but(hint=_moves(runs))
     if policy.is_unchanged and runs.old and not runs.is_upgrade:  # so the change has broken nothing
         return [
@@ -116,6 +137,12 @@ def _findings(runs: CheckRuns, verdict: PairVerdict, policy: Policy) -> list[Fin
             for found in findings
         ]
     return findings
+
+
+def _when_going_back(found: Finding) -> Finding:
+    if not (found.failing and found.rule in _MAY_BE_ADDED):
+        return found
+    return found.lowered("warning", "; you give that up by going back").but(failing=False)
 
 
 def _moves(runs: CheckRuns) -> str:

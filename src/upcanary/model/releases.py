@@ -29,6 +29,7 @@ class Source:
 
     target: Target  # as its user would start it
     as_of: str = ""  # the date limit for its dependencies, in place of the command's own
+    held: tuple[str, ...] = ()  # requests for exact versions of dependencies
     is_published: bool = False  # it is the registry's, even where the launcher would start a copy that is installed
     afresh: bool = False  # a kept install is replaced, in case the registry has other bytes under its version
     checkout: Checkout | None = None  # the one that it runs from

@@ -155,6 +155,17 @@ class Remark:
 
 
 @dataclass(frozen=True)
+class BrokenDependency:
+    """A release fails with today's dependencies, and works with earlier ones."""
+
+    name: str  # of the one package whose older version was seen to mend it; "" if no single one does
+    was: str
+    now: str
+    limit: tuple[str, ...] = ()  # the launcher's options with which it was seen to work, if it has any
+    hits_the_old: bool = False  # a fresh install of the release in use fails too
+
+
+@dataclass(frozen=True)
 class Report:
     """The result of `replay` or `diff` for one server. Findings are sorted worst first."""
 
@@ -173,6 +184,12 @@ class Report:
     lacks_consent: bool = False  # the problem says what was left undone for want of it
     is_unverifiable: bool = False  # the problem is bad usage, or that there is nothing to verify
     skipped: bool = False  # its mode leaves it out, and a remark says why; it fails nothing, and has no verdict
+    only_started: bool = False  # no earlier release was known to work, so there was none to compare it with
+    dependency: BrokenDependency | None = None
+    release_notes: str = ""  # a link, from the package's metadata
+    is_in_use: bool = False  # the candidate is what the entry starts already, so there is no upgrade to refuse
+    is_own_code: bool = False  # of a project on this machine, so the reader may be its author
+    advice: tuple[str, ...] = ()  # a lead-in and the command to run next, where the findings do not tell them
     seconds: float = 0.0
     run: "Run | None" = field(default=None, compare=False, repr=False)  # what was seen of the candidate; never stored
 
@@ -208,16 +225,24 @@ def verdict_of(exit_code: int, has_findings: bool) -> str:
 
 @dataclass(frozen=True)
 class Standing:
-    """One server's row in `outdated`. One that is behind, unapproved or unknown also has a report."""
+    """One server's row in `outdated`. One that is not plainly in order also has a report.
+
+    A floating entry has "moved" if it starts another release than the last that was seen to work.
+    """
 
     name: str
-    state: Literal["current", "behind", "ahead", "remote", "local", "image", "git", "skipped", "unapproved", "unknown"]
+    state: Literal[
+        "current", "behind", "moved", "ahead", "remote", "local", "image", "git", "skipped", "unapproved", "unknown"
+    ]
     package: str = ""  # such as "npm:shop"
     in_use: str = ""
     floats_as: str = ""  # the tag or range that the entry has in place of that version
     latest: str = ""
     published: str = ""  # when the latest came out, if it is behind and the registry says
     is_sandbox_only: bool = False
+    starts: Literal["", "yes", "no", "unknown"] = ""  # a fresh install of the entry; "" if that was not tried
+    limit_is_spare: bool = False  # it has a limit on its dependencies that upcanary wrote, and works without
+    next_command: str = ""
 
 
 @dataclass(frozen=True)
@@ -235,7 +260,7 @@ class Summary:
 
     @property
     def _worst_exit_code(self) -> int:
-        codes = {report.exit_code for report in self.reports}
+        codes = {report.exit_code for report in self.reports} | {1 for row in self.standings if row.starts == "no"}
         return next((code for code in (1, 3, 0) if code in codes), 0 if self.standings else 2)
 
     @property

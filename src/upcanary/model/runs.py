@@ -91,6 +91,7 @@ class Run:
     rewritten: Collection[str] = ()  # the existing files that it changed, which was undone
     problem: str = ""  # why it did not start, or why the observation broke off
     failed_to_start: bool = False  # it never got as far as a contract
+    asked_the_network: bool = False  # as it failed to start in the sandbox, where nothing real answers
     was_greeted: bool = True  # it got through a handshake
     remarks: Sequence[str] = ()
 

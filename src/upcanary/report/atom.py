@@ -52,7 +52,7 @@ def _fill(parent: Element, **texts: str) -> None:
 
 
 def render(summary: Summary) -> str:
-    rows = sorted((row for row in summary.standings if row.state == "behind"), key=_published, reverse=True)
+    rows = sorted((row for row in summary.standings if row.state in ("behind", "moved")), key=_published, reverse=True)
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     updated = max(map(_published, rows), default=_UNDATED)
     _fill(feed, id=_id("outdated"), title="New releases of MCP servers", updated=updated.isoformat())
@@ -63,7 +63,9 @@ def render(summary: Summary) -> str:
         _fill(
             SubElement(feed, "entry"),
             id=_id(row.name, row.package, row.latest),
-            title=_line(f"{row.name} {row.in_use} → {row.latest}: {standings.verdict(row, summary)}"),
+            title=_line(
+                f"{row.name} {report.reference or row.in_use} → {row.latest}: {standings.verdict(row, summary)}"
+            ),
             updated=_published(row).isoformat(),
             content=_content(row, report),
         )

@@ -5,13 +5,16 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from upcanary.model.reports import Finding, Rule
+from upcanary.judge import rules
+from upcanary.model.reports import LEVELS, Finding, Rule
 from upcanary.report import changes, wording
 from upcanary.support.display import clip
 from upcanary.support.grouping import grouped
 from upcanary.support.words import count, listed
 
 T = TypeVar("T")
+_ONE_CAUSE = (rules.TOOL_REMOVED, rules.PROMPT_REMOVED, rules.DENY_RULE_UNMATCHED)
+_MOST_DESCRIPTIONS = 2
 Line = tuple[Literal["message", "example", "evidence", "change", "aside"], str]
 
 
@@ -33,6 +36,7 @@ class Block:
     """Findings of one rule and label."""
 
     findings: tuple[Finding, ...]
+    descriptions: tuple[Finding, ...] = ()  # the changed ones of its subjects, which may explain a break
 
     @property
     def label(self) -> str:
@@ -61,14 +65,26 @@ def _kind(finding: Finding) -> Hashable:
 
 def _claim(finding: Finding) -> Hashable:
     """Which tool lost which field must stay plain, so what fails is merged only if its path is the same too."""
+    if finding.rule in _ONE_CAUSE:
+        return ""
+    if finding.rule.answerless and finding.now:  # tools that fail with one error have one cause
+        return finding.now.replace(finding.subject, "")
     return finding.message, finding.path if finding.failing and finding.calls else ""
 
 
 def group(findings: Iterable[Finding]) -> list[Block]:
-    """Joins the paths of one subject, then the subjects of which the same is said. What fails comes first."""
-    subjects = _grouped(sorted(findings, key=lambda f: not f.failing), lambda f: (_kind(f), f.subject))
+    """One block for each cause. What fails comes first, and of that, what the user calls or names."""
+    ordered = sorted(findings, key=lambda f: (not f.failing, LEVELS.index(f.level), not (f.calls or f.named_in)))
+    subjects = _grouped(ordered, lambda f: (_kind(f), f.subject))
     alike = _grouped(subjects, lambda own: (_kind(own[0]), frozenset(map(_claim, own))))
-    return [Block(tuple(finding for own in groups for finding in own)) for groups in alike]
+    reworded = {f.subject: f for f in ordered if f.rule is rules.PROSE_CHANGED and f.was and f.now and not f.failing}
+
+    def block(groups: list[list[Finding]]) -> Block:
+        is_break = groups[0][0].failing and groups[0][0].level == "breaking"
+        descriptions = (reworded[own[0].subject] for own in groups if is_break and own[0].subject in reworded)
+        return Block(tuple(finding for own in groups for finding in own), tuple(descriptions))
+
+    return list(map(block, alike))
 
 
 def is_minor(block: Block) -> bool:
@@ -142,20 +158,33 @@ def heading(block: Block, room: Room) -> str:
 
 def body(block: Block, room: Room) -> list[Line]:
     """The lines under a block's heading, not yet escaped."""
-    statements = _grouped(block.findings, lambda finding: finding.message)
+    statements, everyone = _grouped(block.findings, lambda finding: finding.message), len(block.subjects)
     lines: list[Line] = []
-    examples = set()
     for alike in statements[: room.items]:
-        for line in _statement(alike, room):
-            if line not in examples:
-                lines.append(line)
-            if line[0] == "example":
-                examples.add(line)
+        (_, message), *evidence = _statement(alike, room)
+        owners = _distinct(finding.subject for finding in alike)
+        is_of_some = len(owners) < everyone
+        if is_of_some and lines and room.items:
+            evidence = []  # the cause is the same, so one example does
+        lines.append(("message", f"{listed(owners, room.items)}: {message}" if is_of_some else message))
+        lines += (line for line in evidence if line[0] != "example" or line not in lines)
     lines += _more(statements, room)
+    lines += _of_the_users_files(block, room)
+    for found in block.descriptions[: room.items and _MOST_DESCRIPTIONS]:
+        whose = f"the description of {found.subject}" if everyone > 1 else "its description"
+        lines.append(("change", f"{whose}: {changes.marked(found.was, found.now, room.characters)}"))
     if accepted := block.findings[0].accepted:
         lines.append(("aside", f"accepted: {clip(accepted, room.characters)}"))
     hints = _distinct(finding.hint for finding in block.findings)
     return lines + [("aside", f"hint: {clip(hint, room.characters)}") for hint in hints[: room.items]]
+
+
+def _of_the_users_files(block: Block, room: Room) -> Iterator[Line]:
+    named = [found for found in block.findings if found.named_in]
+    for found in named[: room.items]:
+        owner = f"{found.subject} is " if len(block.subjects) > 1 else ""
+        yield "message", clip(f"{owner}named in {listed(found.named_in, room.items)}", room.characters)
+    yield from _more(named, room)
 
 
 def body_text(block: Block, room: Room) -> str:

@@ -12,7 +12,16 @@ from upcanary.support.json_values import JsonObject
 
 VERSION = 1
 _ESCAPE = "upcanary-json-escape"
-_INTERNAL = ("is_unverifiable", "former_fingerprint", "breaks", "is_inherited", "run")
+_INTERNAL = (
+    "is_unverifiable",
+    "former_fingerprint",
+    "breaks",
+    "is_inherited",
+    "run",
+    "is_in_use",
+    "is_own_code",
+    "advice",
+)
 
 
 def _escaped(error: UnicodeError) -> tuple[str, int]:

@@ -28,7 +28,8 @@ def _code(text: str) -> str:
 def _paragraphs(report: Report, room: Room, heading: str) -> Iterator[str]:
     sign = _SIGNS.get(report.exit_code, "⚠️")
     title = clip(f"{report.name} {wording.versions(report)}".rstrip(), room.characters)
-    yield f"{heading} {sign} {span(title)}"
+    notes = report.release_notes and f" · [release notes]({report.release_notes})"
+    yield f"{heading} {sign} {span(title)}{notes}"
     lead, command = wording.next_step(report)
     yield " ".join(
         filter(None, (f"**{wording.lead_in(report)}**", wording.reason(report), lead, command and span(command)))
@@ -42,8 +43,10 @@ def _paragraphs(report: Report, room: Room, heading: str) -> Iterator[str]:
         yield _code(blocks.body_text(block, room))
     for label, counts in folded:
         yield f"**{label.capitalize()}** {counts} (`--verbose` lists them)"
-    sources = [f"{name}: {value}" for name, value in wording.sources(report)]
-    if facts := [*report.remark_texts, *wording.coverage(report, room.items), *sources]:
+    verbose = room is blocks.EVERYTHING
+    rows = [] if verbose else [f"{name:<12}{value}" for name, value in wording.coverage_table(report, room.items)]
+    sources = [f"{name}: {value}" for name, value in wording.heading_facts(report, verbose=verbose)]
+    if facts := [*rows, *(wording.coverage(report, None) if verbose else ()), *report.remark_texts, *sources]:
         yield "**Coverage**"
         yield _code("\n".join(clip(fact, room.characters) for fact in facts))
 

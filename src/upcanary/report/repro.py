@@ -147,6 +147,10 @@ def repro(report: Report, subject: str, findings: Sequence[Finding], exhibit: Ex
         f"{span(hide.text(spec.package)) if spec else 'The server'} changed between {old} and {new}:",
         "\n".join(f"- {span(hide.text(wording.located(each.message, each.path)))}" for each in findings),
     ]
+    if broken := report.dependency:
+        cause = span(f"{broken.name} {broken.was} → {broken.now}") if broken.name else "newer dependencies"
+        remedy = f" It works with {span(shlex.join(broken.limit))}." if broken.limit else ""
+        parts.append(f"**Cause:** {cause}. The same release works with the dependencies of an earlier day.{remedy}")
     if call:
         parts += ["**Call:**", _fenced(hide.text(f"{call.method} {call.name} {codec.readable(call.arguments)}"))]
     if call and exhibit and exhibit.kind == "answer":

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from upcanary.judge.rules import RULES
-from upcanary.model.reports import Finding, Report
+from upcanary.model.reports import BrokenDependency, Finding, Report
 from upcanary.store import layout
 from upcanary.support import codec
 from upcanary.support.errors import LimitExceeded, UsageError, nearest
@@ -30,6 +30,8 @@ def saved_report(text: str, name: str, path: Path) -> Report:
         if not all(each.fingerprint.isalnum() for each in found):
             raise ValueError
         texts: dict[str, Any] = {key: str(reports[name].get(key, "")) for key in _TEXTS}
+        if broken := reports[name].get("dependency"):
+            texts["dependency"] = BrokenDependency(**broken | {"limit": tuple(map(str, broken["limit"]))})
         return Report("diff" if reports[name].get("command") == "diff" else "replay", name, findings=found, **texts)
     except (ValueError, KeyError, TypeError, AttributeError, LimitExceeded):
         raise UsageError(f"{path} is not a report from upcanary's --format json.") from None

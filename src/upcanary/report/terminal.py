@@ -75,10 +75,20 @@ def _problems(shown: list[Block], room: Room) -> Iterator[list[_Row]]:
         yield [head, *(_Row(clip(line, room.characters), indented=True) for line in lines)]
 
 
+def _coverage_rows(report: Report, room: Room) -> Iterator[_Row]:
+    for name, value in wording.coverage_table(report, room.items):
+        why = "(--verbose says why)" if name == "Not checked" else ""
+        yield _Row(f"{name:<{_MARGIN}}{clip(value, room.characters)}  {why}".rstrip())
+
+
 def _paragraphs(report: Report, room: Room) -> Iterator[list[_Row]]:
+    title, verbose = clip(f"{report.name}  {wording.versions(report)}", room.characters), room is blocks.EVERYTHING
     yield [
-        _Row(clip(f"{report.name}  {wording.versions(report)}", room.characters), style="bold"),
-        *(_Row(f"{name:<8} {clip(value, room.characters)}", style="dim") for name, value in wording.sources(report)),
+        _Row(f"{title}{' ' * 8}{report.release_notes}".rstrip(), style="bold"),
+        *(
+            _Row(f"{name:<8} {clip(value, room.characters)}", style="dim")
+            for name, value in wording.heading_facts(report, verbose=verbose)
+        ),
     ]
     shown, folded = blocks.arrange(report.findings, room)
     yield from _problems(shown, room)
@@ -92,7 +102,9 @@ def _paragraphs(report: Report, room: Room) -> Iterator[list[_Row]]:
         yield [_Row(first, "problem"), *(_Row(line, indented=True) for line in rest)]
     yield [
         *(_Row(remark) for remark in report.remark_texts),
-        *(_Row(clip(sentence, room.characters)) for sentence in wording.coverage(report, room.items and _FEW)),
+        *(map(_Row, wording.coverage(report, None)) if verbose else _coverage_rows(report, room)),
+    ]
+    yield [
         *map(_Row, wording.needed_version(report)),
         *(_Row(line) for line in wording.where_to_look(report)),
         _Row(wording.conclusion(report), style=_EXIT_STYLES.get(report.exit_code, "bold yellow")),

@@ -2,13 +2,11 @@
 
 import re
 import shlex
-from collections import Counter
 from collections.abc import Iterator
 
 from upcanary.judge import rules
 from upcanary.judge.semver import kind_of, semver_of
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, Summary
-from upcanary.report import standings
 from upcanary.support.grouping import grouped
 from upcanary.support.words import count, listed, toml_key
 
@@ -33,7 +31,7 @@ def located(message: str, path: str) -> str:
 
 
 def versions(report: Report) -> str:
-    if report.reference and report.candidate:
+    if report.reference and report.candidate and not report.only_started:
         return f"{report.reference} → {report.candidate}"
     return report.candidate or (report.reference and f"{report.reference} → ?")
 
@@ -48,10 +46,38 @@ def sources(report: Report) -> list[tuple[str, str]]:
     ]
 
 
+def heading_facts(report: Report, *, verbose: bool) -> list[tuple[str, str]]:
+    """Two versions say all that most readers need."""
+    are_told_apart = report.reference and report.candidate and report.reference != report.candidate
+    return sources(report) if verbose or not (are_told_apart or report.only_started) else []
+
+
+def coverage_table(report: Report, most: int | None) -> list[tuple[str, str]]:
+    """What was compared and what was not, in a few rows. `coverage` has the reasons."""
+    seen = report.coverage
+    if report.only_started or ((report.problem or report.skipped) and not (seen.distinct or seen.tools_listed)):
+        return []
+    took = f"in {report.seconds:.1f} s"
+    if report.command == "diff":
+        return [("Compared", f"{count(seen.tools_listed, 'tool')} with the lock, {took}")] if seen.tools_listed else []
+    tools = f"{seen.tools_replayed:,} of {count(seen.tools_listed, 'tool')}"
+    if seen.tools_with_effects:
+        tools += f", with the effects of {seen.tools_with_effects:,}"
+    calls = count(seen.replayed, "probe" if 0 < seen.generated == seen.distinct else "call")
+    rows = [("Compared", f"{tools}; {calls}, {took}")]
+    if seen.live_calls:
+        leaving = f", {seen.network_calls:,} of them to tools that leave the machine" * bool(seen.network_calls)
+        rows.append(("Sent live", count(seen.live_calls, "real call") + leaving))
+    gaps = [listed(seen.tools_unchecked, most)] if seen.tools_unchecked else []
+    if missed := seen.distinct - seen.compared:
+        gaps.append(f"{missed:,} of {count(seen.distinct, 'call')}")
+    return rows + [("Not checked", "; ".join(gaps))] * bool(gaps)
+
+
 def coverage(report: Report, most: int | None) -> list[str]:
     """What was checked and what was not. `most` bounds the list of tool names."""
     seen = report.coverage
-    if (report.problem or report.skipped) and not (seen.distinct or seen.tools_listed):
+    if report.only_started or ((report.problem or report.skipped) and not (seen.distinct or seen.tools_listed)):
         return []
     if report.command == "diff":
         compared = f"Compared {count(seen.tools_listed, 'tool')} with the lock in {report.seconds:.1f} s."
@@ -99,8 +125,8 @@ def _live_calls(seen: Coverage) -> str:
 
 
 def needed_version(report: Report) -> list[str]:
-    """A sentence on what the change needs, if there is one."""
-    needed = semver_of(report) if report.command == "replay" and any(map(kind_of, report.findings)) else None
+    """For an author, a sentence on what the change needs, if there is one."""
+    needed = semver_of(report) if report.is_own_code and any(map(kind_of, report.findings)) else None
     return [f"By semver, this change needs a {needed} release."] if needed else []
 
 
@@ -123,10 +149,18 @@ def _lacks_only_coverage(*reports: Report) -> bool:
 
 
 def _headline(summary: Summary) -> str:
+    if summary.exit_code == 1 and all(report.exit_code != 1 for report in summary.reports):
+        return "BROKEN"  # a fresh install is, whatever its upgrade does
     if summary.verdict == "unknown":
         return {0: "SKIPPED", 2: "NOTHING VERIFIED"}.get(summary.exit_code, "INCOMPLETE")
     if _lacks_only_coverage(*summary.reports):
         return "CHECKED TOO LITTLE"
+    if summary.exit_code == 1 and all(report.is_in_use for report in summary.reports if report.exit_code == 1):
+        return "BROKEN"
+    if summary.verdict != "do-not-upgrade" and all(
+        each.only_started for each in summary.reports if each.verdict != "unknown"
+    ):
+        return "STARTS"
     if all(_is_contract_only(report) for report in summary.reports if report.verdict != "unknown"):
         return "CONTRACT ONLY"
     if summary.reports[0].command == "diff":
@@ -151,17 +185,13 @@ def reason(report: Report) -> str:
     if _lacks_only_coverage(report):
         return "less was compared than the minimum coverage asks for."
     if report.exit_code == 1:
-        levels = Counter(finding.level for finding in report.findings if finding.failing)
-        counts = (
-            count(levels[level], level) if level in ("warning", "note") else f"{levels[level]:,} {level}"
-            for level in LEVELS
-            if levels[level]
-        )
-        return f"{', '.join(counts)}."
+        return f"{', '.join(_what_fails(report))}."
     if report.exit_code:
         return "there is no verdict." if report.problem else "not everything could be checked, so there is no verdict."
     if report.command == "diff":
         return "no drift."
+    if report.only_started:
+        return f"it lists {count(report.coverage.tools_listed, 'tool')}, and was compared with no other release."
     if not _is_contract_only(report):
         limits = []
         if any(found.accepted and found.breaks for found in report.findings):
@@ -173,10 +203,23 @@ def reason(report: Report) -> str:
     return f"the contract holds, but no {gap}."
 
 
+def _what_fails(report: Report) -> Iterator[str]:
+    levels = grouped((found for found in report.findings if found.failing), lambda found: found.level)
+    for level, own in ((level, levels[level]) for level in LEVELS if level in levels):
+        subjects = {found.subject for found in own}
+        if any(found.rule is rules.START_FAILS for found in own):
+            yield "it does not start"
+        elif level == "breaking" and report.command != "diff" and report.name not in subjects:
+            are_tools = not any(found.rule is rules.PROMPT_REMOVED or ":" in found.subject for found in own)
+            yield count(len(subjects), "tool" if are_tools else "item") + (" break" if len(subjects) > 1 else " breaks")
+        else:
+            yield count(len(own), level) if level in ("warning", "note") else f"{len(own):,} {level}"
+
+
 def next_step(report: Report) -> tuple[str, str]:
     """A lead-in, and the command that it leads to. Either may be empty."""
-    if report.command == "outdated":
-        return standings.next_step(report)
+    if report.advice:
+        return report.advice[0], report.advice[1]
     name = shlex.quote(report.name)
     failing = [finding.rule for finding in report.findings if finding.failing]
     if failing and all(rule.outlasts_pin or rule is rules.COVERAGE_TOO_LOW for rule in failing):
@@ -197,7 +240,8 @@ def where_to_look(report: Report) -> list[str]:
         return []
     is_typable = worst.subject.isprintable() and len(worst.subject) <= 100 and not worst.subject.startswith("-")
     command = shlex.join(["upcanary", "show", "--name", report.name, *[worst.subject] * is_typable])
-    return [f"To see old and new side by side: {command}"]
+    allowing = f"To allow a finding: upcanary accept --name {shlex.quote(report.name)}"
+    return [f"To see old and new side by side: {command}", *[allowing] * bool(report.advice and not report.dependency)]
 
 
 def conclusion(report: Report) -> str:
@@ -225,6 +269,8 @@ def idle_lines(summary: Summary) -> list[str]:
 def _outcome(report: Report) -> str:
     if report.skipped:
         return "skipped"
+    if report.only_started and not report.exit_code:
+        return "started"
     passed = "passed on the contract only" if _is_contract_only(report) else "passed"
     return (passed, "failed", "not verified", "incomplete")[report.exit_code]
 
@@ -232,12 +278,26 @@ def _outcome(report: Report) -> str:
 def overall(summary: Summary) -> str:
     """One line for a run over every server."""
     if not summary.reports:
-        return "No upgrade to check." if summary.standings else "NOTHING VERIFIED: no server is configured."
+        started = sum(row.starts == "yes" for row in summary.standings)
+        starts = f" A fresh install starts for {started:,} of {count(len(summary.standings), 'server')}." * bool(
+            started
+        )
+        return f"No upgrade to check.{starts}" if summary.standings else "NOTHING VERIFIED: no server is configured."
     parts = []
-    for outcome in ("failed", "incomplete", "passed", "passed on the contract only", "skipped", "not verified"):
+    for outcome in (
+        "failed",
+        "incomplete",
+        "passed",
+        "passed on the contract only",
+        "started",
+        "skipped",
+        "not verified",
+    ):
         if names := [report.name for report in summary.reports if _outcome(report) == outcome]:
             is_named = outcome not in ("passed", "not verified")
             parts.append(f"{len(names):,} {outcome}" + f" ({listed(names, 5)})" * is_named)
     line = f"{_headline(summary)}: of {count(len(summary.reports), 'server')}, {', '.join(parts)}."
+    if dead := [row.name for row in summary.standings if row.starts == "no"]:
+        line += f" A fresh install does not start for {listed(dead, 5)}."
     without = [report.name for report in summary.reports if any(each.kind == "no-sandbox" for each in report.remarks)]
     return f"{line} The sandbox did not run for {listed(without, 5)}." if without else line

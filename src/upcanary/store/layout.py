@@ -49,6 +49,14 @@ def verdicts_file(store: Path, name: str) -> Path:
     return traces_folder(store, name) / "verdicts.ndjson"
 
 
+def last_worked_file(store: Path, name: str) -> Path:
+    return traces_folder(store, name) / "last-worked.json"
+
+
+def limits_file(store: Path) -> Path:
+    return store / "limits.json"
+
+
 def contract_file(folder: Path, digest: str) -> Path:
     return folder / "contracts" / f"{file_name(digest)}.json"
 

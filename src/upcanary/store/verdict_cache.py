@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from upcanary.judge.rules import RULES
-from upcanary.model.reports import Coverage, Finding, Remark, Report, Rule, ToolCoverage, Unreached
+from upcanary.model.reports import BrokenDependency, Coverage, Finding, Remark, Report, Rule, ToolCoverage, Unreached
 from upcanary.support import files
 from upcanary.support.json_values import JsonObject
 
-_PARTS: dict[str, Any] = {part.__name__: part for part in (Report, Finding, Remark, Coverage, ToolCoverage, Unreached)}
+_PARTS: dict[str, Any] = {
+    part.__name__: part for part in (Report, Finding, BrokenDependency, Remark, Coverage, ToolCoverage, Unreached)
+}
 
 
 def _plain(part: Any) -> JsonObject:

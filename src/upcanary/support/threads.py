@@ -14,7 +14,9 @@ _STOPPING_SECONDS = 5
 _LOOK_SECONDS = 0.1  # a wait with no end would not let Ctrl-C through
 
 
-def for_each(items: Sequence[_Item], job: Callable[[_Item], _Result], stop: threading.Event) -> list[_Result]:
+def for_each(
+    items: Sequence[_Item], job: Callable[[_Item], _Result], stop: threading.Event, at_once: int = _JOBS_AT_ONCE
+) -> list[_Result]:
     """Runs the jobs side by side. On Ctrl-C or an error it sets `stop`, and gives them time to end their servers.
 
     A job's Problem stops nothing, since the caller may go on. It is raised once all have ended.
@@ -23,7 +25,7 @@ def for_each(items: Sequence[_Item], job: Callable[[_Item], _Result], stop: thre
         return [job(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor, wait
 
-    pool = ThreadPoolExecutor(_JOBS_AT_ONCE)
+    pool = ThreadPoolExecutor(at_once)
     futures = []
     try:
         futures += [pool.submit(job, item) for item in items]
