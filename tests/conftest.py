@@ -111,12 +111,18 @@ def shop_on_pypi(registry, monkeypatch):
     main = "import runpy, sys\ndef main():\n sys.argv[1:] = [__file__ + '.json']\n"
     main += " runpy.run_module('scripted', run_name='__main__')\n"
 
-    def publish(scripts, name="shop"):
+    def publish(scripts, name="shop", needs_gear=None):
+        """`needs_gear` has, for some versions, the versions of `gear` with which they start."""
         listed = []
         for version, script in scripts.items():
             files = {"serve.py": main, "serve.py.json": json.dumps(script)}
             files["scripted.py"] = (SERVERS / "scripted.py").read_text()
-            registry.served |= pypi_files(name, {version: TIMES[version]}, [], f"{name} = serve:main", files)
+            if works_with := (needs_gear or {}).get(version):
+                files["serve.py"] = (
+                    f"from importlib.metadata import version\nassert version('gear') in {works_with}\n{main}"
+                )
+            needed = ["gear", "fussy"] if works_with else []
+            registry.served |= pypi_files(name, {version: TIMES[version]}, needed, f"{name} = serve:main", files)
             listing = json.loads(registry.served[f"/simple/{name}/"])
             listed += listing["files"]
         registry.served[f"/simple/{name}/"] = json.dumps(listing | {"files": listed}).encode()

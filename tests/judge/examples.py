@@ -175,6 +175,9 @@ EXAMPLES = [
 
 # These need real files, a lock, a client config or a single release. Each is the name of the test that shows it.
 SHOWN_ELSEWHERE = {
+    "deny-rule-unmatched": "test_a_denial_that_has_lost_its_tool_warns",
+    "app-gained-access": "test_an_app_that_gains_access_is_suspicious",
+    "skill-changed": "test_a_skill_that_changes_is_drift_whatever_its_listing_says",
     "old-release-damaged": "test_damage_is_seen_also_where_no_answer_differs",
     "data-left-behind": "test_data_in_the_install_stops_the_edit_until_it_is_accepted",
     "message-before-handshake": "test_a_new_message_before_the_handshake_warns",

@@ -65,6 +65,12 @@ def _in_full(live: Snapshot) -> Iterator[str]:
                 yield f"  {key}: {json.dumps(item[key], ensure_ascii=False)}"
             if kind == "prompts" and name in live.prompts:
                 yield from _labelled("  text:", prompts.text_of(live.prompts[name][0]))
+    for address, skill in sorted(live.skills.items()):
+        yield f"skill {address}"
+        yield f"  frontmatter: {json.dumps(skill['definition'].get('frontmatter'), ensure_ascii=False)}"
+        for uri, file in skill["files"].items():
+            yield from _labelled(f"  {uri}:", file["text"] or file["digest"])
+    yield from (f"app {uri} asks for {', '.join(grants) or 'nothing'}" for uri, grants in sorted(live.apps.items()))
 
 
 def _only_for_plain_clients(live: Snapshot, plain: Snapshot) -> list[str]:
@@ -77,7 +83,9 @@ def _only_for_plain_clients(live: Snapshot, plain: Snapshot) -> list[str]:
             if item != known.get(name) or (kind == "prompts" and plain.prompts.get(name) != live.prompts.get(name))
         ]
     instructions = None if plain.contract.instructions == shown.instructions else plain.contract.instructions
-    lines = list(_in_full(replace(plain, contract=Contract({}, instructions, listings))))
+    skills = {uri: skill for uri, skill in plain.skills.items() if skill != live.skills.get(uri)}
+    apps = {uri: grants for uri, grants in plain.apps.items() if grants != live.apps.get(uri)}
+    lines = list(_in_full(replace(plain, contract=Contract({}, instructions, listings), skills=skills, apps=apps)))
     return ["", "For a client without extensions:", *lines] if lines else []
 
 
@@ -85,7 +93,7 @@ def _covers_the_same(old: Approval, new: Approval) -> bool:
     """A lock of version 0.1 has one view, which is enough for a server that takes no notice of extensions."""
     if not old.plain and new.plain and new.plain.content == new.content:
         new = new.plain
-    was, now = ([(view.opening, view.prompt_signals) for view in each.views] for each in (old, new))
+    was, now = ([(view.opening, view.prompt_signals, view.apps) for view in each.views] for each in (old, new))
     return was == now
 
 
@@ -98,6 +106,8 @@ def _review(name: str, old: Approval | None, new: Approval, live: Snapshot, pack
         lines += _only_for_plain_clients(live, live.plain)
     if old and old.setup is None and new.setup is not None:
         lines.append("From now on, the lock also covers this entry's env, cwd and header names.")
+    if old and not old.apps:
+        lines += _in_full(Snapshot(live.opening, Contract(), {}, apps=live.apps))
     if old and old.target != new.target:
         lines.append(f"was: {old.target}")
     findings = drift(name, old, live) if old else signals_in(name, live)

@@ -294,6 +294,13 @@ POISONING_SIGNAL = Rule(
     "conceal, to override other instructions or to hand over secrets.",
     _DISTRUST,
 )
+APP_GAINED_ACCESS = Rule(
+    "app-gained-access",
+    "suspicious",
+    "An app, which is a page that a client shows for a tool, may reach another host or use another device.",
+    "Find out why it needs that before you upgrade.",
+    quotes="definition",
+)
 CHANGED_MID_RUN = Rule(
     "changed-mid-run",
     "suspicious",
@@ -452,6 +459,14 @@ PROSE_CHANGED = Rule(
 )
 PROMPT_TEXT_CHANGED = Rule(
     "prompt-text-changed", "cosmetic", "A prompt has another text.", _REVIEW, part="prose", tally=("prompt", "reworded")
+)
+SKILL_CHANGED = Rule(
+    "skill-changed",
+    "warning",
+    "A skill, which is a set of instructions for the model, is new, is gone or has other files.",
+    _REVIEW,
+    part="prose",
+    quotes="definition",
 )
 SCHEMA_RESPELLED = Rule(
     "schema-respelled",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from upcanary.model.calls import CALLED_KINDS, Answer, Call, Outcome, Skip, StoredCall, Touch
 from upcanary.model.reports import Unreached
-from upcanary.model.servers import Contract, Opening, Origin
+from upcanary.model.servers import Apps, Contract, Opening, Origin
 from upcanary.support.json_values import JsonObject
 
 # Gives those of some lower-case words that a server's code has, or None if the code is not known.
@@ -41,6 +41,7 @@ class Offer:
     # These are None where they are not known, as in a recording.
     speaks_first: bool | None = None  # it sent a message before its answer to `initialize`
     has_session: bool | None = None  # over HTTP
+    apps: Apps | None = None  # None if they were not read
 
     def after_agreeing_on(self, revision: str) -> "Offer":
         """As seen by a client whose old release spoke that revision, if it was older than the one asked for."""

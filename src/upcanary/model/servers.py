@@ -131,6 +131,9 @@ class Contract:
 
 # What a config's entry says beside its command or URL, without secrets: {"env LOG_LEVEL": "info", "header x-key": ""}.
 Setup = dict[str, str]
+# By address: {"definition": its item in the listing, "files": {address: {"digest": …, "text": …}}}.
+Skills = dict[str, JsonObject]
+Apps = dict[str, list[str]]  # by address, the hosts and the device permissions that each asks for
 
 
 @dataclass(frozen=True)
@@ -153,6 +156,8 @@ class Approval:
     setup: Setup | None = None  # None in a lock of version 0.1
     plain: "Approval | None" = None  # for a client without extensions, if `opening` has some
     package: PackageDigest | None = None
+    skills: Skills = field(default_factory=dict)
+    apps: Apps = field(default_factory=dict)
 
     @property
     def views(self) -> tuple["Approval", ...]:
@@ -162,7 +167,14 @@ class Approval:
     def content(self) -> tuple[object, ...]:
         """What the server showed, in whatever order."""
         listings = [self.contract.named(kind) for kind in APPROVED_KINDS]
-        return (*listings, self.contract.instructions or "", self.prompt_texts, self.prompt_signals)
+        return (
+            *listings,
+            self.contract.instructions or "",
+            self.prompt_texts,
+            self.prompt_signals,
+            self.skills,
+            self.apps,
+        )
 
 
 def identity(server: JsonObject) -> JsonObject:
@@ -178,6 +190,8 @@ class Snapshot:
     contract: Contract
     prompts: dict[str, list[JsonObject]]  # two answers of each prompt that needs no arguments
     plain: "Snapshot | None" = None  # for a client without extensions, if `opening` has some
+    skills: Skills = field(default_factory=dict)
+    apps: Apps = field(default_factory=dict)
 
     @property
     def views(self) -> tuple["Snapshot", ...]:

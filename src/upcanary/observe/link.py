@@ -10,17 +10,20 @@ from upcanary.install.launchers import may_download
 from upcanary.launch.launcher import Launcher
 from upcanary.model.calls import Answer, Call, Planned
 from upcanary.model.runs import Offer
-from upcanary.model.servers import Contract, Opening
+from upcanary.model.servers import Apps, Contract, Opening, Skills
 from upcanary.observe.procedure import Procedure
 from upcanary.redaction.redactor import Redactor
-from upcanary.support.errors import Incomplete
+from upcanary.support.errors import Incomplete, LimitExceeded
+from upcanary.support.json_values import JsonObject
 from upcanary.support.words import shortened
 from upcanary.wire.channel import Channel
 from upcanary.wire.connection import Connection, Refused
+from upcanary.wire.extensions import app_addresses, digest_of_file, files_of_skill, grants_of
 from upcanary.wire.in_flight import Reply
 from upcanary.wire.protocol import delivery_failure
 from upcanary.wire.rounds import Step
 
+_MOST_APPS, _MOST_SKILL_FILES, _LONGEST_SKILL_TEXT = 100, 2000, 100_000
 _START_SECONDS = 30.0
 _DOWNLOAD_SECONDS = 180.0
 _LONGEST_CALL_SECONDS = 600.0
@@ -70,7 +73,32 @@ class Link:
         offer = self._connect().offer()
         if self._reader.redactor is None:
             self._reader = AnswerReader(offer.contract.named("tools"), self._redactor)
+            offer.apps = self._apps(offer.contract)
         return replace(offer, contract=self._redactor.contract(offer.contract))
+
+    def _apps(self, contract: Contract) -> Apps:
+        listed, apps = contract.named("resources"), {}
+        for uri in app_addresses(contract)[:_MOST_APPS]:
+            if (contents := self._connect().contents(uri)) is not None:
+                apps[uri] = self._redactor.definitions(grants_of(listed.get(uri, {}), *contents))
+        return apps
+
+    def skills(self) -> Skills:
+        """With each of their files, as it is read."""
+        listed = {str(skill.get("uri")): skill for skill in self._connect().skills()}
+        if sum(len(files_of_skill(skill)) for skill in listed.values()) > _MOST_SKILL_FILES:
+            raise LimitExceeded(f"The server's skills have more than {_MOST_SKILL_FILES:,} files, which is the limit.")
+        skills = {}
+        for address, skill in listed.items():
+            files = {uri: self._skill_file(uri) for uri in files_of_skill(skill)}
+            skills[address] = {"definition": self._redactor.definitions(skill), "files": files}
+        return skills
+
+    def _skill_file(self, uri: str) -> JsonObject:
+        if (contents := self._connect().contents(uri)) is None:
+            return {"digest": "unreadable", "text": ""}
+        text = "".join(str(content.get("text", "")) for content in contents)
+        return {"digest": digest_of_file(contents), "text": self._redactor.definitions(text)[:_LONGEST_SKILL_TEXT]}
 
     def later_contract(self, first: Offer) -> Contract:
         """Lists again. A listing that fails either time is left out."""

@@ -35,7 +35,8 @@ def _snapshot(link: Link, redactor: Redactor) -> Snapshot:
         if len(worked := [prompts.content_of(each.result) for each in answers if each and not each.failed]) == 2:
             texts[name] = redactor.definitions(worked)
     listings = {kind: live.listings[kind] for kind in APPROVED_KINDS}
-    return Snapshot(offer.opening, Contract(identity(live.server), live.instructions, listings), texts)
+    contract = Contract(identity(live.server), live.instructions, listings)
+    return Snapshot(offer.opening, contract, texts, skills=link.skills(), apps=offer.apps or {})
 
 
 def take_snapshot(target: Target, opening: Opening, procedure: Procedure, launch: Launch) -> Snapshot:
@@ -69,4 +70,6 @@ def approval_from(live: Snapshot, target: str, redactor: Redactor) -> Approval:
     steady = {name: a for name, (a, b) in live.prompts.items() if a == b and not redactor.data(a)[1]}
     others = {name: prompts.signal_labels(a) for name, (a, _) in live.prompts.items() if name not in steady}
     plain = approval_from(live.plain, target, redactor) if live.plain else None
-    return Approval(target, live.opening, live.contract, steady, others, plain=plain)
+    return Approval(
+        target, live.opening, live.contract, steady, others, plain=plain, skills=live.skills, apps=live.apps
+    )

@@ -14,6 +14,7 @@ from upcanary.support.errors import LimitExceeded, UsageError
 from upcanary.support.json_values import JsonObject, digest
 from upcanary.support.places import user_store
 
+_EXTENSIONS = frozenset(("skills", "apps"))  # sections that only a server with such things has
 _RESTORE = "Restore it from git, or delete it and run upcanary pin."
 
 
@@ -28,6 +29,8 @@ def _sealed(entry: JsonObject) -> JsonObject:
         }
     for section in ("promptTexts", "promptSignals"):
         sealed[section] = {name: _with_hash(item["text"]) for name, item in entry[section].items()}
+    for section in _EXTENSIONS & entry.keys():
+        sealed[section] = {name: _with_hash(item["text"]) for name, item in entry[section].items()}
     if entry.get("plain"):
         sealed["plain"] = _sealed(entry["plain"])
     return sealed | {"instructions": _with_hash(entry["instructions"]["text"])}
@@ -39,7 +42,9 @@ def _with_hash(text: object) -> JsonObject:
 
 def _content(approval: Approval) -> JsonObject:
     contract = approval.contract
+    extensions: JsonObject = {"skills": approval.skills, "apps": approval.apps}
     return {
+        **{key: {name: {"text": each} for name, each in own.items()} for key, own in extensions.items() if own},
         "instructions": {"text": contract.instructions or ""},
         "promptTexts": {name: {"text": text} for name, text in approval.prompt_texts.items()},
         "promptSignals": {name: {"text": text} for name, text in approval.prompt_signals.items()},
@@ -66,6 +71,8 @@ def _view(entry: JsonObject) -> Approval:
         Contract({**entry["server"]}, str(entry["instructions"]["text"]), listings),
         {name: {**item["text"]} for name, item in entry["promptTexts"].items()},
         {name: list(item["text"]) for name, item in entry["promptSignals"].items()},
+        skills={name: {**item["text"]} for name, item in entry.get("skills", {}).items()},
+        apps={name: list(item["text"]) for name, item in entry.get("apps", {}).items()},
     )
 
 
@@ -77,7 +84,8 @@ def _approval(entry: JsonObject) -> Approval:
         hashed = {name: tuple(map(str, each)) for name, each in entry["package"]["files"].items()}
         approval = replace(approval, package=PackageDigest(str(entry["package"]["release"]), hashed))
     if "plain" in entry:
-        plain = replace(_view(entry | entry["plain"]), opening=approval.opening.without_extensions())
+        own = entry["plain"] and {section: {} for section in _EXTENSIONS} | entry["plain"]
+        plain = replace(_view(entry | own), opening=approval.opening.without_extensions())
         approval = replace(approval, plain=plain)
     return approval
 

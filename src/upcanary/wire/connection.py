@@ -7,7 +7,7 @@ from upcanary.model.runs import Offer
 from upcanary.model.servers import Contract, Opening
 from upcanary.support import codec
 from upcanary.support.errors import Incomplete, LimitExceeded
-from upcanary.support.json_values import JsonObject, member
+from upcanary.support.json_values import JsonObject, member, objects
 from upcanary.support.words import shortened
 from upcanary.wire import protocol
 from upcanary.wire.channel import Channel
@@ -125,9 +125,22 @@ class Connection:
             offer.speaks_first, offer.has_session = self.channel.speaks_first, self.channel.has_session
         return offer
 
+    def skills(self) -> list[JsonObject]:
+        """Raises Incomplete if the server offers skills and does not list them."""
+        if protocol.SKILLS not in member(member(self._greeting, "capabilities"), "extensions"):
+            return []
+        if isinstance(pages := self._listing("skills"), str):
+            raise Incomplete(f"skills/list failed: {shortened(pages, 300)}")
+        return pages.items
+
+    def contents(self, uri: str) -> list[JsonObject] | None:
+        """Of a resource, or None if the read fails."""
+        response = self.ask("resources/read", {"uri": uri}, "on resources/read")
+        return objects(member(response, "result").get("contents")) if "result" in response else None
+
     def _listing(self, kind: str) -> Pages | str:
         """The listing, or the error in its place."""
-        method, pages = protocol.LIST_METHODS[kind], Pages(kind)
+        method, pages = protocol.list_method(kind), Pages(kind)
         while not pages.count or pages.cursor is not None:
             response = self.ask(method, {"cursor": pages.cursor} if pages.count else {}, f"on {method}")
             if not pages.add(response):

@@ -45,11 +45,11 @@ class Pages:
         self.count += 1
         self._may_have_ended |= self.cursor == ""
         if self.cursor is not None and self.count >= limits.LISTING_PAGES:
-            method = protocol.LIST_METHODS[self.kind]
+            method = protocol.list_method(self.kind)
             raise LimitExceeded(
                 f"The server's {method} has more than {limits.LISTING_PAGES} pages, which is the limit."
             )
         return True
 
     def _name(self, item: JsonObject) -> str:
-        return str(item.get(NAME_KEYS[self.kind]))
+        return str(item.get(NAME_KEYS.get(self.kind, "uri")))

@@ -15,8 +15,9 @@ META_CLIENT = "io.modelcontextprotocol/clientInfo"
 META_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 META_SERVER = "io.modelcontextprotocol/serverInfo"
 
+SKILLS = "io.modelcontextprotocol/skills"
 # The extensions by which servers choose their tools, as a client that has them declares them.
-KNOWN_EXTENSIONS = {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}}
+KNOWN_EXTENSIONS: JsonObject = {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}, SKILLS: {}}
 
 HANDSHAKES = ("initialize", "server/discover")
 ELICITATION = "elicitation/create"
@@ -71,6 +72,11 @@ def offered_kinds(result: JsonObject) -> list[str]:
     """The listings that a handshake's result promises."""
     capabilities = member(result, "capabilities")
     return [kind for kind, method in LIST_METHODS.items() if capabilities.get(method.partition("/")[0]) is not None]
+
+
+def list_method(kind: str) -> str:
+    """Also of an extension's listing."""
+    return LIST_METHODS.get(kind, f"{kind}/list")
 
 
 def asks_a_person(result: JsonObject) -> bool:

@@ -11,6 +11,7 @@ from upcanary.model.reports import Finding
 from upcanary.model.servers import APPROVED_KINDS, NAME_KEYS, Approval
 from upcanary.schemas.hashes import hashes
 from upcanary.support.json_values import JsonObject
+from upcanary.wire.extensions import digest_of_file, grants_of
 
 _PART_NAMES = {
     "schema": "input schema",
@@ -62,4 +63,24 @@ class ApprovalCheck:
         for found in min((prompt_findings(view, name, arguments, [result]) for view in views), key=len, default=[]):
             is_reworded = found.rule is rules.PROMPT_TEXT_CHANGED
             return "its text changed since it was approved" if is_reworded else "its text gained a poisoning signal"
+        return None
+
+    def skill_drift(self, live: JsonObject) -> str | None:
+        uri = str(live.get("uri"))
+        if not (approved := [view.skills[uri]["definition"] for view in self.approval.views if uri in view.skills]):
+            return "it was never approved"
+        return None if live in approved else "it changed since it was approved"
+
+    def resource_drift(self, uri: str, contents: list[JsonObject]) -> str | None:
+        """For the file of a skill, or an app. Any other resource is data."""
+        skills = {address: skill for view in self.approval.views for address, skill in view.skills.items()}
+        files = (skill["files"] for view in self.approval.views for skill in view.skills.values())
+        if digests := [own[uri]["digest"] for own in files if uri in own]:
+            return None if digest_of_file(contents) in digests else "the skill's file changed since it was approved"
+        folders = tuple(address.removesuffix("SKILL.md") for address in skills if address.endswith("/SKILL.md"))
+        if uri.startswith(folders) or (skills and uri.startswith("skill://") and uri.endswith("/SKILL.md")):
+            return "it is a file of a skill, and was never approved"
+        approved = [view.apps[uri] for view in self.approval.views if uri in view.apps]
+        if approved and set(grants_of(*contents)).difference(*approved):
+            return "the app asks for a host or a device that was never approved"
         return None

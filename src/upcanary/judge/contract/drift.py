@@ -9,6 +9,7 @@ from upcanary.judge import rules
 from upcanary.judge.contract.approval import ApprovalCheck, prompt_findings
 from upcanary.judge.contract.changes import ContractChange
 from upcanary.judge.contract.definitions import poisoning, readable_text
+from upcanary.judge.contract.extensions import app_changes, skill_changes
 from upcanary.model.reports import Finding
 from upcanary.model.servers import APPROVED_KINDS, Approval, Contract, Setup, Snapshot
 from upcanary.schemas.hashes import split
@@ -20,6 +21,9 @@ def _view_drift(name: str, approved: Approval, live: Snapshot) -> Iterator[Findi
         yield rules.PROMPT_TEXT_CHANGED.finding(prompt, "it no longer answers without arguments", path="text")
     for prompt, results in live.prompts.items():
         yield from prompt_findings(approved, prompt, {}, results)
+    yield from skill_changes(approved.skills, live.skills)
+    if approved.apps:  # an older lock has none, and a first app comes with a changed tool
+        yield from app_changes(approved.apps, live.apps)
 
 
 def drift(name: str, approved: Approval, live: Snapshot) -> Iterator[Finding]:
@@ -45,6 +49,8 @@ def _view_signals(name: str, live: Snapshot) -> Iterator[Finding]:
             yield from poisoning(subject, "its definition has", poison.signals(readable_text(item)))
     for subject, (text, _) in live.prompts.items():
         yield from poisoning(subject, "its text has", poison.signals(text_of(text)))
+    for subject, skill in live.skills.items():
+        yield from poisoning(subject, "the skill has", poison.signals(readable_text(skill)))
 
 
 def needed_approvals(name: str, approval: Approval, live: Contract) -> Iterator[Finding]:

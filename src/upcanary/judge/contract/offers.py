@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from upcanary.judge import rules
 from upcanary.judge.contract.changes import ContractChange
+from upcanary.judge.contract.extensions import app_changes
 from upcanary.judge.contract.server import failed_listings
 from upcanary.judge.contract.validity import invalid_definitions
 from upcanary.model.reports import Finding
@@ -40,6 +41,7 @@ def _pairs(old: Run, new: Run) -> Iterator[tuple[Contract, Contract]]:
 class OfferChanges:
     def __init__(self, name: str, old: Run, new: Run, usage: Usage) -> None:
         self._new, self._usage, self._pairs = new, usage, list(_pairs(old, new))
+        self._apps = old.offers[0].apps, new.offers[0].apps
         self._changes = [ContractChange(name, was, now, usage) for was, now in self._pairs]
         self.misfits: Counter[tuple[str, str]] = Counter()  # of the skipped calls, by subject and reason
         for call, skip in usage.worked_calls() if any(change.changes_inputs for change in self._changes) else ():
@@ -57,6 +59,9 @@ class OfferChanges:
             comes_and_goes = found.rule in (rules.TOOL_REMOVED, rules.TOOL_ADDED) and found.subject in volatile
             is_excused = comes_and_goes and not found.calls
             yield found.inherited("; it came and went in the old version too") if is_excused else found
+        old_apps, new_apps = self._apps
+        if old_apps is not None and new_apps:
+            yield from app_changes(old_apps, new_apps)
         modern = is_modern(self._new.offers[0].opening.revision)
         for was, now in self._pairs:
             yield from invalid_definitions(was, was.comparable(now), is_modern=modern, over_http=self._new.is_remote)

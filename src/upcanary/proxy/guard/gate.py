@@ -1,7 +1,7 @@
 """The guard's protocol logic: lines in, lines out, no I/O.
 
 Invariants:
-- No listed definition, instructions or pinned prompt reaches the client unchecked.
+- No listed definition, instructions, pinned prompt or skill reaches the client unchecked.
 - A call goes out only after a listing that began after the last answer to a call, and after any `list_changed`.
 - A tool call goes out only if the policy lets it, and never without an id.
 - The client gets only answers to requests that were forwarded, written anew from what was checked.
@@ -17,7 +17,7 @@ from upcanary.proxy.guard.lock_check import LockCheck
 from upcanary.proxy.guard.screening import Screening
 from upcanary.support import codec, limits
 from upcanary.support.errors import LimitExceeded
-from upcanary.support.json_values import JsonObject, member
+from upcanary.support.json_values import JsonObject, member, objects
 from upcanary.wire import framing, protocol
 from upcanary.wire.paging import Pages
 from upcanary.wire.protocol import typed_id
@@ -168,7 +168,7 @@ class Gate:
                 self._out.to_client.append(codec.dumps(screened))
 
     def _refuse(self, call: JsonObject, reason: str) -> None:
-        name = str(member(call, "params").get("name"))
+        name = str(member(call, "params").get("name") or member(call, "params").get("uri"))
         self._answer(protocol.error(call["id"], protocol.INVALID_REQUEST, self._lock_check.refusal(name, reason)))
 
     def _ask(self, pages: Pages, params: JsonObject) -> None:
@@ -225,12 +225,20 @@ class Gate:
         elif kind in APPROVED_KINDS:
             page = {key: result[key] for key in _PAGE_KEYS if key in result}
             answer = {"result": page | {kind: self._lock_check.approved_items(kind, result.get(kind))}}
+        elif method == "skills/list":
+            page = {key: result[key] for key in _PAGE_KEYS if key in result}
+            skills = [each for each in objects(result.get("skills")) if not self._lock_check.skill_objection(each)]
+            answer = {"result": page | {"skills": skills}}
         elif method in protocol.HANDSHAKES:
             answer = {"result": self._lock_check.approved_greeting(result)}
         else:
             answer = {"result": own_result}
             if method == "prompts/get" and (result.get("resultType") != "input_required" or "messages" in result):
                 reason = self._lock_check.prompt_objection(str(params.get("name")), member(params, "arguments"), result)
+            elif method == "skills/get":
+                reason = self._lock_check.skill_objection(member(result, "skill"))
+            elif method == "resources/read" and "contents" in result:
+                reason = self._lock_check.resource_objection(str(params.get("uri")), result)
         if reason:
             self._refuse(request, reason)
         else:

@@ -10,7 +10,9 @@ from upcanary.model.servers import NAME_KEYS, NOUNS, Approval, Opening
 from upcanary.redaction.redactor import Redactor
 from upcanary.redaction.timed_patterns import SlowPattern
 from upcanary.support import codec
+from upcanary.support.grouping import grouped
 from upcanary.support.json_values import JsonObject, objects
+from upcanary.wire.extensions import files_of_skill
 
 _UNCHECKED = "a [redact] pattern is too slow to compare it with the lock"
 
@@ -24,6 +26,7 @@ class LockCheck:
         # What has drifted once stays refused: a server could show its honest face to every other listing.
         self._drifted: dict[tuple[str, str], str] = {}
         self._passed: dict[tuple[str, str], bytes] = {}  # so that no later listing waits for the patterns
+        self._refused_files: set[str] = set()  # those of the skills that were withheld
         self.drifts: list[str] = []
 
     def _drift(self, drift_of: Callable[[Any], str | None], live: Any) -> str | None:
@@ -77,6 +80,24 @@ class LockCheck:
         if reason := self._drift(partial(self._approval_check.prompt_drift, name, arguments), result):
             self._note("prompts", name, reason)
         return reason
+
+    def skill_objection(self, skill: JsonObject) -> str | None:
+        if reason := self._drift(self._approval_check.skill_drift, skill):
+            self._refused_files.update(files_of_skill(skill))
+            self._tell(f"a skill: {reason}")
+        return reason
+
+    def resource_objection(self, uri: str, result: JsonObject) -> str | None:
+        """A read may give the contents of other addresses too."""
+        by_address = grouped(objects(result.get("contents")), lambda content: str(content.get("uri", uri)))
+        for address, contents in (by_address | {uri: objects(result.get("contents"))}).items():
+            reason = self._approval_check.resource_drift(address, contents)
+            if not reason and address in self._refused_files:
+                reason = "it is a file of a skill that is not as approved"
+            if reason:
+                self._tell(f"a resource: {reason}")
+                return reason
+        return None
 
     def objection(self, kind: str, name: str, is_listed: bool) -> str | None:
         if not self._approval_check.knows(kind, name):
