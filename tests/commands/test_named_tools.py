@@ -56,7 +56,7 @@ def test_other_tools_and_plain_words_are_not(project, text):
 
 def test_a_denial_that_has_lost_its_tool_warns(project):
     files = {
-        ".claude/settings.local.json": '{"permissions": {"allow": ["Bash(x[1])"],\n"deny": ["Read(a[0])",\n"mcp__shop__get_user"]}}',
+        ".claude/settings.local.json": '{"allow": ["Bash(x[1])"],\n"deny": ["Read(a[0])",\n"mcp__shop__get_user"]}',
         ".claude/agents/a.md": "disallowedTools:\n  - mcp__shop__sea*\ntools: mcp__shop__search",
     }
     verdict = checked(project, files, "--no-sandbox")

@@ -37,7 +37,7 @@ def with_app(*hosts, uri=APP, **permissions):
 
 def through_guard(project, script, *requests):
     with project.proxy(project.server(script, "live"), mode=("guard",)) as client:
-        client.open()
+        client.greet()
         return [client.request(*request) for request in requests]
 
 
@@ -46,7 +46,7 @@ def test_a_skill_that_changes_is_drift_whatever_its_listing_says(project, change
     assert "| Ask first." in project.pin(with_skill())
     assert project.diff(with_skill()).exit_code == 0
     assert project.diff(with_skill(**change)).failing == {("skill-changed", PAGE)}
-    assert next(iter(change.values())).split()[0] in project.pin(with_skill(**change))
+    assert next(iter(change.values())).split()[0].strip(".") in project.pin(with_skill(**change))
     assert project.diff(with_skill(**change)).exit_code == 0
 
 

@@ -119,8 +119,8 @@ def test_a_fault_that_both_releases_have_is_told_as_such(project, shop_on_pypi):
 
 @needs("npm")
 def test_npm_gets_a_date_limit_that_hides_no_later_release(project, registry):
-    start = f"""require("child_process").spawnSync("python3", ["-c", {json.dumps((SERVERS / "scripted.py").read_text())},
-        {json.dumps(project.server(SHOP, "shop")[-1])}], {{ stdio: "inherit" }});"""
+    source = ["-c", (SERVERS / "scripted.py").read_text(), project.server(SHOP, "shop")[-1]]
+    start = f'require("child_process").spawnSync("python3", {json.dumps(source)}, {{ stdio: "inherit" }});'
     fussy = 'if (require("gear/package.json").version >= "2") throw new Error("no such export");'
     programs = {"2.0.0": f"#!/usr/bin/env node\n{fussy}\n{start}", "2.1.0": f"#!/usr/bin/env node\n{start}"}
 

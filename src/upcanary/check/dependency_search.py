@@ -32,6 +32,8 @@ def with_its_dependency(check: Check, runs: CheckRuns, report: Report, run: Call
     with suppress(Problem):
         if found := _search(check, runs, report, run):
             first, *others = report.findings
+            if first.rule is rules.START_FAILS and found.hits_the_old:
+                first = first.but(message="a fresh install does not start")
             return replace(report, dependency=found, findings=(first.but(hint=_hint(found)), *others))
     return report
 

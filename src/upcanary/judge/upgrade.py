@@ -124,10 +124,6 @@ def _findings(runs: CheckRuns, verdict: PairVerdict, policy: Policy) -> list[Fin
     if policy.goes_back_from and policy.goes_back_from == runs.pair.old.version:
         findings = sorted(map(_when_going_back, findings), key=lambda found: LEVELS.index(found.level))
     if runs.moved and findings and findings[0].failing:
-        if findings[0].rule is rules.START_FAILS:
-            findings[0] = findings[0].but(
-                message="a fresh install does not start, and one with older dependencies does"
-            )
         findings[0] = findings[0].but(hint=_moves(runs))
     if policy.is_unchanged and runs.old and not runs.is_upgrade:  # so the change has broken nothing
         return [
