@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 from upcanary.check.definition import Check, OldEntry
 from upcanary.check.starting import has_started, list_release, why_not_in_sandbox
@@ -84,12 +85,14 @@ def _culprit(works: _Works, dated: Source, fresh: Source, moves: dict[str, tuple
     def works_with(limit: tuple[str, ...]) -> bool:
         return works(replace(fresh, target=replace(fresh.target, command=relimited(fresh.target.command, (), limit))))
 
-    name = next(filter(mends_it, moves), "")
-    was, now = moves.get(name, ("", ""))
-    limits = [*version_limits(spec, name, was, now)] if name else []
-    if not limit_of(fresh.target, spec):  # a date of the user's own is not replaced
-        limits += date_limits(spec, dated.as_of)
-    return BrokenDependency(name, was, now, next(filter(works_with, limits), ()))
+    # The last release of the old series may work where the very one of that day fails on other packages of today.
+    ladders = [[(name, limit) for limit in version_limits(spec, name, *moves[name])] for name in moves]
+    for name, limit in (rung for rungs in zip_longest(*ladders) for rung in rungs if rung):
+        if works_with(limit):
+            return BrokenDependency(name, *moves[name], limit)
+    name = "" if any(ladders) else next(filter(mends_it, moves), "")
+    dates = () if limit_of(fresh.target, spec) else date_limits(spec, dated.as_of)  # one of the user's own stays
+    return BrokenDependency(name, *moves.get(name, ("", "")), next(filter(works_with, dates), ()))
 
 
 def _starts(check: Check, runs: CheckRuns, source: Source) -> bool:

@@ -16,7 +16,7 @@ from upcanary.check.run import unchecked
 from upcanary.clients import edits
 from upcanary.clients.entries import discover
 from upcanary.clients.plans import Bump, plan_bumps
-from upcanary.commands.advice import advice_after_a_failure
+from upcanary.commands.advice import advice_after_a_failure, command_for
 from upcanary.commands.freeze import write_suite
 from upcanary.commands.pin import pin_servers
 from upcanary.commands.selecting import selection_of
@@ -195,7 +195,10 @@ def _renew(result: Bumped, console: Console) -> int:
         console.say(f"npx reuses its install whatever the date limit. If {name} still fails, delete {copy.folder}")
     is_pinned = bool(read_lock(server.lock_store, server.name))
     if check.server.makes_up_variables:
-        console.say("It was not run live, so the suite stays as it is. If the server is pinned, run: upcanary pin")
+        if layout.suite_file(server.recordings_store, server.name).exists():
+            console.say(f"{name} was not run live, so its suite stays as it is.")
+        if is_pinned:
+            console.say(f"{name} was not run live, so approve it yourself: {command_for(server, 'pin')}")
         return 0
     exit_code = pin_servers([server], server.lock_store, check.options.timeout, console) if is_pinned else 0
     if report.run and not report.only_started:

@@ -110,7 +110,7 @@ class PairVerdict:
         listings = new.contract.listings
         if unknown := [f"{NOUNS[kind]}s" for kind in listings if listings[kind] and kind not in old.contract.listings]:
             yield f"Your client never listed the {' or '.join(unknown)}, so their definitions were not compared."
-        if not (self._results or self._sandbox.tools):
+        if not (self._results or self._sandbox.tools or old is new):
             yield "Judged on the contract only: no call could be replayed."
         if self._failed_probes and not any(each.covers and each.call.method == "tools/call" for each in self._results):
             yield _commonest_error(self._failed_probes)

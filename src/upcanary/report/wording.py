@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from upcanary.judge import rules
 from upcanary.judge.semver import kind_of, semver_of
 from upcanary.model.reports import LEVELS, Coverage, Finding, Report, Summary
+from upcanary.report import standings
 from upcanary.support.grouping import grouped
 from upcanary.support.words import count, listed, toml_key
 
@@ -49,13 +50,19 @@ def sources(report: Report) -> list[tuple[str, str]]:
 def heading_facts(report: Report, *, verbose: bool) -> list[tuple[str, str]]:
     """Two versions say all that most readers need."""
     are_told_apart = report.reference and report.candidate and report.reference != report.candidate
-    return sources(report) if verbose or not (are_told_apart or report.only_started) else []
+    return sources(report) if verbose or not (are_told_apart or report.only_started or report.dependency) else []
+
+
+def _has_no_coverage(report: Report) -> bool:
+    if report.only_started or any(found.rule is rules.START_FAILS for found in report.findings):
+        return True
+    return bool(report.problem or report.skipped) and not (report.coverage.distinct or report.coverage.tools_listed)
 
 
 def coverage_table(report: Report, most: int | None) -> list[tuple[str, str]]:
     """What was compared and what was not, in a few rows. `coverage` has the reasons."""
     seen = report.coverage
-    if report.only_started or ((report.problem or report.skipped) and not (seen.distinct or seen.tools_listed)):
+    if _has_no_coverage(report):
         return []
     took = f"in {report.seconds:.1f} s"
     if report.command == "diff":
@@ -77,7 +84,7 @@ def coverage_table(report: Report, most: int | None) -> list[tuple[str, str]]:
 def coverage(report: Report, most: int | None) -> list[str]:
     """What was checked and what was not. `most` bounds the list of tool names."""
     seen = report.coverage
-    if report.only_started or ((report.problem or report.skipped) and not (seen.distinct or seen.tools_listed)):
+    if _has_no_coverage(report):
         return []
     if report.command == "diff":
         compared = f"Compared {count(seen.tools_listed, 'tool')} with the lock in {report.seconds:.1f} s."
@@ -296,7 +303,9 @@ def overall(summary: Summary) -> str:
         if names := [report.name for report in summary.reports if _outcome(report) == outcome]:
             is_named = outcome not in ("passed", "not verified")
             parts.append(f"{len(names):,} {outcome}" + f" ({listed(names, 5)})" * is_named)
-    line = f"{_headline(summary)}: of {count(len(summary.reports), 'server')}, {', '.join(parts)}."
+    others = sum(not standings.report_on(row, summary) for row in summary.standings)
+    parts += [f"{others:,} with nothing new"] * bool(others)
+    line = f"{_headline(summary)}: of {count(len(summary.reports) + others, 'server')}, {', '.join(parts)}."
     if dead := [row.name for row in summary.standings if row.starts == "no"]:
         line += f" A fresh install does not start for {listed(dead, 5)}."
     without = [report.name for report in summary.reports if any(each.kind == "no-sandbox" for each in report.remarks)]
