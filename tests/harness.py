@@ -201,6 +201,9 @@ class Project:
         return Verdict(done.returncode, report)
 
     def replay(self, script=SHOP, *arguments, label="new", **options):
+        """Only live, unless the arguments speak of the sandbox."""
+        if not any(word in str(each) for each in arguments for word in ("sandbox", "--offline", "--mode")):
+            arguments = (*arguments, "--no-sandbox")
         return self.verdict("replay", "--name", "shop", *arguments, "--", *self.server(script, label), **options)
 
     def pin(self, script=SHOP, label="live"):

@@ -199,6 +199,7 @@ class Bench:
             self.sides.append(MemoryLauncher(turns[turn], self.clock, own, target))
             yield self.sides[-1]
 
+        options = {"sandbox": False, "probe": bool(options.get("probe"))} | options  # these servers live in memory
         given = Options(store=self.store, baseline=baseline and f"scripted {baseline_label}", **options)
         with patch("upcanary.servers.selection.isolated", lambda target, project: launch(target)):
             summary = replay(["shop"], target_of(label).command, given, Onlooker())

@@ -123,7 +123,7 @@ def test_an_entry_gets_a_checkout_wherever_its_config_is(project, tmp_path, conf
     release(project, {"server.py": PYTHON} | ({".mcp.json": entry} if config == "tracked" else {}))
     (file := tmp_path / "own.json" if config == "outside" else project.root / ".mcp.json").write_text(entry)
     break_it(project.root / "server.py")
-    assert check(project, options=("--config", file)).failing == LOST
+    assert check(project, options=("--config", file, "--no-sandbox")).failing == LOST
 
 
 def test_among_all_servers_only_changed_code_is_checked_out(project):
@@ -135,9 +135,9 @@ def test_among_all_servers_only_changed_code_is_checked_out(project):
         return [each["exit_code"] for each in project.verdict("replay", "--baseline-ref", "v1").report["servers"]]
 
     write(project.root, {"README.md": "New words.", "alpha/README.md": "More."})
-    assert codes() == [2, 2]
+    assert codes() == [0, 0]
     write(project.root, {"alpha/server.py": PYTHON.replace("FIELD", "other")})
-    assert codes() == [1, 2]
+    assert codes() == [1, 0]
 
 
 @pytest.mark.parametrize(

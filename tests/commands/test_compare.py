@@ -75,7 +75,7 @@ def test_a_finding_can_be_accepted_with_no_store(project):
 
 def test_the_report_names_the_parameter_that_lacked_a_value_until_the_settings_give_one(project):
     old, new = (script | {"tools": script["tools"][1:]} for script in (STORE, BROKEN))
-    shown = project.succeed("compare", *sides(project, old, new), "--name", "shop", "--no-sandbox")
+    shown = project.succeed("compare", *sides(project, old, new), "--name", "shop", "--no-sandbox", "--verbose")
     assert "get_order (order_id)" in shown and "[servers.shop.probes.values]" in shown and "contract only" in shown
     for settings in (
         '[servers.shop.probes.values]\nOrderId = "ord-77"',
@@ -196,13 +196,13 @@ def test_a_dry_run_lists_the_calls_and_sends_none(project):
     assert ("Not sent: cancel_order" in server["remarks"][0], project.received("new")) == (True, [])
 
 
-def test_replay_probes_when_asked_or_when_it_has_a_baseline_and_no_corpus(project):
+def test_replay_probes_when_asked_or_when_it_has_a_baseline(project):
     baseline = ["--baseline", sides(project, STORE, BROKEN)[0]]
     unrecorded = project.replay(BROKEN)
     assert (unrecorded.exit_code, "upcanary compare" in unrecorded.report["problem"]) == (2, True)
     assert project.replay(BROKEN, *baseline).exit_code == 1
     project.record(STORE, [("list_orders", {})])
-    assert [project.replay(BROKEN, *baseline, *more).exit_code for more in ([], ["--probe"])] == [0, 1]
+    assert [project.replay(BROKEN, *baseline, *more).exit_code for more in (["--no-probe"], [])] == [0, 1]
     lenient = project.replay(BROKEN, *baseline, "--probe", "--only-used")
     assert (lenient.exit_code, lenient.only("call-now-fails")["level"]) == (0, "warning")
     assert "no probe was sent" in " ".join(project.replay(BROKEN, "--probe").report["remarks"])
@@ -215,7 +215,7 @@ def test_among_all_servers_only_a_changed_entry_is_probed(project):
         project.git(*step.split())
     project.configure(shop=project.server(BROKEN, "new"), idle=idle, unset=["server", "${NOT_SET}"])
     verdict = project.verdict("replay", "--baseline-ref", "HEAD")
-    assert {each["name"]: each["exit_code"] for each in verdict.report["servers"]} == {"idle": 2, "shop": 1, "unset": 2}
+    assert {each["name"]: each["exit_code"] for each in verdict.report["servers"]} == {"idle": 0, "shop": 1, "unset": 0}
     assert project.received("idle") == []
 
 

@@ -165,7 +165,7 @@ def test_names_need_no_option(repository, project):
     ]:
         verdict = project.verdict(*words)
         assert (verdict.exit_code, verdict.failing) == (len(failing), failing), words
-    for words in (["bump"], ["bump", "--name", "shop", "shop", "2.0.0"], ["replay", "shop", "nobody"]):
+    for words in (["bump", "--dry-run"], ["bump", "--name", "shop", "shop", "2.0.0"], ["replay", "shop", "nobody"]):
         assert project.run(*words).returncode == 2
 
 

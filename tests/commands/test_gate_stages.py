@@ -32,7 +32,10 @@ def test_a_tool_with_no_recording_is_checked_too(project, options, exit_code):
     project.record(shop("customers"))
     old = shlex.join(project.server(shop("customers"), "old"))
     unlogged = {"SCRIPTED_LOGS": ""}  # a sandbox lacks that folder
-    assert project.replay(shop("rows"), "--baseline", old, *options, env=unlogged).exit_code == exit_code
+    new = project.server(shop("rows"), "new")
+    assert (
+        project.verdict("replay", "shop", "--baseline", old, *options, "--", *new, env=unlogged).exit_code == exit_code
+    )
 
 
 def test_without_probes_and_recordings_no_call_is_sent(project):

@@ -63,7 +63,7 @@ def all_shown(terminal):
 def test_a_migration_neither_lasts_nor_hides(project, data):
     old = "note old:$(cat ~/shop/orders.db); grep -q v1 ~/shop/orders.db"
     new = "note new:$(cat ~/shop/orders.db); echo v2 > ~/shop/orders.db"
-    command = upgrade(project, old, new)
+    command = upgrade(project, old, new, "--no-sandbox", "--no-probe")
     project.server(SHOP | {"answers": {"get_order": {"result": {"content": []}}}}, "new")
     verdict = project.verdict(*command)
     assert (data.read_text(), verdict.exit_code) == ("v1\n", 1)
@@ -128,7 +128,7 @@ def test_a_signal_stops_the_server_and_keeps_its_token(project, prefix, sent, st
 
 def test_a_start_that_only_the_view_spoils_gives_no_verdict(project, data):
     rename = f"{UPCANARY[0]} -Sc 'import os, sys; os.rename(*sys.argv[1:])' ~/shop ~/shop2"
-    command = upgrade(project, "true", rename, "--format", "json")
+    command = upgrade(project, "true", rename, "--format", "json", "--no-sandbox")
     report = json.loads(run_under(AS_A_USER, project, *command).stdout)
     assert (report["exit_code"], report["findings"], data.read_text()) == (3, [], "v1\n")
     assert "--no-isolation" in report["problem"] and "cross-device" in report["problem"]

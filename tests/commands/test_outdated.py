@@ -43,8 +43,8 @@ def test_a_failing_upgrade_is_kept_until_it_is_accepted(project, publish):
     first = project.run("outdated", "--output", "r.json", "--output", "first.atom")
     assert (first.returncode, first.stderr) == (1, "Checking shop 2.0.0 → 2.1.0\n"), first.stdout
     assert first.stdout.splitlines()[1:3] == [
-        "gone    1.0     -       NOT CHECKED",
-        "shop    2.0.0   2.1.0   DO NOT UPGRADE",
+        "gone    1.0     -              -       NOT CHECKED     -",
+        "shop    2.0.0   starts         2.1.0   DO NOT UPGRADE  upcanary history shop",
     ]
     again = project.run("outdated", "--format", "atom")
     assert (again.returncode, again.stderr, again.stdout) == (1, "", (project.root / "first.atom").read_text("utf-8"))
@@ -55,7 +55,7 @@ def test_a_failing_upgrade_is_kept_until_it_is_accepted(project, publish):
     assert "kept from an earlier run" in project.succeed("show", "shop", removed)
     project.succeed("accept", "shop", "--reason", "Unused.", "--yes")
     accepted = project.run("outdated")
-    assert accepted.returncode == 3 and "bump also asks the real service" in accepted.stdout
+    assert accepted.returncode == 3 and "passes in the sandbox" in accepted.stdout
 
 
 @needs_sandbox
@@ -114,11 +114,11 @@ def test_each_kind_of_entry_has_a_row_and_nothing_starts_without_a_sandbox(proje
 @needs("npm")
 def test_a_registry_that_is_down_is_not_answered_from_a_cache(project, registry):
     project.configure(shop=["npx", "shop@2.1.0"])
-    assert "current" in project.succeed("outdated")
+    assert project.verdict("outdated").report["versions"][0]["state"] == "current"
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         proxy = {"npm_config_proxy": f"http://127.0.0.1:{closed.getsockname()[1]}", "NO_PROXY": "", "no_proxy": ""}
-        assert project.verdict("outdated", env=proxy).exit_code == 3
+        assert project.verdict("outdated", env=proxy).report["versions"][0]["state"] == "unknown"
 
 
 def test_the_registry_is_not_asked_for_an_entry_that_the_lock_lacks(project, registry):

@@ -137,7 +137,7 @@ def test_a_recorded_write_is_compared_only_when_asked_and_its_values_stay_privat
     mailer.record_a_note()
     options = ["--suite-only"] if source == "suite" else []
     mailer.project.succeed("freeze", "--name", "shop", "--yes") if options else None
-    assert mailer.replay(SHOUTS, options=options).rules == {"call-skipped"}
+    assert mailer.replay(SHOUTS, options=["--no-sandbox", "--no-probe", *options]).rules == {"call-skipped"}
     verdict = mailer.replay(SHOUTS, options=["--sandbox", *options])
     assert (verdict.exit_code, verdict.rules, verdict.report["coverage"]["skipped"]) == (0, {"file-changed"}, 0)
     assert "private thought" not in json.dumps(verdict.report).lower()

@@ -7,8 +7,10 @@ from harness import failure, text
 
 from upcanary.answers.reading import AnswerReader
 from upcanary.check.options import Options
+from upcanary.check.permission import Permission
 from upcanary.check.plan import Plan
 from upcanary.check.probing import Probing
+from upcanary.judge.policy import Policy
 from upcanary.model.runs import Corpus, Offer, Run
 from upcanary.model.servers import Contract, Target
 from upcanary.observe.budget import Budget
@@ -59,9 +61,9 @@ def offer_of(tools, **listings):
 def probe(tools, *, arguments=(), cwd="/", env=None, values=None, calls=(), read=None, options=None, **listings):
     behaviour, reader = {each["name"]: does for each, does in tools}, AnswerReader({})
     settings = Settings(probes=ProbeSettings(values or {}, tuple(calls)))
-    probed = Probed(
-        Probing(settings, options or Options(), Plan(Corpus.blank(OWN_OPENING), None, [], [], Run(offers=[])), Budget())
-    )
+    options, corpus = options or Options(), Corpus.blank(OWN_OPENING)
+    permission = Permission(corpus, {}, options, Policy(), is_configured=False)
+    probed = Probed(Probing(settings, options, Plan(corpus, permission, [], [], Run(offers=[])), Budget()))
 
     def response(call):
         probed.sent.append((call.name, call.params.get("arguments", call.params)))

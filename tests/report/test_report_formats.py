@@ -57,7 +57,8 @@ def test_json_has_the_promised_fields():
         ("exit_code", 1),
     ]
     assert report["findings"] == [
-        {key: value for key, value in vars(found).items() if key not in INTERNAL} | {"rule": found.rule.id}
+        {key: value for key, value in vars(found).items() if key not in INTERNAL}
+        | {"rule": found.rule.id, "named_in": []}
         for found in upgrade().findings
     ]
     counts = {"recorded": 40, "distinct": 21, "replayed": 17, "skipped": 4, "inconclusive": 0}

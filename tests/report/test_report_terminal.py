@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from report_samples import alone, failing, finding, hostile, upgrade
@@ -12,8 +13,6 @@ from upcanary.report import render, terminal
 
 TYPICAL = """\
 files  1.4.0 → 2.0.0
-target   npx -y files-server@2.0.0 docs (from .mcp.json)
-against  suite .upcanary/suites/files.jsonl
 
 BREAKING    directory_tree, list_sizes                                            call-now-fails
             worked and now returns an error (2 calls in all)
@@ -37,12 +36,11 @@ ACCEPTED    move_file                                                           
 COSMETIC    1 text changed, 12 schemas respelled                          (--verbose lists them)
 SKIPPED     write_file: a write; its arguments still fit (4 calls)
 
-Replayed 17 of 21 distinct calls, covering 9 of 14 tools, in 0.4 s.
-Not checked: 4 calls skipped.
-Judged on their definition alone: write_file, edit_file.
-By semver, this change needs a major release.
+Compared    9 of 14 tools; 17 calls, in 0.4 s
+Not checked write_file, edit_file; 4 of 21 calls  (--verbose says why)
+
 To see old and new side by side: upcanary show --name files directory_tree
-DO NOT UPGRADE: 4 breaking. To allow one: upcanary accept --name files
+DO NOT UPGRADE: 3 tools break. To allow one: upcanary accept --name files
 """
 
 
@@ -65,7 +63,7 @@ def test_drift_is_shown_for_each_subject_and_leads_to_pin():
     findings = tuple(failing("prose-changed", name, "reworded", was="Adds.", now=f"Adds {name}.") for name in "ab")
     text = text_of(Report("diff", "my shop", findings=findings, coverage=Coverage(tools_listed=2)))
     assert re.search(r"in a\n +change: Adds\{\+ a\+\}\.\n +in b\n +change: Adds\{\+ b\+\}\.", text)
-    assert "Compared 2 tools with the lock" in text
+    assert "Compared    2 tools with the lock" in text
     assert "Replayed" not in text
     assert text.endswith("2 cosmetic. Review the above, then approve it: upcanary pin --name 'my shop'\n")
 
@@ -115,7 +113,7 @@ def test_a_thousand_tools_stay_short_and_are_all_counted(message):
     text = text_of(report)
     assert len(text.splitlines()) < 60
     assert len(text) < 8000
-    assert "1,000 breaking" in text
+    assert "1,000 tools break" in text
     assert "t999" in text_of(report, verbose=True)
 
 
@@ -165,3 +163,27 @@ def test_one_line_warnings_of_a_rule_share_a_block():
         ["a,", "b:", "readOnlyHint"],
         ["c:", "openWorldHint"],
     ]
+
+
+def test_one_cause_is_one_block_with_what_the_user_names_first():
+    removed = [failing("tool-removed", f"t{n}", "it is gone" + "; renamed to x?" * (n == 7)) for n in range(91)]
+    removed[50] = removed[50].but(named_in=("AGENTS.md:4",))
+    text = text_of(Report("replay", "shop", findings=tuple(removed)))
+    assert text.count("BREAKING") == 1
+    assert (
+        "BREAKING    t50, t0," in text and "t50 is named in AGENTS.md:4" in text and "t7: it is gone; renamed" in text
+    )
+
+
+def test_a_changed_description_stands_beside_the_break():
+    reworded = finding("prose-changed", "search", "reworded", was="Takes words.", now="Takes globs.")
+    text = text_of(Report("replay", "shop", findings=(failing("answer-emptied", "search", "no data"), reworded)))
+    assert "no data\n            its description: Takes [-words-]{+globs+}." in text
+
+
+@pytest.mark.parametrize("format", ["terminal", "markdown", "html"])
+def test_release_notes_are_linked_and_semver_is_for_authors(format):
+    link = "https://github.com/shop/mcp/releases"
+    for_a_user = render(alone(replace(upgrade(), release_notes=link)), format)
+    assert link in for_a_user and "By semver" not in for_a_user
+    assert "By semver" in render(alone(replace(upgrade(), is_own_code=True)), format)

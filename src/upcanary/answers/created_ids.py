@@ -60,6 +60,7 @@ class CreatedIds:
             return
         given, now = values_given(recorded.call), _ids(live)
         words = {word for key, word in now.values() if not key}
+        given |= {token for value in given for token in _TOKEN.findall(value) if "/" in value}  # the folders of a path
         for path, (key, old) in _ids(recorded.answer).items():
             if not key and old in words and recorded.call.is_probe:  # the sentence was only reworded
                 continue

@@ -28,7 +28,7 @@ def _code(text: str) -> str:
 def _paragraphs(report: Report, room: Room, heading: str) -> Iterator[str]:
     sign = _SIGNS.get(report.exit_code, "⚠️")
     title = clip(f"{report.name} {wording.versions(report)}".rstrip(), room.characters)
-    notes = report.release_notes and f" · [release notes]({report.release_notes})"
+    notes = f" · [release notes]({link})" if (link := wording.release_link(report)) else ""
     yield f"{heading} {sign} {span(title)}{notes}"
     lead, command = wording.next_step(report)
     yield " ".join(

@@ -84,7 +84,7 @@ def _coverage_rows(report: Report, room: Room) -> Iterator[_Row]:
 def _paragraphs(report: Report, room: Room) -> Iterator[list[_Row]]:
     title, verbose = clip(f"{report.name}  {wording.versions(report)}", room.characters), room is blocks.EVERYTHING
     yield [
-        _Row(f"{title}{' ' * 8}{report.release_notes}".rstrip(), style="bold"),
+        _Row(f"{title}{' ' * 8}{wording.release_link(report)}".rstrip(), style="bold"),
         *(
             _Row(f"{name:<8} {clip(value, room.characters)}", style="dim")
             for name, value in wording.heading_facts(report, verbose=verbose)

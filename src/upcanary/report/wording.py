@@ -47,6 +47,11 @@ def sources(report: Report) -> list[tuple[str, str]]:
     ]
 
 
+def release_link(report: Report) -> str:
+    """It becomes markup, so it must be no more than an address."""
+    return report.release_notes if re.fullmatch(r"https://[\w./#-]+", report.release_notes, re.ASCII) else ""
+
+
 def heading_facts(report: Report, *, verbose: bool) -> list[tuple[str, str]]:
     """Two versions say all that most readers need."""
     are_told_apart = report.reference and report.candidate and report.reference != report.candidate
