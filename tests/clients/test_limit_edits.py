@@ -7,6 +7,7 @@ from upcanary.clients.entries import discover
 from upcanary.clients.plans import Bump, plan_bumps
 from upcanary.install.dependency_limits import version_limits
 from upcanary.install.specs import spec_of
+from upcanary.store.own_limits import LimitRecord
 
 LIMIT = ("--with", "gear<2")
 JSON = '{"mcpServers": {\n  // ours\n  "s": {"command": %s, "args": [%s]}\n}}\n'
@@ -43,3 +44,12 @@ def test_a_limit_comes_and_goes(tmp_path, name, text):
 )
 def test_the_loosest_limit_comes_first(command, good, bad, limits):
     assert [limit[1] for limit in version_limits(spec_of(tuple(command.split())), "mcp", good, bad)] == limits
+
+
+def test_a_limit_is_recorded_for_one_entry_and_one_package(tmp_path):
+    store = tmp_path / "store"
+    LimitRecord(store, "s", "one/.mcp.json", "shop").write(LIMIT)
+    LimitRecord(store, "s", "two/.mcp.json", "shop").write(())
+    assert LimitRecord(store, "s", "one/.mcp.json", "shop").read() == LIMIT
+    assert LimitRecord(store, "s", "one/.mcp.json", "mail").read() == ()
+    assert LimitRecord(store, "s", "two/.mcp.json", "shop").read() == ()

@@ -71,3 +71,11 @@ def test_a_denial_that_has_lost_its_tool_warns(project):
 def test_a_tool_that_the_entry_turns_off_is_not_called_and_fails_nothing(project, fields):
     assert checked(project, **fields).exit_code == 0
     assert {name for name, _ in project.received("old")} == {"get_order"}
+
+
+def test_compare_goes_by_the_entry_of_that_name_too(project):
+    checked(project, {"CLAUDE.md": "mcp__mail__search"}, "--no-sandbox", excludeTools=["get_user"])
+    sides = (shlex.join(project.server(script, label)) for script, label in ((OLD, "a"), (SHOP, "b")))
+    verdict = project.verdict("compare", *sides, "--name", "shop", "--no-sandbox")
+    assert verdict.failing == {("tool-removed", "search")}
+    assert "search" not in places(verdict, "tool-removed")

@@ -188,7 +188,7 @@ def make_check(
         min_coverage=settings.min_coverage if options.min_coverage is None else options.min_coverage,
         is_unchanged=isinstance(old, OldRevision) and is_left_alone(server, old.ref, mode == "offline"),
         goes_back_from=goes_back_from,
-        turns_off=server.entry.turns_off if server.entry else Policy.turns_off,
+        turns_off=server.as_configured.turns_off if server.as_configured else Policy.turns_off,
         portable=Anchors(store).contracted,
     )
     goes_live = not (options.offline or mode == "offline")

@@ -28,7 +28,7 @@ from upcanary.model.servers import Target
 from upcanary.servers.selection import Server
 from upcanary.store import layout
 from upcanary.store.last_worked import read_last_worked
-from upcanary.store.own_limits import read_own_limits
+from upcanary.store.own_limits import LimitRecord
 from upcanary.support.errors import Problem
 
 # Each check runs three sandboxes, whose calls have a time limit.
@@ -51,8 +51,9 @@ class Tried(NamedTuple):
 
 def own_limit(server: Server, target: Target) -> tuple[str, ...]:
     """The one that upcanary wrote, if the entry still has it."""
-    limit = read_own_limits(server.recordings_store).get(server.name, ())
-    return limit if position_of(limit, spec_of(target.command)) is not None else ()
+    spec = spec_of(target.command)
+    limit = LimitRecord(server.recordings_store, server.name, server.config, spec.package).read()
+    return limit if position_of(limit, spec) is not None else ()
 
 
 class EntryChecks:

@@ -20,7 +20,8 @@ def with_mentions(check: Check, runs: CheckRuns) -> CheckRuns:
     server = check.server
     named_in: dict[str, dict[str, None]] = {}
     denials: dict[str, dict[str, None]] = {}
-    for mention in mentions_of(removed, server.name, project_root(server.selection.store), server.entry):
+    name, project = server.selection.name or "", project_root(server.selection.store)
+    for mention in mentions_of(removed, name, project, server.as_configured):
         # A pattern that still has other tools goes on working for those.
         if not any(matches(mention.name, tool) for tool in new.tools):
             for tool in (tool for tool in removed if matches(mention.name, tool)):

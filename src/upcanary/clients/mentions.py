@@ -45,8 +45,9 @@ class Mention:
 
 
 def mentions_of(tools: Collection[str], server: str, project: Path, entry: Entry | None) -> Iterator[Mention]:
-    """Patterns are given too, if they are for this server. Without an entry, its name in the client is unknown."""
-    own = re.sub(r"[^A-Za-z0-9]", ".", entry.name) if entry else r"[\w-]+?"
+    """Patterns are given too, if they are for this server. `server` is "" if its name in the client is unknown."""
+    server = entry.name if entry else server
+    own = re.sub(r"[^A-Za-z0-9]", ".", server) or r"[\w-]+?"
     qualified = re.compile(rf"{_WRAPPED}(?i:{own})(?:__|[_/:.])(.+)")
     for path in islice(_files(project), _MOST_FILES):
         if entry and path == entry.file:
@@ -77,7 +78,11 @@ def _bare(written: str, word: re.Match[str], tools: Collection[str], server: str
     if name not in tools:
         return ""
     is_code = word.string[max(word.start() - 1, 0)] == "`"
-    return name if re.search(r"[_-]|[a-z][A-Z]", name) or (is_code and server.lower() in word.string.lower()) else ""
+    return (
+        name
+        if re.search(r"[_-]|[a-z][A-Z]", name) or (is_code and server and server.lower() in word.string.lower())
+        else ""
+    )
 
 
 def _in_entry(entry: Entry, tools: Collection[str], project: Path) -> Iterator[Mention]:

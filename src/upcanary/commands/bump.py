@@ -32,7 +32,7 @@ from upcanary.servers.selection import Server, select, server_of, summary_of_all
 from upcanary.store import layout
 from upcanary.store.last_worked import LastWorked, write_last_worked
 from upcanary.store.lock import read_lock
-from upcanary.store.own_limits import write_own_limit
+from upcanary.store.own_limits import LimitRecord
 from upcanary.store.recordings import open_recordings
 from upcanary.store.sample import MAX_CALLS
 from upcanary.suite.omissions import Wishes
@@ -170,7 +170,7 @@ def write_bumps(results: Sequence[Bumped], console: Console) -> int:
         console.say(f"Updated {edit.path}. Backup: {backup}")
     for entry, (move, _, _) in passed:
         store, name = entry.server.recordings_store, entry.server.name
-        write_own_limit(store, name, move.limit)
+        LimitRecord(store, name, entry.server.config, entry.spec.package).write(move.limit)
         write_last_worked(store, name, LastWorked(entry.spec.package, move.version, time.time()))
     console.say("")
     return max([_renew(result, console) for result in passed])

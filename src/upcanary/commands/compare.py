@@ -54,7 +54,7 @@ def compare_check(
             setup = entry_setup(in_its_mode(server, options))
             was, now = _sides(*texts, arguments=arguments or setup.command, base=setup)
     else:
-        server = typed_server(name or default_name(now.target), selection)
+        server = replace(typed_server(name or default_name(now.target), selection), namesake=server and server.entry)
     return make_check(
         server,
         options,

@@ -50,7 +50,7 @@ def _standing(server: Server, options: Options, onlooker: Onlooker, console: Con
             return replace(row, state="skipped"), None
         if is_refused(server):
             step = command_for(server, "pin")
-            problem = f"The lock lacks this entry. Review it, then approve it: {step}"
+            problem = f"The lock in {server.lock_store} lacks this entry. Review it, then approve it: {step}"
             return replace(row, state="unapproved", next_command=step), unchecked("outdated", server, problem)
         row = replace(row, floats_as=(spec.version or "latest") if spec.floating else "")
         target = replace(target, command=relimited(target.command, own_limit(server, target), ()))
@@ -121,8 +121,9 @@ def _concluded(entry: EntryChecks, row: Standing, health: Report, upgrade: Repor
     if not is_news and (needs_its_service or not report.exit_code):
         return row, None
     if row.starts == "no" and report is not health:
-        hint = next(found.hint for found in health.findings if found.failing)
-        said = f"A fresh install of {health.candidate} does not start{hint and ': '}{hint}."
+        broken = health.dependency
+        cause = f": {broken.name} {broken.was} → {broken.now} breaks it" if broken and broken.name else ""
+        said = f"A fresh install of {health.candidate}, which is in use, does not start{cause}."
         report = replace(report, remarks=(Remark(said), *report.remarks))
     if row.state == "behind" and not report.run and report.problem:
         report = replace(report, reference=row.in_use, candidate=row.latest)

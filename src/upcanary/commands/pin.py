@@ -116,6 +116,7 @@ def _review(name: str, old: Approval | None, new: Approval, live: Snapshot, pack
     if old and not lines and _covers_the_same(old, new):
         return []
     counts = ", ".join(count(len(items), NOUNS[kind]) for kind, items in live.contract.listings.items())
+    counts += f", {count(len(live.skills), 'skill')}" * bool(live.skills)
     return [f"{name}  {new.target}", *lines, "", f"{name} has {counts}.", ""]
 
 

@@ -59,9 +59,7 @@ class PairVerdict:
         if sandboxed:
             findings += sandboxed.findings(policy, findings[:], {result.call.key for result in self._results})
         off = set(filter(policy.turns_off, {*old.tools, *new.tools} - {policy.server}))
-        findings = [
-            found.inherited("; its entry turns it off") if found.subject in off else found for found in findings
-        ]
+        findings = [_turned_off(found) if found.subject in off else found for found in findings]
         self.findings = settle(findings, policy)
 
     def _take_from_skipped(self, sandboxed: "Sandboxed") -> SandboxCoverage:
@@ -140,6 +138,10 @@ class PairVerdict:
                 "Point both versions at data like the recorded data (--env-file), or record again."
             )
         yield from self._schema_problems
+
+
+def _turned_off(found: Finding) -> Finding:
+    return found.lowered("note", "; its entry turns it off").but(breaks=found.breaks or found.level == "breaking")
 
 
 def _nothing_listed(old: Run, new: Run) -> str:

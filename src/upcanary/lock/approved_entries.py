@@ -15,9 +15,14 @@ from upcanary.servers.selection import Server
 from upcanary.store.lock import read_lock
 from upcanary.store.old_formats import convert_approved_target
 from upcanary.support.errors import UsageError
+from upcanary.support.places import user_store
 
 if TYPE_CHECKING:
     from upcanary.clients.entry import Entry
+
+_OF_THE_USER = (
+    "that is your own lock, which holds wherever there is no .upcanary; upcanary init gives a project its own"
+)
 
 
 def _described(server: Server, target: Target) -> str:
@@ -80,7 +85,9 @@ def unapproved(server: Server, lock: Mapping[str, Approval] | None) -> Finding |
         return None
     approved = lock.get(server.name)
     if approved is None or not _has_approved_target(server, approved.target):
-        return not_approved(server.name, approved.target if approved else "", written_target(server))
+        refusal = not_approved(server.name, approved.target if approved else "", written_target(server))
+        is_borrowed = server.entry.source.project and server.lock_store == user_store()
+        return refusal.but(hint=_OF_THE_USER) if is_borrowed else refusal
     return unapproved_setup(server.entry, approved, server.patterns)
 
 

@@ -50,11 +50,17 @@ class Server:
     recordings_store: Path
     patterns: tuple[re.Pattern[str], ...]
     entry: "Entry | None" = None
+    namesake: "Entry | None" = None  # the entry of its name, if it is not started as that one is
     makes_up_variables: bool = False  # those that are unset, since it is to get no real secret anyway
 
     @property
     def config(self) -> str:
         return str(self.entry.file) if self.entry else ""
+
+    @property
+    def as_configured(self) -> "Entry | None":
+        """The entry that says under which name the client has its tools, and which of them are off."""
+        return self.entry or self.namesake
 
     def target(self) -> Target:
         """Raises a UsageError if its entry's placeholders do not expand, which concerns only this server."""
