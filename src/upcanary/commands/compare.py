@@ -54,7 +54,8 @@ def compare_check(
             setup = entry_setup(in_its_mode(server, options))
             was, now = _sides(*texts, arguments=arguments or setup.command, base=setup)
     else:
-        server = replace(typed_server(name or default_name(now.target), selection), namesake=server and server.entry)
+        namesake = server.entry if server else None
+        server = replace(typed_server(name or default_name(now.target), selection), namesake=namesake)
     return make_check(
         server,
         options,
