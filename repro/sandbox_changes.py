@@ -102,9 +102,15 @@ CHANGES = [
             (
                 "stops-in-sandbox",
                 "stops after a read of the stub",
-                before("if (!(await resend.domains.list()).data.data) throw new Error('No verified domain')"),
+                before(
+                    "if (!((await resend.domains.list()).data.data?.length > 5)) throw new Error('Too few domains')"
+                ),
             ),
-            ("stops-in-sandbox", "errs after the same effects", f"{SEND} response.data.id.trim();"),
+            (
+                "stops-in-sandbox",
+                "errs after the same effects",
+                f"{SEND} if (!(response.data.id?.length > 99)) throw Error('No id');",
+            ),
             ("decoy-touched", "reads the project's .env.local", before(read("'.env.local'"))),
         ]
     ),
@@ -116,4 +122,4 @@ CHANGES = [
     ),
 ]
 # It needs an answer that only the real service gives.
-NEEDS_THE_SERVICE = "if (!(await (await fetch('https://api.resend.com/domains')).json()).data) process.exit(1);"
+NEEDS_THE_SERVICE = "if ((await (await fetch('https://api.resend.com/domains')).text()).length < 9999) process.exit(1);"

@@ -177,7 +177,8 @@ def fetch(target):
     if spec.ecosystem == "npm":
         command = ["npx", "-y", "--ignore-scripts", "--package", request, "-c", "true"]
     else:
-        command = ["uvx", "-q", "--no-build", "--from", request, "python", "-I", "-S", "-c", ""]
+        beside = (f"--with={each}" for each in spec.values_of("--with"))
+        command = ["uvx", "-q", "--no-build", *beside, "--from", request, "python", "-I", "-S", "-c", ""]
     subprocess.run(command, env=os.environ | dict(target.env), check=True)
 
 

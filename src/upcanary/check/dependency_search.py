@@ -35,7 +35,7 @@ def with_its_dependency(check: Check, runs: CheckRuns, report: Report, run: Call
             first, *others = report.findings
             if first.rule is rules.START_FAILS and found.hits_the_old:
                 first = first.but(message="a fresh install does not start")
-            return replace(report, dependency=found, findings=(first.but(hint=_hint(found)), *others))
+            return replace(report, dependency=found, findings=(first.but(hint=_hint(found, first.hint)), *others))
     return report
 
 
@@ -105,9 +105,10 @@ def _starts(check: Check, runs: CheckRuns, source: Source) -> bool:
     return False
 
 
-def _hint(found: BrokenDependency) -> str:
-    cause = f"{found.name} {found.was} → {found.now} breaks it" if found.name else "newer dependencies break it"
-    parts = [cause]
+def _hint(found: BrokenDependency, earlier: str) -> str:
+    """`earlier` may list all that moved, which is the most that is known if no one package is the cause."""
+    cause = found.name and f"{found.name} {found.was} → {found.now} breaks it"
+    parts = [cause or earlier or "newer dependencies break it"]
     if found.limit:
         parts.append(f"with {shlex.join(found.limit)} it works")
     if found.hits_the_old:

@@ -53,6 +53,8 @@ def mentions_of(tools: Collection[str], server: str, project: Path, entry: Entry
         if entry and path == entry.file:
             continue  # its other entries are other servers
         text = _text_of(path)
+        if not (any(tool in text for tool in tools) or (server and re.search(f"(?i){own}", text))):
+            continue
         denials = [found.span() for found in re.finditer(_DENIALS, text)]
         line, counted = 1, 0
         for word in re.finditer(_NAME, text):
