@@ -7,6 +7,7 @@ the log for each use of it: that number, a path, and how the value there was use
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib.resources import files
@@ -42,12 +43,17 @@ def marked(body: bytes, number: int) -> bytes:
 
 
 class ReadLog:
+    _handle: int
+
     def __init__(self, root: int) -> None:
         """Before anything runs in the sandbox, which could put a link in the log's place."""
+        if sys.platform == "win32":
+            raise OSError("The sandbox needs Linux.")
         self._handle = os.open(LOG.relative_to("/"), os.O_RDWR | os.O_NOFOLLOW, dir_fd=root)
 
     def take(self) -> list[Read]:
-        data = os.pread(self._handle, _MOST_BYTES, 0)
+        os.lseek(self._handle, 0, os.SEEK_SET)
+        data = os.read(self._handle, _MOST_BYTES)
         os.ftruncate(self._handle, 0)
         return list(dict.fromkeys(_reads_in(data)))
 
